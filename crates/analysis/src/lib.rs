@@ -1,0 +1,1 @@
+//! Turns a trace into profiles, wait states and findings.

@@ -1,0 +1,1 @@
+//! The library that annotated programs link against.

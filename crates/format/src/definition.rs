@@ -1,0 +1,281 @@
+//! Definitions: what a process's ids mean, and all else that must never be dropped.
+//!
+//! Each is framed on its own, so damage costs only those that it touches:
+//! magic "wfDF", length u32, CRC-32 u32, then that many bytes of a kind number and fields.
+//! Readers skip kinds that they do not know, and bytes after the fields that they do.
+
+use crate::field::{CommId, CounterId, Field, RegionId, Sink, Text};
+use crate::kinds::{
+    Clock, CommKind, CommOrigin, CounterType, RegionKind, Role, Severity, StreamKind,
+};
+
+pub const MAGIC: [u8; 4] = *b"wfDF";
+const FRAME_BYTES: usize = 12;
+
+/// One row of the definition table.
+#[derive(Clone, Copy, Debug)]
+pub struct DefinitionInfo {
+    pub number: u8,
+    pub name: &'static str,
+    /// The name, type and meaning of each field.
+    pub fields: &'static [(&'static str, &'static str, &'static str)],
+    pub meaning: &'static str,
+}
+
+macro_rules! definitions {
+    ($($(#[doc = $doc:literal])* $number:literal $name:ident {
+        $($(#[doc = $field_doc:literal])* $field:ident: $type:ty,)*
+    })*) => {
+        $($(#[doc = $doc])*
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct $name {
+            $($(#[doc = $field_doc])* pub $field: $type,)*
+        }
+
+        impl From<$name> for Definition {
+            fn from(definition: $name) -> Self {
+                Self::$name(definition)
+            }
+        })*
+
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Definition {
+            $($name($name),)*
+        }
+
+        pub const DEFINITIONS: &[DefinitionInfo] = &[$(DefinitionInfo {
+            number: $number,
+            name: stringify!($name),
+            fields: &[$((stringify!($field), stringify!($type), concat!($($field_doc),*))),*],
+            meaning: concat!($($doc),*),
+        }),*];
+
+        impl Definition {
+            fn put_body(&self, sink: &mut impl Sink) {
+                match self {
+                    $(Self::$name(definition) => {
+                        sink.varint($number);
+                        $(definition.$field.put(sink);)*
+                    })*
+                }
+            }
+
+            fn take_body(input: &mut &[u8]) -> Option<Self> {
+                match u64::take(input)? {
+                    $($number => Some(Self::$name($name { $($field: Field::take(input)?),* })),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+definitions! {
+    /// The process itself. It comes first.
+    1 Process {
+        pid: u32,
+        parent_pid: u32,
+        host: Text,
+        /// Processes with the same one share their clocks.
+        boot_id: Text,
+        command: Vec<Text>,
+        /// The rank that the launcher announced.
+        launch_rank: Option<u32>,
+        /// The processors that it may run on.
+        cpus: Vec<u32>,
+        /// What ticks are in its definitions.
+        clock: Clock,
+        /// A first estimate; anchors improve on it.
+        ticks_per_second: u64,
+        /// The cost of reading the clock, in picoseconds.
+        clock_read_ps: u64,
+    }
+
+    /// One moment on three clocks.
+    2 Anchor {
+        ticks: u64,
+        monotonic_ns: u64,
+        realtime_ns: u64,
+    }
+
+    /// A stream of chunks.
+    3 Stream {
+        id: u32,
+        kind: StreamKind,
+        clock: Clock,
+        /// The kernel's id of its thread. That of the main thread is the process's.
+        tid: u32,
+    }
+
+    /// An executable or shared library.
+    4 Module {
+        id: u32,
+        path: Text,
+        build_id: Text,
+    }
+
+    /// Something that threads enter and leave. Each call site of a function is a region.
+    5 Region {
+        id: RegionId,
+        name: Text,
+        kind: RegionKind,
+        role: Role,
+        /// The module of its site.
+        module: Option<u32>,
+        /// An address inside the site's instruction, as the module's file numbers it.
+        address: u64,
+    }
+
+    /// A named series of values.
+    6 Counter {
+        id: CounterId,
+        name: Text,
+        group: Text,
+        unit: Text,
+        value_type: CounterType,
+    }
+
+    /// The process's place in its `MPI_COMM_WORLD`.
+    7 Rank {
+        /// Differs between jobs, where the launcher tells them apart.
+        job: u64,
+        rank: u32,
+        size: u32,
+    }
+
+    /// A communicator, window or file, as one member sees it.
+    8 Comm {
+        id: CommId,
+        kind: CommKind,
+        origin: CommOrigin,
+        parent: Option<CommId>,
+        /// The number of the collective on `parent` that made it.
+        ordinal: u64,
+        key: u64,
+        rank: u32,
+        size: u32,
+        /// The size of the other group, or 0 if there is one group.
+        remote_size: u32,
+        /// Which of two groups this is, unless `parent` or a link decides that.
+        second_side: bool,
+        /// When it was made.
+        ticks: u64,
+    }
+
+    /// The name of a communicator or window, or the path of a file.
+    9 CommName {
+        comm: CommId,
+        name: Text,
+    }
+
+    /// The ranks that this member receives from in a neighbourhood collective.
+    10 Neighbours {
+        comm: CommId,
+        sources: Vec<u32>,
+    }
+
+    /// A setting or fact of the run, such as a variable or a library's version.
+    11 Setting {
+        group: Text,
+        name: Text,
+        value: Text,
+    }
+
+    /// A sentence for the report.
+    12 Note {
+        severity: Severity,
+        text: Text,
+    }
+
+    /// The process exited, and its chunks are all in its events file.
+    13 Exit {
+        ticks: u64,
+        status: i32,
+    }
+}
+
+impl Definition {
+    /// Appends the definition with its frame to `out`.
+    pub fn put(&self, out: &mut Vec<u8>) {
+        let mut body = Vec::new();
+        self.put_body(&mut body);
+        put_frame(&body, out);
+    }
+
+    /// The framed definition, built without allocating; `None` if it does not fit.
+    pub fn to_array(&self) -> Option<Small> {
+        let (mut body, mut framed) = (Small::default(), Small::default());
+        self.put_body(&mut body);
+        put_frame(body.get()?, &mut framed);
+        framed.get().is_some().then_some(framed)
+    }
+}
+
+fn put_frame(body: &[u8], sink: &mut impl Sink) {
+    sink.bytes(&MAGIC);
+    sink.bytes(&(body.len() as u32).to_le_bytes());
+    sink.bytes(&crc32fast::hash(body).to_le_bytes());
+    sink.bytes(body);
+}
+
+/// A few bytes on the stack.
+pub struct Small {
+    bytes: [u8; 64],
+    length: usize,
+}
+
+impl Default for Small {
+    fn default() -> Self {
+        Self { bytes: [0; 64], length: 0 }
+    }
+}
+
+impl Small {
+    /// `None` if more was appended than fits.
+    pub fn get(&self) -> Option<&[u8]> {
+        self.bytes.get(..self.length)
+    }
+}
+
+impl Sink for Small {
+    fn bytes(&mut self, bytes: &[u8]) {
+        if let Some(room) = self.bytes.get_mut(self.length..self.length + bytes.len()) {
+            room.copy_from_slice(bytes);
+        }
+        self.length += bytes.len();
+    }
+}
+
+/// The contents of a definitions file.
+#[derive(Debug, Default)]
+pub struct Parsed {
+    pub definitions: Vec<Definition>,
+    /// Bytes that belong to no intact frame.
+    pub damaged_bytes: usize,
+    /// Intact frames that this version cannot read.
+    pub unknown: usize,
+}
+
+pub fn parse(mut input: &[u8]) -> Parsed {
+    let mut parsed = Parsed::default();
+    while !input.is_empty() {
+        let Some(mut body) = intact_body(input) else {
+            parsed.damaged_bytes += 1;
+            input = &input[1..];
+            continue;
+        };
+        input = &input[FRAME_BYTES + body.len()..];
+        match Definition::take_body(&mut body) {
+            Some(definition) => parsed.definitions.push(definition),
+            None => parsed.unknown += 1,
+        }
+    }
+    parsed
+}
+
+fn intact_body(input: &[u8]) -> Option<&[u8]> {
+    let (length, rest) = input.strip_prefix(&MAGIC)?.split_first_chunk()?;
+    let (checksum, rest) = rest.split_first_chunk()?;
+    let body = rest.get(..u32::from_le_bytes(*length) as usize)?;
+    (crc32fast::hash(body) == u32::from_le_bytes(*checksum)).then_some(body)
+}

@@ -1,0 +1,224 @@
+//! The event table. An event is an opcode byte, the ticks since the last timed event if it is
+//! timed, and its fields. An untimed event belongs to the timed one before it.
+//!
+//! Opcodes and fields never change. New events take new opcodes.
+
+use crate::field::{
+    ChannelId, CommId, CounterId, Duration, EventField, Field, FixedCount, FixedDuration, RegionId,
+    RequestId, Sink, Translate, Value, take_varint,
+};
+use crate::kinds::{CollectiveOp, DependKind, IoOp, Misuse, RmaOp, RmaSyncOp};
+
+/// No encoded event is longer.
+pub const MAX_EVENT_BYTES: usize = 64;
+
+/// One row of the event table.
+#[derive(Clone, Copy, Debug)]
+pub struct EventInfo {
+    pub opcode: u8,
+    pub name: &'static str,
+    pub timed: bool,
+    /// The name and type of each field.
+    pub fields: &'static [(&'static str, &'static str)],
+    pub meaning: &'static str,
+}
+
+const TIMED: bool = true;
+const UNTIMED: bool = false;
+
+macro_rules! events {
+    ($($(#[doc = $doc:literal])* $opcode:literal $timed:ident $variant:ident $name:literal
+       $({ $($field:ident: $type:ty),* })?)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Event {
+            $($(#[doc = $doc])* $variant $({ $($field: $type),* })?,)*
+        }
+
+        pub const EVENTS: &[EventInfo] = &[$(EventInfo {
+            opcode: $opcode,
+            name: $name,
+            timed: $timed,
+            fields: &[$($((stringify!($field), stringify!($type))),*)?],
+            meaning: concat!($($doc),*),
+        }),*];
+
+        impl Event {
+            pub const fn name(&self) -> &'static str {
+                match self {
+                    $(Self::$variant { .. } => $name,)*
+                }
+            }
+
+            #[inline(always)]
+            pub const fn is_timed(&self) -> bool {
+                match self {
+                    $(Self::$variant { .. } => $timed,)*
+                }
+            }
+
+            /// Appends the event. `delta` is ignored unless it is timed; it wraps, so time may
+            /// step back.
+            #[inline(always)]
+            pub fn put(&self, delta: u64, sink: &mut impl Sink) {
+                match self {
+                    $(Self::$variant $({ $($field),* })? => {
+                        sink.bytes(&[$opcode]);
+                        if $timed {
+                            sink.varint(delta);
+                        }
+                        $($($field.put(sink);)*)?
+                    })*
+                }
+            }
+
+            /// Takes one event from the front of `input` and advances `ticks` to its time.
+            #[inline(always)]
+            pub fn take(input: &mut &[u8], ticks: &mut u64, map: &impl Translate) -> Option<Self> {
+                match *input.split_off_first()? {
+                    $($opcode => {
+                        if $timed {
+                            *ticks = ticks.wrapping_add(take_varint(input)?);
+                        }
+                        Some(Self::$variant $({ $($field: <$type>::take(input)?.translated(map)),* })?)
+                    })*
+                    _ => None,
+                }
+            }
+
+            /// The name and value of each field.
+            pub fn fields(&self) -> Vec<(&'static str, Value)> {
+                match *self {
+                    $(Self::$variant $({ $($field),* })? => {
+                        vec![$($((stringify!($field), $field.value())),*)?]
+                    })*
+                }
+            }
+        }
+    };
+}
+
+events! {
+    /// A call of a region begins.
+    1 TIMED Enter "enter" { region: RegionId }
+    /// The innermost open region ends.
+    2 TIMED Leave "leave"
+    /// Opens a region as `enter` does, but is no new call: it goes on from another thread, from
+    /// a suspension or from a gap.
+    3 TIMED Resume "resume" { region: RegionId }
+    /// A region that is open as the chunk begins, outermost first. Readers hide these, or turn
+    /// them into `resume` after a gap.
+    4 UNTIMED Open "open" { region: RegionId }
+    /// Nothing is known of the thread from now to its next event. Readers close its regions first.
+    5 TIMED Gap "gap"
+    /// Calls that found nothing, folded. They began now, the last ended after `span`, and
+    /// `inside` of that was spent in them. Consecutive polls are one loop and overlap in time.
+    6 TIMED Poll "poll" { region: RegionId, calls: FixedCount, inside: FixedDuration, span: FixedDuration }
+    /// Calls that were counted but not timed, made between here and the end of the chunk.
+    7 UNTIMED Tally "tally" { region: RegionId, calls: FixedCount }
+    /// The recorder has just spent this long writing a chunk.
+    8 TIMED Flush "flush" { duration: Duration }
+    /// The program left its regions in the wrong order.
+    9 TIMED Misuse "misuse" { what: Misuse, region: RegionId }
+
+    /// A counter's value.
+    16 TIMED Int64 "int64" { counter: CounterId, value: i64 }
+    /// A counter's value.
+    17 TIMED Uint64 "uint64" { counter: CounterId, value: u64 }
+    /// A counter's value.
+    18 TIMED Float "float" { counter: CounterId, value: f32 }
+    /// A counter's value.
+    19 TIMED Double "double" { counter: CounterId, value: f64 }
+
+    /// Gives a channel id its meaning, before its first use in each chunk. `peer` is a rank in
+    /// the communicator. `sent` and `received` are the stream's messages on it since `epoch` began,
+    /// gaps included. Readers hide these.
+    32 UNTIMED Channel "channel" { id: ChannelId, comm: CommId, peer: i32, tag: i32, partitioned: bool, epoch: u32, sent: u64, received: u64 }
+    /// Messages of a channel that fell into a gap. Never stored: readers derive it from
+    /// `channel`. If `exact` is false there may have been more.
+    33 UNTIMED Missed "missed" { channel: ChannelId, sent: u64, received: u64, exact: bool }
+    /// The call starts a send.
+    34 UNTIMED Send "send" { channel: ChannelId, bytes: u64 }
+    /// The call posts a receive. The channel's peer and tag may be -1, for any.
+    35 UNTIMED Receive "receive" { channel: ChannelId }
+    /// The receive that this same call posted has matched.
+    36 UNTIMED Received "received" { channel: ChannelId, bytes: u64 }
+    /// The operations since the call began, or since its last `request`, go on as this request.
+    /// There may be none. Operations that no request takes up end with their call.
+    37 UNTIMED Request "request" { request: RequestId }
+    /// The call, or the polls just before, wait for this request.
+    38 UNTIMED Await "await" { request: RequestId }
+    /// A request that holds no receive has completed.
+    39 UNTIMED Complete "complete" { request: RequestId }
+    /// A request has completed, and its receive has matched.
+    40 UNTIMED Arrived "arrived" { request: RequestId, channel: ChannelId, bytes: u64 }
+    /// A request has ended without effect: it was cancelled, or it failed.
+    41 UNTIMED Cancelled "cancelled" { request: RequestId }
+    /// An open request was freed. Its operations take effect unseen.
+    42 UNTIMED Abandoned "abandoned" { request: RequestId }
+    /// The call, or the polls just before, look for a message without receiving it.
+    43 UNTIMED Probe "probe" { channel: ChannelId }
+    /// The probe found the next message of this channel that no receive has matched.
+    44 UNTIMED Probed "probed" { channel: ChannelId, bytes: u64 }
+    /// The call starts the communicator's collective number `ordinal`. `root` is a rank in the
+    /// communicator (of the other side, between two groups), -1 if there is none, -2 at the root
+    /// itself between two groups, and -3 at the others of its side.
+    45 UNTIMED Collective "collective" { op: CollectiveOp, comm: CommId, ordinal: u64, root: i32, sent: u64, received: u64 }
+    /// The call starts a one-sided transfer.
+    46 UNTIMED Rma "rma" { op: RmaOp, window: CommId, target: i32, sent: u64, received: u64 }
+    /// The call synchronises with `target`, or with all if that is -1. Post, start, complete and
+    /// wait have one of these for each peer.
+    47 UNTIMED RmaSync "rma_sync" { op: RmaSyncOp, window: CommId, target: i32 }
+    /// The call reads or writes a file.
+    48 UNTIMED Io "io" { op: IoOp, file: CommId, bytes: u64 }
+    /// The call returned an error: its operations that are still open did not happen.
+    49 UNTIMED Failed "failed" { code: i32 }
+    /// The call aborts the job.
+    50 UNTIMED Abort "abort" { code: i32 }
+
+    /// The parallel region just entered starts a team. Team ids are unique in the process.
+    64 UNTIMED Fork "fork" { team: u64 }
+    /// The implicit task just entered is thread `index` of a team. The n-th barrier of each of
+    /// its implicit tasks is the same barrier.
+    65 UNTIMED Member "member" { team: u64, index: u32, size: u32 }
+    /// The lock wait just entered is for this lock, which is held from the wait's end.
+    66 UNTIMED Acquire "acquire" { lock: u64 }
+    /// The thread lets go of a lock.
+    67 TIMED Release "release" { lock: u64 }
+    /// The running task creates another. Task ids are unique in the process. `flags` has 1 for
+    /// undeferred, 2 for untied, 4 for final and 8 for mergeable.
+    68 TIMED TaskCreate "task_create" { task: u64, region: RegionId, flags: u32 }
+    /// A dependence of the task just created, or of the task wait just entered.
+    69 UNTIMED Depend "depend" { kind: DependKind, address: u64 }
+    /// The region just entered or resumed is this task.
+    70 UNTIMED TaskRun "task_run" { task: u64 }
+    /// The task completed with the `leave` just before. Without this, it was only suspended.
+    71 UNTIMED TaskEnd "task_end" { task: u64 }
+}
+
+/// The `root` of a collective that has none.
+pub const NO_ROOT: i32 = -1;
+/// The `root` at the root itself, between two groups.
+pub const ROOT_HERE: i32 = -2;
+/// The `root` at the other members of the root's group, between two groups.
+pub const ROOT_BESIDE: i32 = -3;
+
+/// Leaves ids and durations as they are stored.
+pub struct AsStored;
+
+impl Translate for AsStored {
+    fn region(&self, id: RegionId) -> RegionId {
+        id
+    }
+
+    fn counter(&self, id: CounterId) -> CounterId {
+        id
+    }
+
+    fn comm(&self, id: CommId) -> CommId {
+        id
+    }
+
+    fn duration(&self, ticks: u64) -> u64 {
+        ticks
+    }
+}

@@ -1,0 +1,206 @@
+//! The enumerations of the format. Numbers and names are stable; new ones go at the end.
+
+use crate::field::{EventField, Field, Sink, Value, take_varint};
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident {
+        $($(#[$variant_doc:meta])* $number:literal $variant:ident $name:literal,)*
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum $kind {
+            $($(#[$variant_doc])* $variant = $number,)*
+        }
+
+        impl $kind {
+            /// The name in reports and dumps.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+        }
+
+        impl Field for $kind {
+            #[inline(always)]
+            fn put(&self, sink: &mut impl Sink) {
+                sink.varint(*self as u64);
+            }
+
+            #[inline]
+            fn take(input: &mut &[u8]) -> Option<Self> {
+                match take_varint(input)? {
+                    $($number => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+
+        impl EventField for $kind {
+            fn value(self) -> Value {
+                Value::Word(self.name())
+            }
+        }
+    )*
+
+        /// Every enumeration's name, with the number and name of each of its values.
+        pub const KINDS: &[(&str, &[(u8, &str)])] =
+            &[$((stringify!($kind), &[$(($number, $name)),*])),*];
+    };
+}
+
+kinds! {
+    /// The source that a region comes from.
+    RegionKind {
+        0 User "user",
+        1 Mpi "mpi",
+        2 OpenMp "openmp",
+        3 Task "task",
+    }
+
+    /// What a thread is doing while a region is the innermost. Analyses go by this, not by names.
+    Role {
+        /// The program's own work.
+        0 Code "code",
+        1 Init "init",
+        2 Finalize "finalize",
+        3 PointToPoint "point_to_point",
+        /// The wait and test families.
+        4 Completion "completion",
+        5 Collective "collective",
+        6 OneSided "one_sided",
+        7 Io "io",
+        /// Any other work of a library or runtime.
+        8 Management "management",
+        /// A local query that is counted but not timed.
+        9 Query "query",
+        /// From fork to join, on the thread that meets a parallel construct.
+        10 Parallel "parallel",
+        /// One thread's share of a parallel region. The program's own work.
+        11 ImplicitTask "implicit_task",
+        /// A loop, sections, single or like construct. The program's own work.
+        12 Workshare "workshare",
+        13 Barrier "barrier",
+        14 ImplicitBarrier "implicit_barrier",
+        /// From asking for a lock, critical, ordered or atomic section to getting it.
+        15 LockWait "lock_wait",
+        /// A taskwait, or the end of a taskgroup.
+        16 TaskWait "task_wait",
+    }
+
+    /// What a stream's time stamps count.
+    Clock {
+        /// The processor's counter.
+        0 Ticks "ticks",
+        /// Nanoseconds of `CLOCK_MONOTONIC`.
+        1 Monotonic "monotonic",
+    }
+
+    StreamKind {
+        /// The events of one thread.
+        0 Thread "thread",
+        /// The samples of one thread, kept apart because a signal can land inside an event.
+        1 Samples "samples",
+    }
+
+    CounterType {
+        0 Int64 "int64",
+        1 Uint64 "uint64",
+        2 Float "float",
+        3 Double "double",
+    }
+
+    CollectiveOp {
+        0 Barrier "barrier",
+        1 Broadcast "broadcast",
+        2 Scatter "scatter",
+        3 Gather "gather",
+        4 Reduce "reduce",
+        5 Allgather "allgather",
+        6 Alltoall "alltoall",
+        7 Allreduce "allreduce",
+        8 ReduceScatter "reduce_scatter",
+        9 Scan "scan",
+        10 Exscan "exscan",
+        11 NeighbourAllgather "neighbour_allgather",
+        12 NeighbourAlltoall "neighbour_alltoall",
+        /// Makes, changes or frees a communicator, window or file.
+        13 Setup "setup",
+        14 Fence "fence",
+        15 Io "io",
+    }
+
+    RmaOp {
+        0 Put "put",
+        1 Get "get",
+        2 Accumulate "accumulate",
+        /// Fetches and updates in one step.
+        3 Atomic "atomic",
+    }
+
+    RmaSyncOp {
+        0 LockExclusive "lock_exclusive",
+        1 LockShared "lock_shared",
+        2 Unlock "unlock",
+        3 Flush "flush",
+        4 Post "post",
+        5 Start "start",
+        6 Complete "complete",
+        7 Wait "wait",
+    }
+
+    IoOp {
+        0 Read "read",
+        1 Write "write",
+    }
+
+    /// Windows and files have members and collective calls, so they are defined as communicators.
+    CommKind {
+        0 Communicator "communicator",
+        1 Window "window",
+        2 File "file",
+    }
+
+    /// How a communicator came to be, which says how to find the same one in other processes.
+    CommOrigin {
+        0 World "world",
+        /// The process alone.
+        1 Own "self",
+        /// Made by a collective call on `parent`: the same where `ordinal` and `key` are.
+        2 Derived "derived",
+        /// Made by its members alone: the n-th with one `key` is the same in all of them.
+        3 Group "group",
+        /// One side of a link between jobs, made on `parent`. Sides pair up by size and time.
+        4 Link "link",
+    }
+
+    /// A wrong use of an annotation, which the recorder survived.
+    Misuse {
+        /// A region was left that was not open.
+        0 NotOpen "not_open",
+        /// A region was still open when one around it was left.
+        1 NotClosed "not_closed",
+    }
+
+    Severity {
+        0 Info "info",
+        1 Warning "warning",
+        /// Events were lost, so the trace is not complete.
+        2 Loss "loss",
+    }
+
+    DependKind {
+        0 In "in",
+        1 Out "out",
+        2 InOut "inout",
+        3 MutexInOutSet "mutexinoutset",
+        4 InOutSet "inoutset",
+    }
+}
+
+impl Role {
+    /// Whether the time is the program's own work, as against a library's or a runtime's.
+    pub const fn is_useful(self) -> bool {
+        matches!(self, Self::Code | Self::ImplicitTask | Self::Workshare)
+    }
+}

@@ -1,0 +1,31 @@
+//! The trace format: events, definitions and their encoding. `docs/format.md` is the specification.
+
+#![forbid(unsafe_code)]
+
+pub mod chunk;
+pub mod definition;
+pub mod event;
+pub mod field;
+pub mod kinds;
+pub mod layout;
+pub mod writer;
+
+pub use definition::Definition;
+pub use event::Event;
+pub use field::{ChannelId, CommId, CounterId, RegionId, RequestId};
+pub use kinds::*;
+
+/// The format version that this build writes, and the newest that it reads.
+pub const VERSION: u32 = 1;
+
+/// The deepest nesting of regions on one thread.
+pub const MAX_DEPTH: usize = 4096;
+
+/// The longest name of a region, counter or communicator, in bytes.
+pub const MAX_NAME: usize = 4096;
+
+/// Channel ids of one stream are below this.
+pub const MAX_CHANNELS: usize = 4096;
+
+/// The `peer` or `tag` of a receive that accepts any.
+pub const ANY: i32 = -1;

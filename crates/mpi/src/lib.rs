@@ -1,0 +1,1 @@
+//! The MPI function table and the three ABIs, loaded at run time.

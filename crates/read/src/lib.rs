@@ -1,0 +1,1 @@
+//! Opens a trace: streams, definitions, symbols and corrected time.

@@ -1,0 +1,1 @@
+//! The recorder that is preloaded into the traced program.
