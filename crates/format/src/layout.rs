@@ -3,6 +3,7 @@
 //! ```text
 //! TRACE/weft-trace                  "weft trace format 1"
 //! TRACE/run.json                    the command and how it ended, if `weft run` made the trace
+//! TRACE/symbols.json                functions and lines of sites, so that binaries may go
 //! TRACE/nodes/HOST/PROCESS.defs     definitions
 //! TRACE/nodes/HOST/PROCESS.events   finished chunks of all the process's streams
 //! TRACE/nodes/HOST/PROCESS.live     unfinished chunks; removed when the process exits
@@ -14,6 +15,7 @@ use std::{fs, io};
 /// The file that makes a directory a trace.
 pub const MARKER: &str = "weft-trace";
 pub const RUN_INFO: &str = "run.json";
+pub const SYMBOLS: &str = "symbols.json";
 pub const NODES: &str = "nodes";
 
 pub const DEFINITIONS_EXTENSION: &str = "defs";

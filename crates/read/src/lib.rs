@@ -1,1 +1,30 @@
 //! Opens a trace: streams, definitions, symbols and corrected time.
+//!
+//! [`Trace::open`] reads the definitions and the chunk headers. [`Trace::events`] then decodes one
+//! stream, on any thread, with ids that hold across the whole trace and times in nanoseconds from
+//! its start. A trace opens at any moment: finished, running or killed.
+
+mod channels;
+mod clock;
+mod comms;
+mod cursor;
+mod error;
+mod files;
+mod index;
+mod open;
+mod problems;
+mod ranks;
+mod run_info;
+mod symbols;
+mod tables;
+mod trace;
+
+pub use channels::{Channel, Peer};
+pub use comms::Comm;
+pub use cursor::Cursor;
+pub use error::Error;
+pub use run_info::RunInfo;
+pub use symbols::{Frame, Location};
+pub use tables::{Counter, Module, Region, Site};
+pub use trace::{Process, ProcessState, Setting, Stream, Trace, World};
+pub use weft_format as format;

@@ -1,0 +1,261 @@
+//! Works out which of the processes' communicators are the same one, and who is in it.
+//!
+//! Each process says only how it made a communicator and what its own rank there is. Handles mean
+//! nothing across processes, and two duplicates have the same members, so identity comes from the
+//! parent and the order of creation.
+
+use rustc_hash::FxHashMap;
+use weft_format::{CommId, CommKind, CommOrigin, Definition, definition};
+
+use crate::World;
+use crate::clock::TimeMap;
+use crate::ranks::Placement;
+
+/// The most members of one communicator.
+pub(crate) const MAX_RANKS: u32 = 1 << 24;
+
+/// A communicator, window or file.
+#[derive(Clone, Debug)]
+pub struct Comm {
+    pub kind: CommKind,
+    pub origin: CommOrigin,
+    pub parent: Option<CommId>,
+    /// What the program called it, or the path of a file.
+    pub name: Option<String>,
+    /// The sizes of its groups. The second is 0 unless it is an intercommunicator.
+    pub sizes: [u32; 2],
+    /// The trace rank of each traced member, by side and rank in the group.
+    members: FxHashMap<(usize, u32), u32>,
+    /// The trace rank of rank 0, if the members are a whole world and so known even if untraced.
+    world_start: Option<u32>,
+    sources: FxHashMap<u32, Vec<u32>>,
+}
+
+impl Comm {
+    pub fn is_inter(&self) -> bool {
+        self.sizes[1] > 0
+    }
+
+    /// The trace rank of a member, if it is known.
+    pub fn member(&self, side: usize, rank: u32) -> Option<u32> {
+        match self.world_start {
+            Some(start) => (rank < self.sizes[0]).then(|| start.saturating_add(rank)),
+            None => self.members.get(&(side, rank)).copied(),
+        }
+    }
+
+    /// The side whose ranks are meant by a peer or root on `side`.
+    pub fn peer_side(&self, side: usize) -> usize {
+        if self.is_inter() { 1 - side } else { side }
+    }
+
+    /// How many members are in the trace.
+    pub fn traced(&self) -> usize {
+        self.members.len()
+    }
+
+    /// The ranks in the communicator that its rank `rank` receives from, given a topology.
+    pub fn sources(&self, rank: u32) -> &[u32] {
+        self.sources.get(&rank).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// A process's place in a communicator.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Seat {
+    pub comm: CommId,
+    pub side: usize,
+    pub rank: u32,
+}
+
+pub(crate) struct Member<'a> {
+    pub placement: Placement,
+    pub time: TimeMap,
+    pub definitions: &'a [Definition],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Identity {
+    World(Option<usize>),
+    /// Known to one process only.
+    Private {
+        rank: u32,
+        id: CommId,
+    },
+    Derived {
+        parent: CommId,
+        ordinal: u64,
+        key: u64,
+    },
+    Group {
+        world: Option<usize>,
+        key: u64,
+        nth: u32,
+    },
+    /// One side of a link whose other side is not found yet.
+    Half {
+        parent: Option<CommId>,
+        ordinal: u64,
+        world: Option<usize>,
+    },
+    Link(usize),
+}
+
+/// The link, and the side of it, that a process's own communicator id stands for.
+type Links = FxHashMap<(u32, CommId), (usize, usize)>;
+
+#[derive(Default)]
+pub(crate) struct Resolved {
+    /// Number 0 stands for any whose definition is lost.
+    pub comms: Vec<Comm>,
+    /// For each process, by its own ids.
+    pub seats: Vec<FxHashMap<CommId, Seat>>,
+    halves: FxHashMap<CommId, Half>,
+}
+
+#[derive(Default)]
+struct Half {
+    made_at: u64,
+    holders: Vec<(u32, CommId)>,
+}
+
+pub(crate) fn resolve(members: &[Member], worlds: &[World]) -> Resolved {
+    let mut links = Links::default();
+    // A link can be made on a communicator that stems from another link, hence the rounds.
+    loop {
+        let mut resolved = Resolved::default();
+        resolved.comms.push(Comm::new(CommKind::Communicator, CommOrigin::Group, None));
+        let mut known = FxHashMap::default();
+        for member in members {
+            resolved.add_process(member, worlds, &links, &mut known);
+        }
+        if !resolved.pair_halves(&mut links) {
+            return resolved;
+        }
+    }
+}
+
+impl Comm {
+    fn new(kind: CommKind, origin: CommOrigin, parent: Option<CommId>) -> Self {
+        let (members, sources) = Default::default();
+        Self {
+            kind,
+            origin,
+            parent,
+            name: None,
+            sizes: [0; 2],
+            members,
+            world_start: None,
+            sources,
+        }
+    }
+}
+
+impl Resolved {
+    fn add_process(
+        &mut self,
+        member: &Member,
+        worlds: &[World],
+        links: &Links,
+        known: &mut FxHashMap<Identity, CommId>,
+    ) {
+        let Placement { rank, world } = member.placement;
+        let mut seats: FxHashMap<CommId, Seat> = FxHashMap::default();
+        let mut groups = FxHashMap::default();
+        for definition in member.definitions {
+            match definition {
+                Definition::Comm(own) if own.size.max(own.remote_size) <= MAX_RANKS => {
+                    let parent = own.parent.and_then(|parent| seats.get(&parent)).copied();
+                    let (identity, side) =
+                        identify(own, member.placement, parent, links, &mut groups);
+                    let id = *known.entry(identity).or_insert_with(|| {
+                        self.comms.push(Comm::new(own.kind, own.origin, parent.map(|p| p.comm)));
+                        CommId(self.comms.len() as u32 - 1)
+                    });
+                    let comm = &mut self.comms[id.0 as usize];
+                    (comm.sizes[side], comm.sizes[1 - side]) = (own.size, own.remote_size);
+                    comm.members.insert((side, own.rank), rank);
+                    match identity {
+                        Identity::World(_) => {
+                            comm.world_start = world.map(|w| worlds[w].first_rank)
+                        }
+                        Identity::Half { .. } => {
+                            let half = self.halves.entry(id).or_default();
+                            half.made_at = half.made_at.max(member.time.time(own.ticks));
+                            half.holders.push((rank, own.id));
+                        }
+                        _ => {}
+                    }
+                    seats.insert(own.id, Seat { comm: id, side, rank: own.rank });
+                }
+                Definition::CommName(named) => {
+                    if let Some(seat) = seats.get(&named.comm) {
+                        self.comms[seat.comm.0 as usize].name = Some(named.name.to_string());
+                    }
+                }
+                Definition::Neighbours(found) => {
+                    if let Some(seat) = seats.get(&found.comm) {
+                        let comm = &mut self.comms[seat.comm.0 as usize];
+                        comm.sources.insert(seat.rank, found.sources.clone());
+                    }
+                }
+                _ => {}
+            }
+        }
+        self.seats.push(seats);
+    }
+
+    /// Joins each whole side of a link to the fitting one made nearest in time. True if any was.
+    fn pair_halves(&self, links: &mut Links) -> bool {
+        let sizes = |id: &CommId| self.comms[id.0 as usize].sizes;
+        let whole = |(id, half): &(&CommId, &Half)| half.holders.len() == sizes(id)[0] as usize;
+        let mut open: Vec<_> = self.halves.iter().filter(whole).collect();
+        open.sort_by_key(|(id, half)| std::cmp::Reverse((half.made_at, **id)));
+        let before = links.len();
+        while let Some((id, half)) = open.pop() {
+            let [size, remote_size] = sizes(id);
+            let fits = |(other_id, other): &(&CommId, &Half)| {
+                sizes(other_id) == [remote_size, size] && other.holders[0].0 != half.holders[0].0
+            };
+            if let Some(at) = open.iter().rposition(fits) {
+                let link = links.len();
+                for (side, half) in [half, open.remove(at).1].into_iter().enumerate() {
+                    links.extend(half.holders.iter().map(|&holder| (holder, (link, side))));
+                }
+            }
+        }
+        links.len() > before
+    }
+}
+
+fn identify(
+    own: &definition::Comm,
+    Placement { rank, world }: Placement,
+    parent: Option<Seat>,
+    links: &Links,
+    groups: &mut FxHashMap<u64, u32>,
+) -> (Identity, usize) {
+    let (ordinal, key, inter) = (own.ordinal, own.key, own.remote_size > 0);
+    match (own.origin, parent) {
+        (CommOrigin::World, _) => (Identity::World(world), 0),
+        (CommOrigin::Own, _) | (CommOrigin::Derived, None) => {
+            (Identity::Private { rank, id: own.id }, 0)
+        }
+        (CommOrigin::Derived, Some(parent)) => {
+            let side = if inter { parent.side } else { 0 };
+            (Identity::Derived { parent: parent.comm, ordinal, key }, side)
+        }
+        (CommOrigin::Group, _) => {
+            let nth = groups.entry(key).or_default();
+            *nth += 1;
+            (Identity::Group { world, key, nth: *nth }, usize::from(inter && own.second_side))
+        }
+        (CommOrigin::Link, _) => match links.get(&(rank, own.id)) {
+            Some(&(link, side)) => (Identity::Link(link), side),
+            None => {
+                let world = world.filter(|_| parent.is_none());
+                (Identity::Half { parent: parent.map(|seat| seat.comm), ordinal, world }, 0)
+            }
+        },
+    }
+}

@@ -1,0 +1,286 @@
+//! Decodes one stream into well-nested events in order of time.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use weft_format::chunk::AFTER_GAP;
+use weft_format::field::Translate;
+use weft_format::{ChannelId, CommId, CounterId, Event, MAX_DEPTH, RegionId, Severity};
+
+use crate::channels::{Channel, Channels, Peer};
+use crate::clock::TimeMap;
+use crate::index::{Chunk, Place};
+use crate::{Process, Stream, Trace};
+
+/// The events of a stream, each with its time in nanoseconds since the trace began.
+///
+/// Time never decreases, and an untimed event has the time of the one before it. Every `Enter` and
+/// `Resume` gets its `Leave`: before a `Gap`, and at the end. `Open` and `Channel` are hidden.
+pub struct Cursor<'a> {
+    trace: &'a Trace,
+    process: &'a Process,
+    stream: &'a Stream,
+    chunks: std::slice::Iter<'a, Chunk>,
+    ids: Ids<'a>,
+    bytes: Vec<u8>,
+    position: usize,
+    /// `bytes.len()`, or 0 while `pending` has events, so that the fast path makes one test.
+    fast_until: usize,
+    pending: VecDeque<(u64, Event)>,
+    ticks: u64,
+    now: u64,
+    /// Where the latest polling loop ended.
+    polled_until: u64,
+    open: Vec<RegionId>,
+    /// Enters past the depth limit, which are dropped with their leaves.
+    too_deep: usize,
+    channels: Channels,
+    next_sequence: u64,
+    /// Whether `open` holds the thread's regions as the next chunk begins.
+    contiguous: bool,
+    /// Whether the current chunk's `Open` events are news.
+    reopening: bool,
+    still_open: Option<Vec<RegionId>>,
+}
+
+struct Ids<'a> {
+    process: &'a Process,
+    regions: &'a [RegionId],
+    time: TimeMap,
+}
+
+impl Translate for Ids<'_> {
+    #[inline(always)]
+    fn region(&self, id: RegionId) -> RegionId {
+        self.regions.get(id.0 as usize).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    fn counter(&self, id: CounterId) -> CounterId {
+        self.process.ids.counters.get(id.0 as usize).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    fn comm(&self, id: CommId) -> CommId {
+        self.process.own_comms.get(&id).copied().unwrap_or_default()
+    }
+
+    #[inline]
+    fn duration(&self, ticks: u64) -> u64 {
+        self.time.duration(ticks)
+    }
+}
+
+impl<'a> Cursor<'a> {
+    pub(crate) fn new(
+        trace: &'a Trace,
+        process: &'a Process,
+        stream: &'a Stream,
+        from: u64,
+    ) -> Self {
+        let starts_later =
+            stream.chunks.partition_point(|c| stream.time.time(c.header.start) < from);
+        let chunks = &stream.chunks[starts_later.saturating_sub(1)..];
+        let skipped = chunks.len() < stream.chunks.len();
+        Self {
+            trace,
+            process,
+            stream,
+            chunks: chunks.iter(),
+            ids: Ids { process, regions: &process.ids.regions, time: stream.time },
+            bytes: Vec::new(),
+            position: 0,
+            fast_until: 0,
+            pending: VecDeque::new(),
+            ticks: 0,
+            now: 0,
+            polled_until: 0,
+            open: Vec::new(),
+            too_deep: 0,
+            channels: Channels::default(),
+            next_sequence: if skipped { chunks[0].header.sequence } else { 0 },
+            contiguous: false,
+            reopening: false,
+            still_open: None,
+        }
+    }
+
+    /// What a channel id in the event just returned stands for.
+    #[inline]
+    pub fn channel(&self, id: ChannelId) -> Channel {
+        self.channels.get(id)
+    }
+
+    /// The regions that the thread itself never left, outermost first. `Some` from the moment
+    /// that only the cursor's own closing `Leave` events remain.
+    pub fn still_open(&self) -> Option<&[RegionId]> {
+        self.still_open.as_deref()
+    }
+
+    /// Follows the event, and says whether to pass it on.
+    #[inline(always)]
+    fn follow(&mut self, event: &mut Event) -> bool {
+        match *event {
+            Event::Enter { region } | Event::Resume { region } => {
+                if self.open.len() == MAX_DEPTH {
+                    return self.drop_too_deep();
+                }
+                self.open.push(region);
+            }
+            Event::Leave if self.too_deep > 0 => {
+                self.too_deep -= 1;
+                return false;
+            }
+            Event::Leave => return self.open.pop().is_some(),
+            Event::Send { channel, .. } => self.channels.count(channel, 1, 0),
+            Event::Received { channel, .. } | Event::Arrived { channel, .. } => {
+                self.channels.count(channel, 0, 1);
+            }
+            Event::Poll { span, .. } => {
+                self.polled_until = self.polled_until.max(self.now.saturating_add(span.0));
+            }
+            Event::Open { .. } | Event::Channel { .. } | Event::Gap => {
+                return self.follow_rare(event);
+            }
+            _ => {}
+        }
+        true
+    }
+
+    #[cold]
+    fn follow_rare(&mut self, event: &mut Event) -> bool {
+        match *event {
+            Event::Open { region } if self.reopening && self.open.len() < MAX_DEPTH => {
+                self.open.push(region);
+                *event = Event::Resume { region };
+                true
+            }
+            Event::Channel { id, comm, peer, tag, partitioned, epoch, sent, received } => {
+                let peer = match u32::try_from(peer) {
+                    Ok(peer) => {
+                        self.trace.peer(self.process, comm, peer).map_or(Peer::Unknown, Peer::Rank)
+                    }
+                    Err(_) => Peer::Any,
+                };
+                let channel = Channel { comm, peer, tag, partitioned };
+                let missed = self.channels.declare(id, channel, epoch, (sent, received));
+                missed.map(|missed| *event = missed).is_some()
+            }
+            Event::Gap => {
+                self.begin_gap();
+                false
+            }
+            _ => false,
+        }
+    }
+
+    #[cold]
+    fn drop_too_deep(&mut self) -> bool {
+        self.too_deep += 1;
+        self.lose(format!("Regions nested deeper than {MAX_DEPTH} were left out."));
+        false
+    }
+
+    fn lose(&self, text: String) {
+        self.trace.problems.add(Severity::Loss, Some(self.process.rank), text);
+    }
+
+    fn close_regions(&mut self) {
+        self.now = self.now.max(self.polled_until);
+        self.pending.extend(self.open.drain(..).map(|_| (self.now, Event::Leave)));
+        (self.too_deep, self.fast_until) = (0, 0);
+    }
+
+    fn begin_gap(&mut self) {
+        self.close_regions();
+        self.pending.push_back((self.now, Event::Gap));
+        self.contiguous = false;
+        self.channels.note_gap();
+    }
+
+    /// Gives up the rest of the current chunk.
+    #[cold]
+    fn reject_chunk(&mut self, why: &str) {
+        let file = self.process.events_path.strip_prefix(&self.trace.path);
+        let (file, stream) = (file.unwrap_or(&self.process.events_path).display(), self.stream.id);
+        let chunk = self.next_sequence.wrapping_sub(1);
+        self.lose(format!("Chunk {chunk} of stream {stream} in {file} {why}."));
+        self.bytes.clear();
+        self.begin_gap();
+    }
+
+    fn load(&mut self, chunk: &Chunk) {
+        let header = chunk.header;
+        if header.sequence != self.next_sequence || header.flags & AFTER_GAP != 0 {
+            self.channels.note_gap();
+            if self.contiguous {
+                self.begin_gap();
+            }
+        }
+        self.reopening = !std::mem::replace(&mut self.contiguous, true);
+        self.next_sequence = header.sequence.wrapping_add(1);
+        (self.position, self.ticks) = (0, header.start);
+        self.now = self.now.max(self.ids.time.time(header.start));
+        match &chunk.place {
+            Place::Live(events) => events[..].clone_into(&mut self.bytes),
+            Place::Stored(offset) => {
+                self.bytes.resize(header.length as usize, 0);
+                // Opened for each chunk, so that any number of cursors fit under the file limit.
+                let file = File::open(&self.process.events_path);
+                match file.and_then(|file| file.read_exact_at(&mut self.bytes, *offset)) {
+                    Ok(()) if header.matches(&self.bytes) => {}
+                    Ok(()) => self.reject_chunk("is damaged, and its events are lost"),
+                    Err(error) => self.reject_chunk(&format!("cannot be read: {error}")),
+                }
+            }
+        }
+    }
+
+    /// Makes the fast path usable again, or returns an event or the end.
+    #[cold]
+    fn refill(&mut self) -> Option<Option<(u64, Event)>> {
+        if let Some(event) = self.pending.pop_front() {
+            return Some(Some(event));
+        }
+        if self.position < self.bytes.len() {
+            self.fast_until = self.bytes.len();
+        } else if let Some(chunk) = self.chunks.next() {
+            self.fast_until = 0;
+            self.load(chunk);
+        } else if self.still_open.is_none() {
+            self.still_open = Some(self.open.clone());
+            self.now = self.now.max(self.stream.end);
+            self.close_regions();
+        } else {
+            return Some(None);
+        }
+        None
+    }
+}
+
+impl Iterator for Cursor<'_> {
+    type Item = (u64, Event);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<(u64, Event)> {
+        loop {
+            if self.position >= self.fast_until {
+                match self.refill() {
+                    Some(item) => return item,
+                    None => continue,
+                }
+            }
+            let mut input = &self.bytes[self.position..];
+            let Some(mut event) = Event::take(&mut input, &mut self.ticks, &self.ids) else {
+                self.reject_chunk("has an event that this weft does not know; a newer weft may");
+                continue;
+            };
+            self.position = self.bytes.len() - input.len();
+            self.now = self.now.max(self.ids.time.time(self.ticks));
+            if self.follow(&mut event) {
+                return Some((self.now, event));
+            }
+        }
+    }
+}

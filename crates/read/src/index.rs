@@ -1,0 +1,132 @@
+//! Finds the chunks of a process's streams.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use weft_format::Event;
+use weft_format::chunk::{HEADER_BYTES, Header, MAGIC, SLOT_BYTES};
+use weft_format::event::AsStored;
+
+pub(crate) struct Chunk {
+    pub header: Header,
+    pub place: Place,
+}
+
+pub(crate) enum Place {
+    /// The offset of its events in the events file.
+    Stored(u64),
+    /// A copy of an unfinished chunk, which may change on disk.
+    Live(Box<[u8]>),
+}
+
+#[derive(Default)]
+pub(crate) struct Index {
+    /// By stream, then by sequence number.
+    pub streams: BTreeMap<u32, BTreeMap<u64, Chunk>>,
+    pub bytes: u64,
+}
+
+impl Index {
+    pub fn read(live: &Path, events: &Path) -> io::Result<Self> {
+        let mut index = Self::default();
+        // Chunks move from the live file to the events file, so this order misses none.
+        if let Some(file) = open_if_present(live)? {
+            index.read_live(&file)?;
+        }
+        if let Some(file) = open_if_present(events)? {
+            index.read_stored(&file)?;
+        }
+        Ok(index)
+    }
+
+    fn add(&mut self, chunk: Chunk) {
+        let chunks = self.streams.entry(chunk.header.stream).or_default();
+        let known = chunks.get(&chunk.header.sequence);
+        if known.is_none_or(|known| known.header.length <= chunk.header.length) {
+            chunks.insert(chunk.header.sequence, chunk);
+        }
+    }
+
+    fn read_live(&mut self, file: &File) -> io::Result<()> {
+        for slot in 0..file.metadata()?.len() / SLOT_BYTES as u64 {
+            let offset = slot * SLOT_BYTES as u64;
+            let header_now = || read_header(file, offset).map(|bytes| Header::parse_live(&bytes));
+            let Some(mut header) = header_now()? else { continue };
+            let mut events = vec![0; header.length as usize].into_boxed_slice();
+            file.read_exact_at(&mut events, offset + HEADER_BYTES as u64)?;
+            // If the thread has moved on meanwhile, the chunk is in the events file by now.
+            let same = |now: Header| {
+                (now.stream, now.sequence) == (header.stream, header.sequence)
+                    && now.length >= header.length
+            };
+            if header_now()?.is_some_and(same) {
+                header.end = latest_time(header.start, &events);
+                self.bytes += u64::from(header.length);
+                self.add(Chunk { header, place: Place::Live(events) });
+            }
+        }
+        Ok(())
+    }
+
+    fn read_stored(&mut self, file: &File) -> io::Result<()> {
+        let size = file.metadata()?.len();
+        self.bytes += size;
+        let mut offset = 0;
+        // Where to search from if no header is at `offset`: a short write may have cut the
+        // previous chunk, so that the next begins inside its stated length.
+        let mut search_from = 1;
+        while offset + HEADER_BYTES as u64 <= size {
+            let events = offset + HEADER_BYTES as u64;
+            match Header::parse(&read_header(file, offset)?) {
+                Some(header) if events + u64::from(header.length) <= size => {
+                    self.add(Chunk { header, place: Place::Stored(events) });
+                    (offset, search_from) = (events + u64::from(header.length), events);
+                }
+                _ => {
+                    offset = find_magic(file, search_from, size)?;
+                    search_from = offset + 1;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn open_if_present(path: &Path) -> io::Result<Option<File>> {
+    match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        opened => opened.map(Some),
+    }
+}
+
+fn read_header(file: &File, offset: u64) -> io::Result<[u8; HEADER_BYTES]> {
+    let mut bytes = [0; HEADER_BYTES];
+    file.read_exact_at(&mut bytes, offset)?;
+    Ok(bytes)
+}
+
+/// The offset of the next chunk magic, or `size`.
+fn find_magic(file: &File, mut offset: u64, size: u64) -> io::Result<u64> {
+    let mut block = [0; 4096];
+    while offset + MAGIC.len() as u64 <= size {
+        let length = (size - offset).min(block.len() as u64) as usize;
+        file.read_exact_at(&mut block[..length], offset)?;
+        if let Some(at) = block[..length].windows(MAGIC.len()).position(|bytes| bytes == MAGIC) {
+            return Ok(offset + at as u64);
+        }
+        offset += (length + 1 - MAGIC.len()) as u64;
+    }
+    Ok(size)
+}
+
+fn latest_time(start: u64, mut events: &[u8]) -> u64 {
+    let (mut ticks, mut latest) = (start, start);
+    while let Some(event) = Event::take(&mut events, &mut ticks, &AsStored) {
+        let span = if let Event::Poll { span, .. } = event { span.0 } else { 0 };
+        latest = latest.max(ticks.saturating_add(span));
+    }
+    latest
+}

@@ -1,0 +1,237 @@
+//! Puts a trace together from the files of its processes.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rustc_hash::FxHashMap;
+use weft_format::chunk::LAST;
+use weft_format::{Definition, Severity, StreamKind};
+
+use crate::clock::{self, Clocks};
+use crate::files::{self, ProcessFiles};
+use crate::index::Chunk;
+use crate::problems::Problems;
+use crate::ranks::{self, Placement};
+use crate::symbols::Symbols;
+use crate::tables::Tables;
+use crate::{Error, Process, ProcessState, RunInfo, Setting, Stream, Trace, comms};
+
+impl Trace {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        files::check_marker(path)?;
+        let problems = Problems::default();
+        let mut all_files = Vec::new();
+        for found in files::read_all(path)? {
+            match found {
+                Ok(files) => all_files.push(files),
+                Err(lost) => {
+                    let file = lost.strip_prefix(path).unwrap_or(&lost).display();
+                    let text = format!("{file} is missing or damaged, so its process is left out.");
+                    problems.add(Severity::Loss, None, text);
+                }
+            }
+        }
+
+        let (all_files, clocks, origin_unix_ns) = align(all_files);
+        let (placements, worlds) = ranks::assign(&all_files);
+        let mut placed: Vec<_> = all_files.into_iter().zip(clocks).zip(placements).collect();
+        placed.sort_by_key(|(_, placement)| placement.rank);
+        let members = placed.iter().map(|((files, clocks), placement)| comms::Member {
+            placement: *placement,
+            time: clocks.own(),
+            definitions: &files.definitions,
+        });
+        let resolved = comms::resolve(&members.collect::<Vec<_>>(), &worlds);
+
+        let mut tables = Tables::new();
+        let mut processes = Vec::new();
+        for (((files, clocks), placement), seats) in placed.into_iter().zip(resolved.seats) {
+            let mut process = build_process(files, clocks, placement, &mut tables, &problems);
+            process.own_comms = seats.iter().map(|(own, seat)| (*own, seat.comm)).collect();
+            process.seats =
+                seats.values().map(|seat| (seat.comm, (seat.side, seat.rank))).collect();
+            processes.push(process);
+        }
+        end_unfinished(&mut processes, RunInfo::load(path), origin_unix_ns);
+        for world in worlds.iter().filter(|world| world.traced < world.size) {
+            let (missing, size) = (world.size - world.traced, world.size);
+            let text = format!("{missing} of the job's {size} ranks left no trace.");
+            problems.add(Severity::Loss, None, text);
+        }
+
+        Ok(Self {
+            path: path.to_owned(),
+            end: processes.iter().map(|process| process.end).max().unwrap_or(0),
+            processes,
+            worlds,
+            symbols: Symbols::load(path, &tables.modules.rows),
+            modules: tables.modules.rows,
+            regions: tables.regions.rows,
+            counters: tables.counters.rows,
+            comms: resolved.comms,
+            origin_unix_ns,
+            problems,
+        })
+    }
+}
+
+/// Sorts the processes by when they began, and makes the first moment time zero.
+fn align(all_files: Vec<ProcessFiles>) -> (Vec<ProcessFiles>, Vec<Clocks>, u64) {
+    let clocks = clock::fit(&all_files);
+    let mut timed: Vec<_> = all_files.into_iter().zip(clocks).collect();
+    timed.sort_by_cached_key(|(files, clocks)| start_of(files, clocks));
+    let origin = timed.first().map_or(0, |(files, clocks)| start_of(files, clocks));
+    timed.iter_mut().for_each(|(_, clocks)| clocks.start_at(origin));
+    let (all_files, clocks) = timed.into_iter().unzip();
+    (all_files, clocks, origin)
+}
+
+fn start_of(files: &ProcessFiles, clocks: &Clocks) -> u64 {
+    files.anchors.first().map_or(0, |anchor| clocks.own().time(anchor.ticks))
+}
+
+fn build_process(
+    mut files: ProcessFiles,
+    clocks: Clocks,
+    Placement { rank, world }: Placement,
+    tables: &mut Tables,
+    problems: &Problems,
+) -> Process {
+    let lose = |text: &str| problems.add(Severity::Loss, Some(rank), text.to_owned());
+    let state = match &files.exit {
+        Some(exit) => ProcessState::Exited(exit.status),
+        None if is_running(&files) => ProcessState::Running,
+        None => ProcessState::CutShort,
+    };
+    match state {
+        ProcessState::Exited(_) => {}
+        ProcessState::Running => {
+            lose("The program is still running; this is what it has done so far.")
+        }
+        ProcessState::CutShort => lose("The run was cut short; events up to that moment are kept."),
+    }
+    if files.damaged_definitions {
+        lose("Some definitions are damaged, so names or peers may be missing.");
+    }
+    if files.unknown_definitions {
+        lose("Some definitions are unknown to this weft; a newer one may read them.");
+    }
+
+    let mut settings = Vec::new();
+    let mut declared = FxHashMap::default();
+    for definition in &files.definitions {
+        match definition {
+            Definition::Note(note) => {
+                problems.add(note.severity, Some(rank), note.text.to_string())
+            }
+            Definition::Setting(setting) => settings.push(Setting {
+                group: setting.group.to_string(),
+                name: setting.name.to_string(),
+                value: setting.value.to_string(),
+            }),
+            Definition::Stream(stream) => {
+                declared.insert(stream.id, stream);
+                files.index.streams.entry(stream.id).or_default();
+            }
+            _ => {}
+        }
+    }
+
+    let start = start_of(&files, &clocks);
+    let mut streams = Vec::new();
+    for (id, chunks) in std::mem::take(&mut files.index.streams) {
+        let missing = missing_chunks(&chunks, files.exit.is_some());
+        if !missing.is_empty() {
+            let file = files.events_path.file_name().unwrap_or_default().display();
+            lose(&format!("{file} is damaged or cut off: stream {id} lacks chunks {missing}."));
+        }
+        let (kind, clock, tid) = declared
+            .get(&id)
+            .map_or((StreamKind::Thread, files.process.clock, 0), |s| (s.kind, s.clock, s.tid));
+        let time = clocks.of(clock);
+        let chunks: Vec<Chunk> = chunks.into_values().collect();
+        let start = chunks.first().map_or(start, |chunk| time.time(chunk.header.start));
+        let end = chunks.iter().map(|chunk| time.time(chunk.header.end)).fold(start, u64::max);
+        streams.push(Stream { id, kind, tid, start, end, time, chunks });
+    }
+    streams.sort_by_key(|stream| (stream.kind, stream.tid != files.process.pid, stream.id));
+
+    let last_ticks =
+        files.exit.iter().map(|exit| exit.ticks).chain(files.anchors.iter().map(|a| a.ticks));
+    let ends = last_ticks.map(|ticks| clocks.own().time(ticks));
+    Process {
+        rank,
+        world,
+        host: files.process.host.to_string(),
+        pid: files.process.pid,
+        command: files.process.command.iter().map(ToString::to_string).collect(),
+        cpus: files.process.cpus,
+        state,
+        start,
+        end: ends.chain(streams.iter().map(|stream| stream.end)).fold(start, u64::max),
+        streams,
+        settings,
+        clock_read_ns: files.process.clock_read_ps as f64 / 1000.0,
+        event_bytes: files.index.bytes,
+        events_path: files.events_path,
+        ids: tables.add_process(&files.definitions),
+        own_comms: FxHashMap::default(),
+        seats: FxHashMap::default(),
+    }
+}
+
+/// Whether the process is on this machine and still has its live file mapped.
+fn is_running(files: &ProcessFiles) -> bool {
+    let live = files.events_path.with_extension(weft_format::layout::LIVE_EXTENSION).canonicalize();
+    let maps = std::fs::read(format!("/proc/{}/maps", files.process.pid));
+    let (Ok(live), Ok(maps)) = (live, maps) else { return false };
+    maps.split(|&byte| byte == b'\n')
+        .any(|line| line.ends_with(live.as_os_str().as_encoded_bytes()))
+}
+
+/// The sequence numbers that should be there and are not, such as "2, 5-7, 9 onwards".
+fn missing_chunks(chunks: &BTreeMap<u64, Chunk>, exited: bool) -> String {
+    let mut missing = Vec::new();
+    let mut expected = 0;
+    for &sequence in chunks.keys() {
+        match sequence - expected {
+            0 => {}
+            1 => missing.push(expected.to_string()),
+            _ => missing.push(format!("{expected}-{}", sequence - 1)),
+        }
+        expected = sequence.saturating_add(1);
+    }
+    if exited && !chunks.values().any(|chunk| chunk.header.flags & LAST != 0) {
+        missing.push(format!("{expected} onwards"));
+    }
+    missing.join(", ")
+}
+
+/// Extends the processes that never exited, and their threads, to when they were last alive.
+fn end_unfinished(processes: &mut [Process], run: Option<RunInfo>, origin_unix_ns: u64) {
+    let since_origin = |unix_ns: u64| unix_ns.saturating_sub(origin_unix_ns);
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
+    let run_end = run.and_then(|run| run.ended_unix_ns).map_or(0, since_origin);
+    let last_start = processes.iter().map(|process| process.start).max().unwrap_or(0);
+    let mut job_ends: FxHashMap<Option<usize>, u64> = FxHashMap::default();
+    for process in processes.iter() {
+        let end = job_ends.entry(process.world).or_default();
+        *end = process.end.max(*end);
+    }
+    for process in processes {
+        process.end = match (process.state, job_ends[&process.world]) {
+            (ProcessState::Exited(_), _) => continue,
+            (ProcessState::Running, _) => process.end.max(since_origin(now)),
+            // A hung job writes nothing, so only the run's end tells how long it hung.
+            (ProcessState::CutShort, job_end) if job_end >= last_start => job_end.max(run_end),
+            (ProcessState::CutShort, job_end) => job_end,
+        };
+        for stream in &mut process.streams {
+            if stream.chunks.last().is_none_or(|chunk| chunk.header.flags & LAST == 0) {
+                stream.end = process.end;
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! What is missing or doubtful in a trace, gathered while it is opened and read.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use weft_format::Severity;
+
+/// Sentences with the ranks that they concern, so that 2,000 ranks say each thing once.
+type Sentences = BTreeMap<(Severity, String), BTreeSet<u32>>;
+
+#[derive(Default)]
+pub(crate) struct Problems(Mutex<Sentences>);
+
+impl Problems {
+    pub fn add(&self, severity: Severity, rank: Option<u32>, text: String) {
+        self.lock().entry((severity, text)).or_default().extend(rank);
+    }
+
+    pub fn any_loss(&self) -> bool {
+        self.lock().keys().any(|(severity, _)| *severity == Severity::Loss)
+    }
+
+    pub fn sentences(&self, severity: Severity, all_ranks: usize) -> Vec<String> {
+        let sentences = self.lock();
+        let wanted = sentences.iter().filter(|((found, _), _)| *found == severity);
+        let sentence = |((_, text), ranks): (&(_, String), &BTreeSet<u32>)| {
+            if ranks.is_empty() || ranks.len() == all_ranks {
+                text.clone()
+            } else {
+                format!("{} ({}).", text.trim_end_matches('.'), describe_ranks(ranks))
+            }
+        };
+        wanted.map(sentence).collect()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Sentences> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// "rank 3", or "ranks 0-7, 12" with long lists cut short.
+fn describe_ranks(ranks: &BTreeSet<u32>) -> String {
+    const SHOWN: usize = 6;
+    let ranks: Vec<u32> = ranks.iter().copied().collect();
+    let runs: Vec<&[u32]> = ranks.chunk_by(|a, b| a + 1 == *b).collect();
+    let describe = |run: &&[u32]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    let list = runs.iter().take(SHOWN).map(describe).collect::<Vec<_>>().join(", ");
+    match (ranks.len(), runs.iter().skip(SHOWN).map(|run| run.len()).sum::<usize>()) {
+        (1, _) => format!("rank {list}"),
+        (_, 0) => format!("ranks {list}"),
+        (_, more) => format!("ranks {list} and {more} more"),
+    }
+}

@@ -1,0 +1,126 @@
+//! Looks addresses up in an executable or library, and in its separate debug file.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use addr2line::Loader;
+use memmap2::Mmap;
+use object::{Object, ObjectSymbol, SymbolKind};
+
+use super::{Frame, hex, names};
+use crate::Module;
+
+const DEBUG_ROOT: &str = "/usr/lib/debug";
+
+pub struct Binary {
+    debug_info: Option<Loader>,
+    /// Start, end and name, in order.
+    functions: Vec<(u64, u64, String)>,
+}
+
+impl Binary {
+    /// The error says why the module's file cannot be used.
+    pub fn open(module: &Module) -> Result<Self, String> {
+        let image = map(&module.path).map_err(|error| format!("it cannot be read ({error})"))?;
+        let file = object::File::parse(&*image).map_err(|error| error.to_string())?;
+        if !has_build_id(&file, module) {
+            return Err("it has been rebuilt since the run".into());
+        }
+        let mut functions = list_functions(&file);
+        let mut debug_path = module.path.clone();
+        if !file.has_debug_symbols() {
+            for path in debug_files(&file, module) {
+                let Ok(image) = map(&path) else { continue };
+                if let Some(debug) =
+                    object::File::parse(&*image).ok().filter(|f| has_build_id(f, module))
+                {
+                    functions.extend(list_functions(&debug));
+                    debug_path = path;
+                    break;
+                }
+            }
+        }
+        // Of several names for one function, the one with the fewest leading underscores is last.
+        functions.sort_by_cached_key(|(start, _, name)| {
+            (
+                *start,
+                std::cmp::Reverse((name.len() - name.trim_start_matches('_').len(), name.len())),
+            )
+        });
+        Ok(Self { debug_info: Loader::new(debug_path).ok(), functions })
+    }
+
+    pub fn frames(&self, address: u64) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        if let Some(mut found) = self.debug_info.as_ref().and_then(|d| d.find_frames(address).ok())
+        {
+            while let Ok(Some(frame)) = found.next() {
+                let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
+                let location = frame.location.as_ref();
+                frames.push(Frame {
+                    function: name.map(|name| names::readable(&name)),
+                    file: location.and_then(|location| location.file).map(str::to_owned),
+                    line: location.and_then(|location| location.line),
+                });
+            }
+        }
+        if let Some(name) = self.symbol(address) {
+            if frames.is_empty() {
+                frames.push(Frame::default());
+            }
+            let outermost = frames.len() - 1;
+            frames[outermost].function.get_or_insert_with(|| names::readable(name));
+        }
+        frames
+    }
+
+    /// Only a symbol that spans the address will do: in a stripped file the nearest is often wrong.
+    fn symbol(&self, address: u64) -> Option<&str> {
+        let after = self.functions.partition_point(|(start, ..)| *start <= address);
+        let (_, end, name) = self.functions[..after].last()?;
+        (address < *end).then_some(name)
+    }
+}
+
+fn map(path: &Path) -> std::io::Result<Mmap> {
+    if !path.metadata()?.is_file() {
+        return Err(std::io::Error::other("it is not a file"));
+    }
+    // SAFETY: linkers and installers replace a binary rather than write into it, so the mapped
+    // bytes do not change while they are borrowed.
+    unsafe { Mmap::map(&File::open(path)?) }
+}
+
+fn has_build_id(file: &object::File, module: &Module) -> bool {
+    file.build_id().ok().flatten().unwrap_or_default() == module.build_id
+}
+
+fn list_functions(file: &object::File) -> Vec<(u64, u64, String)> {
+    let symbols = file.symbols().chain(file.dynamic_symbols());
+    let functions = symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0);
+    let entry = |symbol: object::Symbol| {
+        let end = symbol.address().checked_add(symbol.size())?;
+        Some((symbol.address(), end, symbol.name().ok()?.to_owned()))
+    };
+    functions.filter_map(entry).collect()
+}
+
+/// The places where GDB looks for separate debug information.
+fn debug_files(file: &object::File, module: &Module) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    if let Some((first, rest)) = module.build_id.split_at_checked(1) {
+        paths.push(format!("{DEBUG_ROOT}/.build-id/{}/{}.debug", hex(first), hex(rest)).into());
+    }
+    if let (Ok(Some((name, _))), Some(directory)) = (file.gnu_debuglink(), module.path.parent()) {
+        let name = OsStr::from_bytes(name);
+        let mirrored = Path::new(DEBUG_ROOT).join(directory.strip_prefix("/").unwrap_or(directory));
+        paths.extend([
+            directory.join(name),
+            directory.join(".debug").join(name),
+            mirrored.join(name),
+        ]);
+    }
+    paths
+}

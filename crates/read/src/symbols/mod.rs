@@ -1,0 +1,140 @@
+//! Functions and source lines for sites: from the trace if it keeps them, else from the binaries.
+
+mod binary;
+mod names;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fmt, fs, io};
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use weft_format::{Severity, layout};
+
+use crate::problems::Problems;
+use crate::{Module, Site};
+
+/// One function at a site. There are several where calls were inlined.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    /// Demangled, and without its parameters.
+    pub function: Option<String>,
+    /// The source file's path when it was compiled.
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+/// Shown as `file:line`, or as `module+0xADDRESS` without debug information.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// The file name of the executable or library.
+    pub module: String,
+    pub address: u64,
+    /// Innermost first. Empty if nothing is known.
+    pub frames: Vec<Frame>,
+}
+
+impl Location {
+    /// The innermost function.
+    pub fn function(&self) -> Option<&str> {
+        self.frames.iter().find_map(|frame| frame.function.as_deref())
+    }
+
+    /// `file:line`, with the file's name but not its directory.
+    pub fn file_line(&self) -> Option<String> {
+        let Frame { file: Some(file), line: Some(line), .. } = self.frames.first()? else {
+            return None;
+        };
+        Some(format!("{}:{line}", file.rsplit('/').next().unwrap_or(file)))
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.file_line() {
+            Some(place) => f.pad(&place),
+            None => f.pad(&format!("{}+{:#x}", self.module, self.address)),
+        }
+    }
+}
+
+/// The stored form: frames by module key, then by address.
+type Kept = BTreeMap<String, BTreeMap<u64, Vec<Frame>>>;
+
+pub(crate) struct Symbols(Mutex<FxHashMap<Site, Arc<Location>>>);
+
+impl Symbols {
+    pub fn load(trace: &Path, modules: &[Module]) -> Self {
+        // Without the file, or with a damaged one, the binaries are asked.
+        let text = fs::read(trace.join(layout::SYMBOLS)).unwrap_or_default();
+        let kept: Kept = serde_json::from_slice(&text).unwrap_or_default();
+        let mut known = FxHashMap::default();
+        for (number, module) in modules.iter().enumerate() {
+            for (&address, frames) in kept.get(&key(module)).into_iter().flatten() {
+                known.insert(
+                    Site { module: number, address },
+                    location(module, address, frames.clone()),
+                );
+            }
+        }
+        Self(Mutex::new(known))
+    }
+
+    pub fn save(&self, trace: &Path, modules: &[Module]) -> io::Result<()> {
+        let mut kept = Kept::new();
+        for (site, location) in self.lock().iter() {
+            let frames = kept.entry(key(&modules[site.module])).or_default();
+            frames.insert(site.address, location.frames.clone());
+        }
+        let unfinished = trace.join(format!("{}.{}", layout::SYMBOLS, std::process::id()));
+        fs::write(&unfinished, serde_json::to_vec(&kept)?)?;
+        fs::rename(unfinished, trace.join(layout::SYMBOLS))
+    }
+
+    pub fn known(&self, site: Site) -> Option<Arc<Location>> {
+        self.lock().get(&site).cloned()
+    }
+
+    pub fn locate(
+        &self,
+        sites: &[Site],
+        modules: &[Module],
+        problems: &Problems,
+    ) -> Vec<Arc<Location>> {
+        let mut known = self.lock();
+        let mut wanted: Vec<Site> =
+            sites.iter().copied().filter(|s| !known.contains_key(s)).collect();
+        wanted.sort();
+        wanted.dedup();
+        for sites in wanted.chunk_by(|a, b| a.module == b.module) {
+            let module = &modules[sites[0].module];
+            let binary = binary::Binary::open(module).inspect_err(|why| {
+                let text = format!("Sites in {} have no names: {why}.", module.path.display());
+                problems.add(Severity::Warning, None, text);
+            });
+            for &site in sites {
+                let frames = binary.as_ref().map(|binary| binary.frames(site.address));
+                known.insert(site, location(module, site.address, frames.unwrap_or_default()));
+            }
+        }
+        sites.iter().map(|site| Arc::clone(&known[site])).collect()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, FxHashMap<Site, Arc<Location>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn location(module: &Module, address: u64, frames: Vec<Frame>) -> Arc<Location> {
+    let module = module.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    Arc::new(Location { module, address, frames })
+}
+
+fn key(module: &Module) -> String {
+    format!("{}@{}", module.path.display(), hex(&module.build_id))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

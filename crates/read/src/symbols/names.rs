@@ -1,0 +1,47 @@
+//! Function names as their authors wrote them.
+
+use cpp_demangle::{DemangleOptions, Symbol};
+
+pub fn readable(symbol: &str) -> String {
+    if let Ok(rust) = rustc_demangle::try_demangle(symbol).map(|name| format!("{name:#}"))
+        && !symbol.contains("_omp_fn")
+    {
+        return rust;
+    }
+    // GCC names its clones `f.constprop.0`, `f._omp_fn.1` and so on.
+    let base = symbol.split('.').next().filter(|base| !base.is_empty()).unwrap_or(symbol);
+    cpp(base).or_else(|| fortran(base)).unwrap_or_else(|| base.to_owned())
+}
+
+fn cpp(symbol: &str) -> Option<String> {
+    let options = DemangleOptions::new().no_params().no_return_type();
+    let mangled = Some(symbol).filter(|symbol| symbol.starts_with("_Z"))?;
+    Symbol::new(mangled).ok()?.demangle_with_options(&options).ok()
+}
+
+/// Module procedures, as GNU's and Intel's compilers name them.
+fn fortran(symbol: &str) -> Option<String> {
+    let gnu = symbol.strip_prefix("__").and_then(|name| name.split_once("_MOD_"));
+    let (module, name) = gnu.or_else(|| symbol.strip_suffix('_')?.split_once("_mp_"))?;
+    Some(format!("{module}::{name}"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn demangles_each_language() {
+        for (symbol, name) in [
+            ("main", "main"),
+            ("f", "f"),
+            ("smooth._omp_fn.0", "smooth"),
+            ("_ZN9LAMMPS_NS9PairLJCut7computeEii", "LAMMPS_NS::PairLJCut::compute"),
+            ("_Z4stepPdi.constprop.0", "step"),
+            ("__mesh_MOD_refine", "mesh::refine"),
+            ("mesh_mp_refine_", "mesh::refine"),
+            ("_ZN6solver4step17h0123456789abcdefE", "solver::step"),
+            (".omp_outlined.", ".omp_outlined."),
+        ] {
+            assert_eq!(super::readable(symbol), name);
+        }
+    }
+}

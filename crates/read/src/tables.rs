@@ -1,0 +1,136 @@
+//! The trace's tables of modules, regions and counters, merged from those of its processes.
+
+use std::ffi::OsStr;
+use std::hash::Hash;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use rustc_hash::FxHashMap;
+use weft_format::{CounterId, CounterType, Definition, RegionId, RegionKind, Role};
+
+/// An executable or shared library.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Module {
+    pub path: PathBuf,
+    pub build_id: Vec<u8>,
+}
+
+/// A place in the program's code. It is the same on every rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Site {
+    /// An index into `Trace::modules`.
+    pub module: usize,
+    pub address: u64,
+}
+
+/// Each call site of a function is a region of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Region {
+    pub name: String,
+    pub kind: RegionKind,
+    pub role: Role,
+    pub site: Option<Site>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Counter {
+    pub name: String,
+    pub group: String,
+    pub unit: String,
+    pub value_type: CounterType,
+}
+
+/// The name of region 0 and counter 0, which stand for any whose definition is lost.
+const LOST: &str = "(definition lost)";
+
+/// A process numbers its regions and counters densely, and no higher than this.
+const MAX_OWN_ID: usize = 1 << 24;
+
+/// What a process's own ids are in the trace's tables.
+#[derive(Default)]
+pub(crate) struct OwnIds {
+    pub modules: FxHashMap<u32, usize>,
+    pub regions: Vec<RegionId>,
+    pub counters: Vec<CounterId>,
+}
+
+pub(crate) struct Interned<T> {
+    pub rows: Vec<T>,
+    numbers: FxHashMap<T, usize>,
+}
+
+impl<T: Clone + Eq + Hash> Interned<T> {
+    fn starting_with(rows: Vec<T>) -> Self {
+        Self { rows, numbers: FxHashMap::default() }
+    }
+
+    fn number(&mut self, row: T) -> usize {
+        *self.numbers.entry(row).or_insert_with_key(|row| {
+            self.rows.push(row.clone());
+            self.rows.len() - 1
+        })
+    }
+}
+
+pub(crate) struct Tables {
+    pub modules: Interned<Module>,
+    pub regions: Interned<Region>,
+    pub counters: Interned<Counter>,
+}
+
+impl Tables {
+    pub fn new() -> Self {
+        let region =
+            Region { name: LOST.into(), kind: RegionKind::User, role: Role::Code, site: None };
+        let (group, unit) = Default::default();
+        let counter = Counter { name: LOST.into(), group, unit, value_type: CounterType::Double };
+        Self {
+            modules: Interned::starting_with(Vec::new()),
+            regions: Interned::starting_with(vec![region]),
+            counters: Interned::starting_with(vec![counter]),
+        }
+    }
+
+    pub fn add_process(&mut self, definitions: &[Definition]) -> OwnIds {
+        let mut own = OwnIds::default();
+        for definition in definitions {
+            match definition {
+                Definition::Module(module) => {
+                    let path = OsStr::from_bytes(&module.path.0).into();
+                    let number =
+                        self.modules.number(Module { path, build_id: module.build_id.0.clone() });
+                    own.modules.insert(module.id, number);
+                }
+                Definition::Region(region) => {
+                    let module = region.module.and_then(|id| own.modules.get(&id));
+                    let number = self.regions.number(Region {
+                        name: region.name.to_string(),
+                        kind: region.kind,
+                        role: region.role,
+                        site: module.map(|&module| Site { module, address: region.address }),
+                    });
+                    place(&mut own.regions, region.id.0, RegionId(number as u32));
+                }
+                Definition::Counter(counter) => {
+                    let number = self.counters.number(Counter {
+                        name: counter.name.to_string(),
+                        group: counter.group.to_string(),
+                        unit: counter.unit.to_string(),
+                        value_type: counter.value_type,
+                    });
+                    place(&mut own.counters, counter.id.0, CounterId(number as u32));
+                }
+                _ => {}
+            }
+        }
+        own
+    }
+}
+
+fn place<T: Clone + Default>(table: &mut Vec<T>, id: u32, value: T) {
+    let id = id as usize;
+    if id < MAX_OWN_ID {
+        table.resize(table.len().max(id + 1), T::default());
+        table[id] = value;
+    }
+}

@@ -1,0 +1,199 @@
+//! An open trace. All times are nanoseconds since it began.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use weft_format::{CommId, CounterId, RegionId, Severity, StreamKind};
+
+use crate::clock::TimeMap;
+use crate::index::Chunk;
+use crate::problems::Problems;
+use crate::symbols::Symbols;
+use crate::tables::OwnIds;
+use crate::{Comm, Counter, Cursor, Location, Module, Region, Site};
+
+pub struct Trace {
+    pub path: PathBuf,
+    /// In order of rank.
+    pub processes: Vec<Process>,
+    /// Each `MPI_COMM_WORLD`, in order of rank.
+    pub worlds: Vec<World>,
+    pub modules: Vec<Module>,
+    /// Row 0 of this and the next two tables stands for any whose definition is lost.
+    pub regions: Vec<Region>,
+    pub counters: Vec<Counter>,
+    pub comms: Vec<Comm>,
+    /// Time zero, in nanoseconds since 1970.
+    pub origin_unix_ns: u64,
+    /// The latest time of any process.
+    pub end: u64,
+    pub(crate) problems: Problems,
+    pub(crate) symbols: Symbols,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct World {
+    /// The trace rank of its rank 0.
+    pub first_rank: u32,
+    pub size: u32,
+    /// How many of its ranks are in the trace.
+    pub traced: u32,
+}
+
+pub struct Process {
+    /// Unique in the trace, and the rank in `MPI_COMM_WORLD` if the run had only one.
+    pub rank: u32,
+    /// An index into `Trace::worlds`, if it used MPI.
+    pub world: Option<usize>,
+    pub host: String,
+    pub pid: u32,
+    pub command: Vec<String>,
+    /// The processors that it could run on when it began.
+    pub cpus: Vec<u32>,
+    pub state: ProcessState,
+    pub start: u64,
+    /// When it exited; the present if it is running; else when its job was last known to live.
+    pub end: u64,
+    /// The main thread's first, then the other threads' as they began, then streams of samples.
+    pub streams: Vec<Stream>,
+    pub settings: Vec<Setting>,
+    /// What one reading of the clock cost it, in nanoseconds.
+    pub clock_read_ns: f64,
+    /// The size of its events on disk.
+    pub event_bytes: u64,
+    pub events_path: PathBuf,
+    pub(crate) ids: OwnIds,
+    pub(crate) own_comms: FxHashMap<CommId, CommId>,
+    pub(crate) seats: FxHashMap<CommId, (usize, u32)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProcessState {
+    Exited(i32),
+    Running,
+    /// It was killed or crashed, or it runs on another node.
+    CutShort,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Setting {
+    pub group: String,
+    pub name: String,
+    pub value: String,
+}
+
+pub struct Stream {
+    /// Its number in the process's files.
+    pub id: u32,
+    pub kind: StreamKind,
+    /// The kernel's id of the thread.
+    pub tid: u32,
+    pub start: u64,
+    /// When the thread ended, or else its process.
+    pub end: u64,
+    pub(crate) time: TimeMap,
+    pub(crate) chunks: Vec<Chunk>,
+}
+
+impl Stream {
+    pub fn chunk_count(&self) -> usize {
+        self.chunks.len()
+    }
+
+    /// The size of its events, which is a measure of the work to read them.
+    pub fn bytes(&self) -> u64 {
+        self.chunks.iter().map(|chunk| u64::from(chunk.header.length)).sum()
+    }
+}
+
+impl Process {
+    /// The streams of its threads. A thread's number is its place here.
+    pub fn threads(&self) -> &[Stream] {
+        &self.streams[..self.streams.partition_point(|stream| stream.kind == StreamKind::Thread)]
+    }
+
+    /// The process's side of a communicator and its rank there, if it is a member.
+    pub fn seat(&self, comm: CommId) -> Option<(usize, u32)> {
+        self.seats.get(&comm).copied()
+    }
+}
+
+impl Trace {
+    pub fn events<'a>(&'a self, process: &'a Process, stream: &'a Stream) -> Cursor<'a> {
+        Cursor::new(self, process, stream, 0)
+    }
+
+    /// Seeks to the last chunk that begins before `time`. Its open regions come as `Resume`.
+    pub fn events_from<'a>(
+        &'a self,
+        process: &'a Process,
+        stream: &'a Stream,
+        time: u64,
+    ) -> Cursor<'a> {
+        Cursor::new(self, process, stream, time)
+    }
+
+    pub fn process(&self, rank: u32) -> Option<&Process> {
+        let found = self.processes.binary_search_by_key(&rank, |process| process.rank);
+        found.ok().map(|index| &self.processes[index])
+    }
+
+    pub fn region(&self, id: RegionId) -> &Region {
+        &self.regions[id.0 as usize]
+    }
+
+    pub fn counter(&self, id: CounterId) -> &Counter {
+        &self.counters[id.0 as usize]
+    }
+
+    pub fn comm(&self, id: CommId) -> &Comm {
+        &self.comms[id.0 as usize]
+    }
+
+    /// The trace rank that `process` means by a peer, root or target in a communicator.
+    pub fn peer(&self, process: &Process, comm: CommId, rank: u32) -> Option<u32> {
+        let (side, _) = process.seat(comm)?;
+        let comm = self.comm(comm);
+        comm.member(comm.peer_side(side), rank)
+    }
+
+    /// The function and source line of a region's site.
+    pub fn location(&self, region: RegionId) -> Option<Arc<Location>> {
+        let site = self.region(region).site?;
+        self.symbols.known(site).or_else(|| {
+            // Opening a module is the slow part, so all its sites are resolved together.
+            let sites = self.regions.iter().filter_map(|region| region.site);
+            self.locate(&sites.filter(|other| other.module == site.module).collect::<Vec<_>>());
+            self.symbols.known(site)
+        })
+    }
+
+    /// The function and source line of each site.
+    pub fn locate(&self, sites: &[Site]) -> Vec<Arc<Location>> {
+        self.symbols.locate(sites, &self.modules, &self.problems)
+    }
+
+    /// Stores the locations of all regions' sites, and any others found so far, in the trace. They
+    /// then outlast a rebuild of the program and a move to another machine.
+    pub fn keep_locations(&self) -> std::io::Result<()> {
+        self.locate(&self.regions.iter().filter_map(|region| region.site).collect::<Vec<_>>());
+        self.symbols.save(&self.path, &self.modules)
+    }
+
+    /// False if the run was cut short or events were lost. Damage inside a chunk is found only when
+    /// it is read, so ask this, and for the warnings, afterwards.
+    pub fn complete(&self) -> bool {
+        !self.problems.any_loss()
+    }
+
+    /// Sentences on what was lost, then on what is doubtful.
+    pub fn warnings(&self) -> Vec<String> {
+        [Severity::Loss, Severity::Warning].into_iter().flat_map(|s| self.sentences(s)).collect()
+    }
+
+    /// The sentences of one severity.
+    pub fn sentences(&self, severity: Severity) -> Vec<String> {
+        self.problems.sentences(severity, self.processes.len())
+    }
+}
