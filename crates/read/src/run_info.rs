@@ -1,24 +1,34 @@
-//! What `weft run` knows of a run: its command, and how it ended.
+//! `run.json`: the command that `weft run` traced, and how it ended.
 
+use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use weft_format::layout;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// Written when the run starts, and replaced in one step when it ends.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunInfo {
+    /// Inside a launcher, that of the first rank to start.
     pub command: Vec<String>,
+    /// The file name of the program in `command`, which may begin with a launcher.
+    pub program: String,
+    /// The working directory.
+    pub directory: String,
     pub weft_version: String,
     pub started_unix_ns: u64,
+    /// `None` while the run goes on, and if `weft run` itself was killed.
     pub ended_unix_ns: Option<u64>,
+    /// Inside a launcher, that of the first rank to fail.
     pub exit_code: Option<i32>,
+    /// The signal that ended the command.
     pub signal: Option<i32>,
 }
 
 impl RunInfo {
-    /// `None` if the trace has none, as when it was imported.
+    /// `None` if the trace has no readable `run.json`, as an imported one has not.
     pub fn load(trace: &Path) -> Option<Self> {
-        let text = std::fs::read(trace.join(weft_format::layout::RUN_INFO)).ok()?;
-        serde_json::from_slice(&text).ok()
+        serde_json::from_slice(&fs::read(trace.join(layout::RUN_INFO)).ok()?).ok()
     }
 }

@@ -1,0 +1,41 @@
+//! Finds the trace that a command works on.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::Context;
+use weft_format::layout;
+use weft_read::RunInfo;
+
+/// The trace that was given; or else the working directory if it is one, or the newest in it.
+#[allow(dead_code)]
+pub fn trace(given: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+    if let Some(given) = given {
+        return Ok(given);
+    }
+    if started(Path::new(".")).is_some() {
+        return Ok(".".into());
+    }
+    fs::read_dir(".")
+        .context("cannot look for a trace in the working directory")?
+        .filter_map(|entry| {
+            let path = PathBuf::from(entry.ok()?.file_name());
+            Some((started(&path)?, path))
+        })
+        .max()
+        .map(|(_, path)| path)
+        .context(
+            "there is no trace in the working directory. Name one, or record one with \
+             'weft run -- COMMAND'.",
+        )
+}
+
+/// `None` if the directory is no trace. The run's own record comes first, as it survives copying.
+fn started(trace: &Path) -> Option<SystemTime> {
+    let marker = fs::metadata(trace.join(layout::MARKER)).ok().filter(fs::Metadata::is_file)?;
+    match RunInfo::load(trace) {
+        Some(run) => Some(SystemTime::UNIX_EPOCH + Duration::from_nanos(run.started_unix_ns)),
+        None => marker.modified().ok(),
+    }
+}

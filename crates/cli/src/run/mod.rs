@@ -1,0 +1,162 @@
+//! `weft run`: records a command, around its launcher or as one of the launcher's ranks.
+
+mod child;
+mod destination;
+mod environment;
+mod job;
+mod program;
+mod roster;
+
+use std::ffi::OsString;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
+use std::time::SystemTime;
+use std::{env, fs, io, panic};
+
+use anyhow::{Context, Result};
+use weft_format::layout;
+use weft_read::RunInfo;
+
+use self::job::Job;
+use self::program::{CannotStart, CommandLine};
+use self::roster::Seat;
+use crate::libraries::Libraries;
+use crate::{atomic_file, say};
+
+/// The exit status when weft itself fails before the command starts, as with `env` and `timeout`.
+const OWN_FAILURE: u8 = 125;
+
+/// Record a program, then summarise where its time went
+///
+/// Put it around the launcher or inside it:
+///   weft run -- mpirun -n 4 ./app
+///   srun weft run -- ./app
+#[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
+pub struct Args {
+    /// The trace directory, new or empty [default: weft-PROGRAM-NUMBER]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Print no summary
+    #[arg(long)]
+    no_report: bool,
+    /// The program or its launcher, and the arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub fn execute(args: Args) -> Result<ExitCode> {
+    Ok(match record(&args) {
+        Ok(status) => child::end_like(status),
+        Err(error) => {
+            say(format_args!("{error:#}"));
+            ExitCode::from(error.downcast_ref().map_or(OWN_FAILURE, CannotStart::exit_code))
+        }
+    })
+}
+
+fn record(args: &Args) -> Result<ExitStatus> {
+    let line = CommandLine::inspect(&args.command)?;
+    let libraries = Libraries::find()?;
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]);
+
+    if let (None, Some(trace)) = (&args.output, enclosing_trace()) {
+        environment::preload(&mut command, &libraries, &trace);
+        return Err(CannotStart::new(&args.command[0], &command.exec()).into());
+    }
+
+    let job = if line.has_launcher { None } else { Job::from_launcher() };
+    let seat = destination::choose(args.output.as_deref(), &line.name(), job)?;
+    let mut run = RunInfo {
+        command: args.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+        program: line.name(),
+        directory: env::current_dir().unwrap_or_default().to_string_lossy().into(),
+        weft_version: env!("CARGO_PKG_VERSION").into(),
+        started_unix_ns: unix_ns(),
+        ..RunInfo::default()
+    };
+    let trace = std::path::absolute(&seat.trace)?;
+    if seat.is_first {
+        layout::write_marker(&trace)
+            .and_then(|()| save(&run, &trace))
+            .with_context(|| destination::cannot_write(&seat.trace))?;
+        line.warn_of_obstacles();
+    }
+    environment::preload(&mut command, &libraries, &trace);
+    environment::forward_to_other_nodes(&mut command, &seat.scratch()?)
+        .with_context(|| destination::cannot_write(&seat.trace))?;
+
+    let status = match child::run(command) {
+        Ok(status) => status,
+        Err(error) => {
+            seat.withdraw();
+            return Err(CannotStart::new(&args.command[0], &error).into());
+        }
+    };
+    // From here on, nothing may change the command's exit status.
+    run = RunInfo::load(&trace).unwrap_or(run);
+    if let Err(error) = conclude(args, &seat, run, status) {
+        say(format_args!("cannot finish the trace {}: {error:#}", seat.trace.display()));
+    }
+    Ok(status)
+}
+
+/// The trace of a `weft run` that this one runs under, as in `weft run mpirun weft run ./app`.
+fn enclosing_trace() -> Option<PathBuf> {
+    let trace = PathBuf::from(env::var_os(layout::TRACE_VARIABLE)?);
+    RunInfo::load(&trace)?.ended_unix_ns.is_none().then_some(trace)
+}
+
+fn conclude(args: &Args, seat: &Seat, mut run: RunInfo, status: ExitStatus) -> Result<()> {
+    let trace = &seat.trace;
+    let mut save_end = |status: ExitStatus| {
+        run.ended_unix_ns = Some(unix_ns());
+        (run.exit_code, run.signal) = (status.code(), status.signal());
+        // A full disk is no reason to withhold the summary.
+        if let Err(error) = save(&run, trace) {
+            say(format_args!("cannot note the run's end in {}: {error}", trace.display()));
+        }
+    };
+    // The launcher may answer a failure by killing every rank that could have spoken later.
+    let failed_first = !status.success() && seat.report_failure(status);
+    if failed_first {
+        save_end(status);
+    }
+    if !seat.leave()? {
+        if failed_first {
+            say(format_args!("a rank ended with {status}. See 'weft report {}'.", trace.display()));
+        }
+        return Ok(());
+    }
+    save_end(seat.first_failure().unwrap_or(status));
+    seat.clear_up();
+
+    if !has_processes(trace) {
+        say(program::explain_empty_trace(&args.command, status));
+    } else if !args.no_report {
+        // The panic's own message has been printed.
+        panic::catch_unwind(|| summarise(trace)).unwrap_or(Ok(()))?;
+    }
+    Ok(())
+}
+
+fn summarise(trace: &Path) -> Result<()> {
+    say(format_args!("trace: {}", trace.display()));
+    Ok(())
+}
+
+fn has_processes(trace: &Path) -> bool {
+    let nodes = fs::read_dir(trace.join(layout::NODES)).into_iter().flatten().flatten();
+    nodes.filter_map(|node| fs::read_dir(node.path()).ok()).flatten().next().is_some()
+}
+
+fn save(run: &RunInfo, trace: &Path) -> io::Result<()> {
+    let text = serde_json::to_string_pretty(run)? + "\n";
+    atomic_file::replace(&trace.join(layout::RUN_INFO), text.as_bytes())
+}
+
+fn unix_ns() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
+}

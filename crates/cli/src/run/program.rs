@@ -1,0 +1,191 @@
+//! What can be learnt of a command before it runs: its programs, and what would keep the recorder
+//! out of them.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::{env, fmt};
+
+/// Commands that start ranks. A name may go on after a dot, as in `mpirun.mpich`.
+const LAUNCHERS: &[&str] = &[
+    "mpirun", "mpiexec", "orterun", "prterun", "prun", "oshrun", "srun", "aprun", "jsrun", "ibrun",
+    "flux",
+];
+
+/// Other commands whose job is to run the one that follows.
+const WRAPPERS: &[&str] =
+    &["env", "nice", "nohup", "numactl", "stdbuf", "taskset", "time", "timeout", "weft"];
+
+pub struct CommandLine {
+    /// The best guess at the user's own programs: one, or one for each part of `a : b`.
+    programs: Vec<PathBuf>,
+    /// Whether the ranks are yet to be started, whatever job this process is part of.
+    pub has_launcher: bool,
+}
+
+impl CommandLine {
+    pub fn inspect(words: &[OsString]) -> Result<Self, CannotStart> {
+        let first = resolve(&words[0]).map_err(|error| CannotStart::new(&words[0], &error))?;
+        if !starts_others(&words[0]) {
+            return Ok(Self { programs: vec![first], has_launcher: false });
+        }
+        let mut programs: Vec<_> = words.split(|word| word == ":").filter_map(program_in).collect();
+        if programs.is_empty() {
+            programs.push(first);
+        }
+        let is_program = |word: &OsString| resolve(word).is_ok_and(|path| path == programs[0]);
+        let position = words.iter().position(is_program).unwrap_or(0);
+        let has_launcher = words[..=position].iter().any(|word| is_among(word, LAUNCHERS));
+        Ok(Self { programs, has_launcher })
+    }
+
+    /// The file name of the first program.
+    pub fn name(&self) -> String {
+        self.programs[0].file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// Only a warning, since the program may start others that can be recorded.
+    pub fn warn_of_obstacles(&self) {
+        for program in &self.programs {
+            if let Some(obstacle) = obstacle(program) {
+                crate::say(format_args!("{} {obstacle}", program.display()));
+            }
+        }
+    }
+}
+
+pub fn explain_empty_trace(words: &[OsString], status: ExitStatus) -> String {
+    let programs = CommandLine::inspect(words).map(|line| line.programs).unwrap_or_default();
+    let cause = programs.iter().find_map(|program| Some((program.display(), obstacle(program)?)));
+    match cause {
+        Some((program, obstacle)) => format!("nothing was recorded: {program} {obstacle}"),
+        None if !status.success() => format!(
+            "nothing was recorded: the command ended with {status} before any process used MPI, \
+             OpenMP or weft.h. Check that it runs without weft."
+        ),
+        None => "nothing was recorded: no process used MPI, OpenMP or weft.h. If one should have, \
+                 check that it links them dynamically, and that no script or container on the way \
+                 drops LD_PRELOAD or WEFT_TRACE."
+            .into(),
+    }
+}
+
+fn is_among(word: &OsStr, names: &[&str]) -> bool {
+    let name = Path::new(word).file_name().unwrap_or_default().to_string_lossy();
+    names.contains(&name.split('.').next().unwrap_or_default())
+}
+
+fn starts_others(word: &OsStr) -> bool {
+    is_among(word, LAUNCHERS) || is_among(word, WRAPPERS)
+}
+
+/// The first word that names a program. One that follows an option may be its value, as in
+/// `--map-by node`, and counts only if there is no other.
+fn program_in(words: &[OsString]) -> Option<PathBuf> {
+    let candidates = words.iter().enumerate().filter(|(_, word)| !starts_others(word));
+    let candidates = candidates.filter_map(|(index, word)| {
+        let before = words[..index].last().map_or(&b""[..], |word| word.as_bytes());
+        let after_option = before.starts_with(b"-") && before != b"--" && !before.contains(&b'=');
+        Some((after_option && !word.as_bytes().contains(&b'/'), resolve(word).ok()?))
+    });
+    candidates.min_by_key(|&(doubtful, _)| doubtful).map(|(_, path)| path)
+}
+
+/// The file that `execvp` would run.
+fn resolve(word: &OsStr) -> io::Result<PathBuf> {
+    let check = |path: PathBuf| {
+        let metadata = fs::metadata(&path)?;
+        let runs = metadata.is_file() && metadata.mode() & 0o111 != 0;
+        if runs { Ok(path) } else { Err(io::Error::from(ErrorKind::PermissionDenied)) }
+    };
+    if word.as_bytes().contains(&b'/') {
+        return check(word.into());
+    }
+    let search = env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
+    let found = env::split_paths(&search).find_map(|folder| check(folder.join(word)).ok());
+    found.ok_or_else(|| ErrorKind::NotFound.into())
+}
+
+/// Why the loader will not preload the recorder, as the rest of a sentence.
+fn obstacle(program: &Path) -> Option<&'static str> {
+    const PT_INTERP: u32 = 3;
+    let file = File::open(program).ok()?;
+    let mut header = [0; 64];
+    file.read_exact_at(&mut header, 0).ok()?;
+    match header.strip_prefix(b"\x7fELF")? {
+        [1, ..] => {
+            return Some("is a 32-bit program, which weft cannot record. Build it for 64 bits.");
+        }
+        [2, 1, ..] => {}
+        _ => return None,
+    }
+    let table = u64::from_le_bytes(*header[32..].first_chunk()?);
+    let field = |at: usize| u64::from(u16::from_le_bytes([header[at], header[at + 1]]));
+    let (entry_bytes, entries) = (field(54), field(56));
+    let is_interpreter = |entry: u64| {
+        let mut kind = [0; 4];
+        file.read_exact_at(&mut kind, table.saturating_add(entry * entry_bytes)).is_ok()
+            && u32::from_le_bytes(kind) == PT_INTERP
+    };
+    if !(0..entries).any(is_interpreter) {
+        return Some("is statically linked, so weft cannot get into it. Link it without -static.");
+    }
+    let metadata = file.metadata().ok()?;
+    // SAFETY: the calls have no preconditions.
+    let (user, group) = unsafe { (libc::getuid(), libc::getgid()) };
+    let changes_user = metadata.mode() & libc::S_ISUID != 0 && metadata.uid() != user;
+    let changes_group = metadata.mode() & libc::S_ISGID != 0 && metadata.gid() != group;
+    (changes_user || changes_group).then_some(
+        "is set-user-ID or set-group-ID, so the loader keeps weft out. Run a plain copy.",
+    )
+}
+
+/// The command's first word cannot be run.
+#[derive(Debug)]
+pub struct CannotStart {
+    word: PathBuf,
+    kind: ErrorKind,
+    cause: String,
+}
+
+impl CannotStart {
+    pub fn new(word: &OsStr, error: &io::Error) -> Self {
+        Self { word: word.into(), kind: error.kind(), cause: error.to_string() }
+    }
+
+    /// As a shell's.
+    pub fn exit_code(&self) -> u8 {
+        if self.kind == ErrorKind::NotFound { 127 } else { 126 }
+    }
+}
+
+impl fmt::Display for CannotStart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = self.word.display();
+        let is_path = self.word.as_os_str().as_bytes().contains(&b'/');
+        write!(f, "cannot run {word}: ")?;
+        match self.kind {
+            ErrorKind::NotFound if resolve(self.word.as_os_str()).is_ok() => {
+                write!(f, "its interpreter is not found. Check its #! line, or rebuild it here.")
+            }
+            ErrorKind::NotFound if is_path => write!(f, "no such file. Check the path."),
+            ErrorKind::NotFound if self.word.is_file() => {
+                write!(f, "not found in PATH. For the file in this directory, write ./{word}.")
+            }
+            ErrorKind::NotFound => {
+                write!(f, "not found in PATH. Check the name, or give its path.")
+            }
+            _ if self.word.is_dir() => write!(f, "it is a directory. Name a program."),
+            ErrorKind::PermissionDenied => {
+                write!(f, "it is not executable. 'chmod +x {word}' may help.")
+            }
+            _ => write!(f, "{}", self.cause),
+        }
+    }
+}
+
+impl std::error::Error for CannotStart {}

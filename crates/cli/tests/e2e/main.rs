@@ -1,0 +1,4 @@
+//! End-to-end tests: real programs, compilers and MPIs under the `weft` command. One module a topic.
+
+mod run;
+mod support;

@@ -1,0 +1,65 @@
+//! The MPI installations that tests run on.
+
+/// Allows root and more ranks than cores, and keeps every MPI on shared memory and loopback.
+pub const LOCAL_ONLY: &[(&str, &str)] = &[
+    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+    ("OMPI_MCA_pml", "ob1"),
+    ("OMPI_MCA_btl", "self,vader"),
+    ("OMPI_MCA_oob_tcp_if_include", "lo"),
+    ("OMPI_MCA_btl_tcp_if_include", "lo"),
+    ("PMIX_MCA_ptl_tcp_if_include", "lo"),
+    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+    ("HYDRA_IFACE", "lo"),
+    ("UCX_TLS", "self,sm"),
+    ("UCX_NET_DEVICES", "lo"),
+    ("FI_PROVIDER", "shm"),
+    ("I_MPI_FABRICS", "shm"),
+    ("I_MPI_HYDRA_IFACE", "lo"),
+];
+
+#[derive(Clone, Debug)]
+pub struct Mpi {
+    pub name: String,
+    pub cc: String,
+    pub cxx: String,
+    pub fortran: String,
+    pub launcher: String,
+    /// What its compilers and launcher need in their environment.
+    pub env: Vec<(String, String)>,
+}
+
+impl Mpi {
+    pub fn open_mpi() -> Self {
+        Self::debian("openmpi")
+    }
+
+    pub fn mpich() -> Self {
+        Self::debian("mpich")
+    }
+
+    /// Every installation that a test of MPI should pass on.
+    pub fn all() -> Vec<Self> {
+        vec![Self::open_mpi(), Self::mpich()]
+    }
+
+    fn debian(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            cc: format!("mpicc.{name}"),
+            cxx: format!("mpicxx.{name}"),
+            fortran: format!("mpifort.{name}"),
+            launcher: format!("mpirun.{name}"),
+            env: Vec::new(),
+        }
+    }
+
+    pub fn compiler_for(&self, source: &str) -> &str {
+        match source.rsplit('.').next() {
+            Some("c") => &self.cc,
+            Some("cpp") => &self.cxx,
+            _ => &self.fortran,
+        }
+    }
+}
