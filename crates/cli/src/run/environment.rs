@@ -1,30 +1,32 @@
-//! The variables that load the recorder into the command, on every node.
+//! The variables that load the recorder into the command.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
-use std::{env, io};
 
 use weft_format::layout;
 
 use crate::libraries::{Libraries, RECORDER};
 
-const PRELOAD: &str = "LD_PRELOAD";
+pub const PRELOAD: &str = "LD_PRELOAD";
 
-/// Puts the recorder before the user's own preloads, in place of any other copy.
-pub fn preload(command: &mut Command, libraries: &Libraries, trace: &Path) {
-    let mut list = libraries.recorder().into_os_string().into_vec();
-    let own = env::var_os(PRELOAD).unwrap_or_default();
-    for library in own.as_bytes().split(|byte| b": ".contains(byte)) {
-        if !library.is_empty() && !library.ends_with(RECORDER.as_bytes()) {
-            list.push(b':');
-            list.extend(library);
-        }
-    }
-    command.env(PRELOAD, OsString::from_vec(list)).env(layout::TRACE_VARIABLE, trace);
+pub fn command(words: &[OsString], libraries: &Libraries, trace: &Path) -> Command {
+    let preloads = with_recorder(&env::var_os(PRELOAD).unwrap_or_default(), libraries);
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).env(PRELOAD, preloads).env(layout::TRACE_VARIABLE, trace);
+    command
 }
 
-pub fn forward_to_other_nodes(_command: &mut Command, _scratch: &Path) -> io::Result<()> {
-    Ok(())
+/// Puts the recorder before the user's own preloads, in place of any other copy.
+pub fn with_recorder(preloads: &OsStr, libraries: &Libraries) -> OsString {
+    let mut list = libraries.recorder().into_os_string();
+    for library in preloads.as_bytes().split(|byte| b": ".contains(byte)) {
+        if !library.is_empty() && !library.ends_with(RECORDER.as_bytes()) {
+            list.push(":");
+            list.push(OsStr::from_bytes(library));
+        }
+    }
+    list
 }

@@ -4,19 +4,20 @@ mod child;
 mod destination;
 mod environment;
 mod job;
+mod open_mpi;
 mod program;
 mod roster;
 
 use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{ExitCode, ExitStatus};
 use std::time::SystemTime;
 use std::{env, fs, io, panic};
 
 use anyhow::{Context, Result};
 use weft_format::layout;
-use weft_read::RunInfo;
+use weft_read::{RunInfo, Trace};
 
 use self::job::Job;
 use self::program::{CannotStart, CommandLine};
@@ -59,15 +60,14 @@ pub fn execute(args: Args) -> Result<ExitCode> {
 fn record(args: &Args) -> Result<ExitStatus> {
     let line = CommandLine::inspect(&args.command)?;
     let libraries = Libraries::find()?;
-    let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]);
 
     if let (None, Some(trace)) = (&args.output, enclosing_trace()) {
-        environment::preload(&mut command, &libraries, &trace);
-        return Err(CannotStart::new(&args.command[0], &command.exec()).into());
+        let error = environment::command(&args.command, &libraries, &trace).exec();
+        return Err(CannotStart::new(&args.command[0], &error).into());
     }
 
     let job = if line.has_launcher { None } else { Job::from_launcher() };
+    let is_rank = job.is_some();
     let seat = destination::choose(args.output.as_deref(), &line.name(), job)?;
     let mut run = RunInfo {
         command: args.command.iter().map(|word| word.to_string_lossy().into()).collect(),
@@ -84,9 +84,14 @@ fn record(args: &Args) -> Result<ExitStatus> {
             .with_context(|| destination::cannot_write(&seat.trace))?;
         line.warn_of_obstacles();
     }
-    environment::preload(&mut command, &libraries, &trace);
-    environment::forward_to_other_nodes(&mut command, &seat.scratch()?)
-        .with_context(|| destination::cannot_write(&seat.trace))?;
+    let mut words = args.command.clone();
+    let mut forwarding = Vec::new();
+    if !is_rank {
+        forwarding = open_mpi::forward(&mut words, &libraries, &seat.scratch()?)
+            .with_context(|| destination::cannot_write(&seat.trace))?;
+    }
+    let mut command = environment::command(&words, &libraries, &trace);
+    command.envs(forwarding);
 
     let status = match child::run(command) {
         Ok(status) => status,
@@ -135,11 +140,16 @@ fn conclude(args: &Args, seat: &Seat, mut run: RunInfo, status: ExitStatus) -> R
 
     if !has_processes(trace) {
         say(program::explain_empty_trace(&args.command, status));
-    } else if !args.no_report {
-        // The panic's own message has been printed.
-        panic::catch_unwind(|| summarise(trace)).unwrap_or(Ok(()))?;
+        return Ok(());
     }
-    Ok(())
+    let finish = || {
+        if let Err(error) = Trace::open(trace)?.keep_locations() {
+            say(format_args!("cannot store source lines in {}: {error}", trace.display()));
+        }
+        if args.no_report { Ok(()) } else { summarise(trace) }
+    };
+    // The panic's own message has been printed.
+    panic::catch_unwind(finish).unwrap_or(Ok(()))
 }
 
 fn summarise(trace: &Path) -> Result<()> {

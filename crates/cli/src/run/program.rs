@@ -4,11 +4,12 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::{env, fmt};
+use std::{env, fmt, mem};
 
 /// Commands that start ranks. A name may go on after a dot, as in `mpirun.mpich`.
 const LAUNCHERS: &[&str] = &[
@@ -33,13 +34,12 @@ impl CommandLine {
         if !starts_others(&words[0]) {
             return Ok(Self { programs: vec![first], has_launcher: false });
         }
-        let mut programs: Vec<_> = words.split(|word| word == ":").filter_map(program_in).collect();
+        let mut programs: Vec<_> =
+            parts(words).filter_map(|part| Some(program_in(words, part)?.1)).collect();
         if programs.is_empty() {
             programs.push(first);
         }
-        let is_program = |word: &OsString| resolve(word).is_ok_and(|path| path == programs[0]);
-        let position = words.iter().position(is_program).unwrap_or(0);
-        let has_launcher = words[..=position].iter().any(|word| is_among(word, LAUNCHERS));
+        let has_launcher = launcher(words).is_some();
         Ok(Self { programs, has_launcher })
     }
 
@@ -83,20 +83,44 @@ fn starts_others(word: &OsStr) -> bool {
     is_among(word, LAUNCHERS) || is_among(word, WRAPPERS)
 }
 
-/// The first word that names a program. One that follows an option may be its value, as in
-/// `--map-by node`, and counts only if there is no other.
-fn program_in(words: &[OsString]) -> Option<PathBuf> {
-    let candidates = words.iter().enumerate().filter(|(_, word)| !starts_others(word));
-    let candidates = candidates.filter_map(|(index, word)| {
+/// The positions of the words between a launcher's first option and each program.
+pub fn launcher_options(words: &[OsString]) -> Vec<usize> {
+    let Some(launcher) = launcher(words) else { return Vec::new() };
+    let before_program = |part: Range<usize>| {
+        part.start.max(launcher + 2)..program_in(words, part.clone()).map_or(part.end, |p| p.0)
+    };
+    parts(words).flat_map(before_program).collect()
+}
+
+/// The position of the launcher, if the command begins with one, perhaps behind wrappers.
+fn launcher(words: &[OsString]) -> Option<usize> {
+    let end = program_in(words, 0..words.len()).map_or(words.len(), |(index, _)| index);
+    words[..end].iter().position(|word| is_among(word, LAUNCHERS))
+}
+
+/// The parts of `mpirun -n 1 a : -n 3 b`.
+fn parts(words: &[OsString]) -> impl Iterator<Item = Range<usize>> {
+    words.split(|word| word == ":").scan(0, |next, part| {
+        let start = mem::replace(next, *next + part.len() + 1);
+        Some(start..start + part.len())
+    })
+}
+
+/// The first word that names a program, and its position. One that follows an option may be its
+/// value, as in `--map-by node`, and counts only if there is no other.
+fn program_in(words: &[OsString], part: Range<usize>) -> Option<(usize, PathBuf)> {
+    let candidates = part.filter(|&index| !starts_others(&words[index])).filter_map(|index| {
         let before = words[..index].last().map_or(&b""[..], |word| word.as_bytes());
         let after_option = before.starts_with(b"-") && before != b"--" && !before.contains(&b'=');
-        Some((after_option && !word.as_bytes().contains(&b'/'), resolve(word).ok()?))
+        let is_library = words[index].to_string_lossy().contains(".so");
+        let is_path = words[index].as_bytes().contains(&b'/');
+        Some((is_library || after_option && !is_path, index, resolve(&words[index]).ok()?))
     });
-    candidates.min_by_key(|&(doubtful, _)| doubtful).map(|(_, path)| path)
+    candidates.min().map(|(_, index, path)| (index, path))
 }
 
 /// The file that `execvp` would run.
-fn resolve(word: &OsStr) -> io::Result<PathBuf> {
+pub fn resolve(word: &OsStr) -> io::Result<PathBuf> {
     let check = |path: PathBuf| {
         let metadata = fs::metadata(&path)?;
         let runs = metadata.is_file() && metadata.mode() & 0o111 != 0;

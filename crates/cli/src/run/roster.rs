@@ -2,10 +2,12 @@
 //! on network file systems, and nobody ever waits for long.
 //!
 //! ```text
-//! TRACE/.run/key          the job that owns the trace
-//! TRACE/.run/joined/RANK  a rank joins once; if it comes again, that is another run
-//! TRACE/.run/running/RANK whoever removes this folder is the last to leave
-//! TRACE/.run/failure      the wait status of the first rank to fail
+//! TRACE/.run/key           the job that owns the trace
+//! TRACE/.run/joined/RANK   a rank joins once; if it comes again, that is another run
+//! TRACE/.run/running/RANK  whoever can remove this folder may be the last to leave
+//! TRACE/.run/left/RANK     moved here from `running`
+//! TRACE/.run/failure       the wait status of the first rank to fail
+//! TRACE/.run/ended         made by the one that writes the summary
 //! ```
 
 use std::fs::{self, File};
@@ -35,6 +37,8 @@ pub struct Seat {
     pub trace: PathBuf,
     /// Whether it claimed the trace, and so has to set it up.
     pub is_first: bool,
+    /// Whether it made the directory.
+    is_new: bool,
     job: Option<Job>,
 }
 
@@ -42,41 +46,24 @@ impl Seat {
     /// Claims a new or empty directory, or joins the other ranks of `job` in it. `None` if it is
     /// in use for anything else.
     pub fn take(trace: &Path, job: Option<&Job>) -> io::Result<Option<Self>> {
+        let is_new = !fs::exists(trace)?;
         fs::create_dir_all(trace)?;
         let roster = trace.join(ROSTER);
-        // In this order, because the roster is the first thing that a rank puts there.
-        if fs::read_dir(trace)?.next().is_some() && !fs::exists(&roster)? {
-            return Ok(None);
-        }
-        let seat = |is_first| Self { trace: trace.into(), is_first, job: job.cloned() };
-        let Some(job) = job else {
-            return Ok(is_new(fs::create_dir(&roster))?.then(|| seat(true)));
-        };
-
-        // A run outside a launcher has a roster with no key.
-        if fs::exists(trace.join(layout::MARKER))? && !fs::exists(roster.join("key"))? {
-            return Ok(None);
-        }
-        fs::create_dir_all(&roster)?;
-        let key = format!("{:016x}\n", job.key);
-        let is_first = atomic_file::create(&roster.join("key"), key.as_bytes())?;
-        if fs::read(roster.join("key"))? != key.as_bytes() {
-            return Ok(None);
-        }
-        let (joined, rank) = (roster.join("joined"), job.rank.to_string());
-        fs::create_dir_all(&joined)?;
-        let idle = age(&joined)?;
-        if idle > STALE || !is_new(File::create_new(joined.join(&rank)))? {
-            return Ok(None);
-        }
-        let running = roster.join("running");
-        // The folder goes whenever it is empty, which may be between these two steps.
-        loop {
-            match fs::create_dir_all(&running).and_then(|()| File::create(running.join(&rank))) {
-                Err(error) if error.kind() == ErrorKind::NotFound && fs::exists(&roster)? => {}
-                result => return result.map(|_| Some(seat(is_first))),
+        let key = job.map_or("none\n".into(), |job| format!("{:016x}\n", job.key));
+        let mut is_first = false;
+        // The roster is the first thing that a rank puts there, and the marker comes after it.
+        let is_empty = fs::read_dir(trace)?.next().is_none();
+        if is_empty || fs::exists(&roster)? && !fs::exists(trace.join(layout::MARKER))? {
+            for folder in ["joined", "left"] {
+                fs::create_dir_all(roster.join(folder))?;
             }
+            is_first = atomic_file::create(&roster.join("key"), key.as_bytes())?;
         }
+        let belongs = match job {
+            Some(job) => unless_gone(join(&roster, &key, job.rank))?,
+            None => is_first,
+        };
+        Ok(belongs.then(|| Self { trace: trace.into(), is_first, is_new, job: job.cloned() }))
     }
 
     /// A folder for files that are needed only while the command runs.
@@ -97,29 +84,16 @@ impl Seat {
 
     /// Whether this was the last to leave. At most one ever is.
     pub fn leave(&self) -> io::Result<bool> {
-        let Some(job) = &self.job else { return Ok(true) };
-        let roster = self.roster();
-        let running = roster.join("running");
-        fs::remove_file(running.join(job.rank.to_string()))?;
-        if fs::remove_dir(&running).is_err() {
-            return Ok(false);
-        }
-        let count_joined = || fs::read_dir(roster.join("joined")).map(Iterator::count);
-        let (joined, start) = (count_joined()?, Instant::now());
-        while job.size.is_none_or(|size| joined < size as usize) && start.elapsed() < GRACE {
-            thread::sleep(Duration::from_millis(50));
-            if count_joined()? > joined {
-                return Ok(false);
-            }
-        }
-        Ok(!fs::exists(&running)? && is_new(File::create_new(roster.join("ended")))?)
+        self.job.as_ref().map_or(Ok(true), |job| unless_gone(leave(&self.roster(), job)))
     }
 
-    /// Removes what only a running job needs. Failure leaves a few empty files, and no harm.
+    /// Removes the roster unless more ranks may come. A failure leaves empty files, and no harm.
     pub fn clear_up(&self) {
-        let joined = fs::read_dir(self.roster().join("joined")).map_or(0, Iterator::count);
-        if self.job.as_ref().is_none_or(|job| job.size == Some(joined as u32)) {
-            let _ = fs::remove_dir_all(self.roster());
+        let joined = count(&self.roster().join("joined")).ok();
+        if self.job.as_ref().is_none_or(|job| job.size == joined) {
+            // In one step, or the next run of the job could take a seat that has just been cleared.
+            let old = self.trace.join(".ended");
+            let _ = fs::rename(self.roster(), &old).and_then(|()| fs::remove_dir_all(old));
         }
     }
 
@@ -128,7 +102,8 @@ impl Seat {
         if self.job.is_none() {
             self.clear_up();
             let _ = fs::remove_file(self.trace.join(layout::MARKER))
-                .and_then(|()| fs::remove_file(self.trace.join(layout::RUN_INFO)));
+                .and_then(|()| fs::remove_file(self.trace.join(layout::RUN_INFO)))
+                .and_then(|()| if self.is_new { fs::remove_dir(&self.trace) } else { Ok(()) });
         } else {
             let _ = self.leave();
         }
@@ -137,6 +112,51 @@ impl Seat {
     fn roster(&self) -> PathBuf {
         self.trace.join(ROSTER)
     }
+}
+
+fn join(roster: &Path, key: &str, rank: u32) -> io::Result<bool> {
+    let (joined, running) = (roster.join("joined"), roster.join("running"));
+    if fs::read(roster.join("key"))? != key.as_bytes()
+        || age(&joined)? > STALE
+        || !is_new(File::create_new(joined.join(rank.to_string())))?
+    {
+        return Ok(false);
+    }
+    // The folder goes whenever it is empty, which may be between these two steps.
+    loop {
+        is_new(fs::create_dir(&running))?;
+        if unless_gone(File::create(running.join(rank.to_string())).map(|_| true))? {
+            return Ok(true);
+        }
+    }
+}
+
+fn leave(roster: &Path, job: &Job) -> io::Result<bool> {
+    let [joined, running, left] = ["joined", "running", "left"].map(|name| roster.join(name));
+    fs::rename(running.join(job.rank.to_string()), left.join(job.rank.to_string()))?;
+    if fs::remove_dir(&running).is_err() {
+        return Ok(false);
+    }
+    let start = Instant::now();
+    loop {
+        let gone = count(&left)?;
+        if count(&joined)? > gone {
+            return Ok(false);
+        }
+        if job.size == Some(gone) || start.elapsed() > GRACE {
+            return is_new(File::create_new(roster.join("ended")));
+        }
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
+fn count(folder: &Path) -> io::Result<u32> {
+    Ok(fs::read_dir(folder)?.count() as u32)
+}
+
+/// False if a file was missing, as all are once the roster has been cleared.
+fn unless_gone(result: io::Result<bool>) -> io::Result<bool> {
+    result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(false) } else { Err(error) })
 }
 
 /// The time since the folder changed, by the file server's clock, which need not be this node's.

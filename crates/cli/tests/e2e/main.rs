@@ -1,4 +1,5 @@
 //! End-to-end tests: real programs, compilers and MPIs under the `weft` command. One module a topic.
 
+mod launchers;
 mod run;
 mod support;

@@ -1,0 +1,39 @@
+# demo  trace a small MPI + OpenMP program and print its report
+# test  run all tests
+# lint  check formatting, and run clippy with warnings denied
+# setup install the Debian packages that the tests need; the other targets do so by themselves
+
+DEMO_PACKAGES = gcc libc6-dev libopenmpi-dev openmpi-bin
+TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich
+
+TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
+WEFT = $(TARGET)/release/weft
+
+# Lets the demo run as root, on few cores and without a network.
+DEMO_ENV = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
+	OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo PMIX_MCA_ptl_tcp_if_include=lo \
+	OMPI_MCA_mpi_yield_when_idle=1 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
+
+.PHONY: build demo test lint setup
+
+build:
+	cargo build --locked --release
+
+demo:
+	@scripts/install-packages $(DEMO_PACKAGES)
+	cargo build --locked --release
+	rm -rf "$(TARGET)/demo" && mkdir "$(TARGET)/demo"
+	mpicc.openmpi -g -O2 -fopenmp examples/plume.c -o "$(TARGET)/demo/plume" -lm
+	cd "$(TARGET)/demo" && $(DEMO_ENV) "$(WEFT)" run --no-report -o trace -- \
+		mpirun.openmpi --oversubscribe --bind-to none -n 2 ./plume
+	"$(WEFT)" report "$(TARGET)/demo/trace"
+
+test: setup
+	cargo test --locked --workspace
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+setup:
+	@scripts/install-packages $(TEST_PACKAGES)

@@ -1,0 +1,178 @@
+//! `weft run` inside launchers, and around one that reaches other nodes.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use weft_read::RunInfo;
+
+use crate::support::{Mpi, Output, Run, Sandbox, WEFT};
+
+fn launch(sandbox: &Sandbox, mpi: &Mpi, line: &str) -> Command {
+    let mut command = sandbox.command(&mpi.launcher);
+    command.args(line.split(' ').map(|word| if word == "weft" { WEFT } else { word }));
+    command.envs(mpi.env.iter().cloned());
+    command
+}
+
+/// The distinct lines of output. Ranks that print `WEFT_TRACE` agree if there is one.
+fn distinct(outputs: &[Output]) -> BTreeSet<&str> {
+    outputs.iter().flat_map(|output| output.stdout.lines()).collect()
+}
+
+/// How many ranks concluded a run that recorded nothing.
+fn summaries(outputs: &[Output]) -> usize {
+    outputs.iter().map(|output| output.stderr.matches("nothing was recorded").count()).sum()
+}
+
+/// One task as `srun` would start it.
+fn slurm_task(sandbox: &Sandbox, rank: u32, size: u32, options: &[&str]) -> Command {
+    let mut command = sandbox.weft(&["run"]);
+    command.args(options).args(["printenv", "WEFT_TRACE"]);
+    command.envs([("SLURM_JOB_ID", 77), ("SLURM_STEP_ID", 0)].map(|(k, v)| (k, v.to_string())));
+    command.env("SLURM_PROCID", rank.to_string()).env("SLURM_STEP_NUM_TASKS", size.to_string());
+    command
+}
+
+fn together(commands: impl Iterator<Item = Command>) -> Vec<Output> {
+    let started: Vec<_> = commands.map(|mut command| command.start()).collect();
+    started.into_iter().map(|running| running.finish()).collect()
+}
+
+#[test]
+fn ranks_of_different_programs_share_a_trace_and_concurrent_jobs_do_not() {
+    for mpi in Mpi::all() {
+        let sandbox = Sandbox::new();
+        let line = "-n 2 weft run printenv WEFT_TRACE : -n 2 weft run sh show";
+        fs::write(sandbox.path("show"), "echo $WEFT_TRACE").unwrap();
+        let jobs = together((0..3).map(|job| {
+            let mut command = launch(&sandbox, &mpi, line);
+            fs::create_dir(sandbox.path(job.to_string())).unwrap();
+            command.env("TMPDIR", sandbox.path(job.to_string()));
+            command
+        }));
+        for job in jobs.chunks(1) {
+            assert_eq!((distinct(job).len(), summaries(job)), (1, 1), "{}: {job:?}", mpi.name);
+        }
+        assert_eq!((distinct(&jobs).len(), sandbox.default_traces().len()), (3, 3));
+    }
+}
+
+#[test]
+fn runs_in_a_row_within_one_job_get_a_trace_each() {
+    for mpi in Mpi::all() {
+        let sandbox = Sandbox::new();
+        let script = format!("for i in 1 2 3; do {WEFT} run sh -c \"echo $i \\$WEFT_TRACE\"; done");
+        fs::write(sandbox.path("runs"), script).unwrap();
+        let job = [launch(&sandbox, &mpi, "-n 4 sh runs").succeed()];
+        assert_eq!((distinct(&job).len(), summaries(&job)), (3, 3), "{}: {job:?}", mpi.name);
+    }
+}
+
+#[test]
+fn a_crowd_of_ranks_elects_one_to_summarise_and_leaves_nothing_behind() {
+    let sandbox = Sandbox::new();
+    for _ in 0..3 {
+        let job = together((0..48).map(|rank| slurm_task(&sandbox, rank, 48, &[])));
+        assert_eq!((distinct(&job).len(), summaries(&job)), (1, 1), "{job:?}");
+    }
+    let traces = sandbox.default_traces();
+    assert!(traces[0].path.ends_with("weft-printenv-77.0"));
+    assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 3);
+    assert!(traces.iter().all(|trace| fs::read_dir(&trace.path).unwrap().count() == 2));
+}
+
+#[test]
+fn a_recycled_key_never_adds_to_a_given_trace() {
+    let sandbox = Sandbox::new();
+    let job = || together((0..2).map(|rank| slurm_task(&sandbox, rank, 2, &["-o", "t"])));
+    assert!(job().iter().all(|rank| rank.status.success()));
+    assert!(job().iter().all(|rank| rank.stderr.contains("t already holds a trace")));
+}
+
+#[test]
+fn a_late_rank_joins_its_job_but_not_one_of_long_ago() {
+    let sandbox = Sandbox::new();
+    let rank = |rank| slurm_task(&sandbox, rank, 3, &[]).succeed();
+    let job = [rank(0), rank(1)];
+    assert_eq!((distinct(&job).len(), summaries(&job)), (1, 1));
+
+    let roster = File::open(sandbox.default_traces()[0].path.join(".run/joined")).unwrap();
+    roster.set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
+    assert!(rank(2).stdout.ends_with("-77.0-2\n"));
+}
+
+#[test]
+fn a_failing_rank_is_on_record() {
+    for mpi in Mpi::all() {
+        let sandbox = Sandbox::new();
+        let line = "-n 1 weft run -o t true : -n 1 weft run -o t false";
+        assert!(!launch(&sandbox, &mpi, line).finish().status.success());
+        assert_eq!(RunInfo::load(&sandbox.path("t")).unwrap().exit_code, Some(1), "{}", mpi.name);
+    }
+}
+
+#[test]
+fn both_styles_at_once_give_one_trace() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::mpich());
+    let (output, trace) = sandbox.record_mpi(&mpi, 2, &[WEFT, "run", "printenv", "WEFT_TRACE"]);
+    assert_eq!(distinct(&[output]), [trace.path.to_str().unwrap()].into());
+}
+
+#[test]
+fn a_launcher_inside_a_slurm_step_is_the_outer_style() {
+    let sandbox = Sandbox::new();
+    let mut command = slurm_task(&sandbox, 0, 4, &["mpirun.mpich", "-launcher", "fork", "-n", "2"]);
+    assert!(command.succeed().stdout.ends_with("weft-printenv-0001\n"));
+}
+
+/// Stands in for `ssh`: runs the command on this machine, with as little environment as a login.
+const REMOTE_SHELL: &str = r#"#!/bin/sh
+while [ "${1#-}" != "$1" ]; do shift; done
+shift
+exec env -i PATH="$PATH" TMPDIR="$TMPDIR" PMIX_MCA_ptl_tcp_if_include=lo NODE=other sh -c "$*"
+"#;
+
+#[test]
+fn open_mpi_passes_the_recorder_to_other_nodes_beside_the_users_variables() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("remote"), REMOTE_SHELL).unwrap();
+    fs::set_permissions(sandbox.path("remote"), Permissions::from_mode(0o755)).unwrap();
+    fs::write(sandbox.path("show"), "echo $NODE $OWN $WEFT_X $WEFT_TRACE $LD_PRELOAD").unwrap();
+    fs::write(sandbox.path("tune"), "-x OWN\n").unwrap();
+
+    let line = |options| format!("mpirun.openmpi --host 127.0.0.2:1 {options} -n 1 sh show");
+    let check = |line: &str, list: Option<&str>, last_preload: &str| {
+        let (mut command, trace) = sandbox.recorder(&line.split(' ').collect::<Vec<_>>());
+        command.env("OMPI_MCA_plm_rsh_agent", sandbox.path("remote"));
+        command.envs(list.map(|list| ("OMPI_MCA_mca_base_env_list", list)));
+        let seen = command.env("OWN", "own").env("WEFT_X", "a;b").succeed().stdout;
+        assert!(
+            seen.starts_with(&format!("other own a;b {} ", trace.path.display())),
+            "{line}: {seen}"
+        );
+        assert!(seen.ends_with(&format!("libweft_record.so{last_preload}\n")), "{line}: {seen}");
+    };
+    check(&line("-x OWN"), None, "");
+    check(&line("--tune tune"), None, "");
+    check(&line("--mca mca_base_env_list OWN"), None, "");
+    check(&line("-x OWN -x LD_PRELOAD=libm.so.6"), None, ":libm.so.6");
+    check(&line("--bind-to none"), Some("OWN;LD_PRELOAD=libm.so.6"), ":libm.so.6");
+    fs::write(sandbox.path("job"), line("-x OWN")).unwrap();
+    check("sh job", None, "");
+
+    // A list that a script sets is out of reach, but the job must still start.
+    fs::write(sandbox.path("job"), "mpirun.openmpi --mca mca_base_env_list HOME -n 1 true")
+        .unwrap();
+    sandbox.record(&["sh", "job"]);
+}
+
+#[test]
+fn hydra_keeps_the_recorder_beside_the_users_preload() {
+    let words = ["-genv", "LD_PRELOAD", "libm.so.6", "printenv", "LD_PRELOAD"];
+    let sandbox = Sandbox::new();
+    let (mut command, _) = sandbox.recorder(&["mpirun.mpich"]);
+    assert!(command.args(words).succeed().stdout.ends_with("libweft_record.so:libm.so.6\n"));
+}
