@@ -9,7 +9,6 @@ use weft_format::layout;
 use weft_read::RunInfo;
 
 /// The trace that was given; or else the working directory if it is one, or the newest in it.
-#[allow(dead_code)]
 pub fn trace(given: Option<PathBuf>) -> anyhow::Result<PathBuf> {
     if let Some(given) = given {
         return Ok(given);

@@ -1,6 +1,8 @@
 //! The `weft` command. Each subcommand is a module with an `Args` and an `execute`.
 
 mod atomic_file;
+mod check;
+mod dump;
 mod flags;
 mod libraries;
 mod locate;
@@ -21,6 +23,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Dump(dump::Args),
+    Check(check::Args),
     Flags(flags::Args),
 }
 
@@ -28,6 +32,8 @@ impl Command {
     fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(args) => run::execute(args),
+            Self::Dump(args) => dump::execute(args),
+            Self::Check(args) => check::execute(args),
             Self::Flags(args) => flags::execute(args),
         }
     }
@@ -44,17 +50,21 @@ fn main() -> ExitCode {
 }
 
 /// Writes a message of weft's own to standard error, in one piece so that ranks do not interleave.
-/// Control characters in it come from users' text, and are escaped.
 pub fn say(message: impl std::fmt::Display) {
-    let mut line = String::from("weft: ");
-    for character in message.to_string().chars() {
-        if character.is_control() && character != '\n' {
-            line.extend(character.escape_default());
-        } else {
-            line.push(character);
-        }
-    }
-    line.push('\n');
+    let line = format!("weft: {}\n", printable(&message.to_string()));
     // There is nowhere left to report a failure to.
     let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+}
+
+/// Escapes the control characters that users' text may bring into a message.
+pub fn printable(message: &str) -> String {
+    let mut text = String::new();
+    for character in message.chars() {
+        if character.is_control() && character != '\n' {
+            text.extend(character.escape_default());
+        } else {
+            text.push(character);
+        }
+    }
+    text
 }

@@ -42,12 +42,17 @@ impl Index {
         Ok(index)
     }
 
-    fn add(&mut self, chunk: Chunk) {
+    fn add(&mut self, mut chunk: Chunk) {
         let chunks = self.streams.entry(chunk.header.stream).or_default();
-        let known = chunks.get(&chunk.header.sequence);
-        if known.is_none_or(|known| known.header.length <= chunk.header.length) {
-            chunks.insert(chunk.header.sequence, chunk);
+        if let Some(mut known) = chunks.remove(&chunk.header.sequence) {
+            // A thread may write its chunk just as the exiting process saves it as the last.
+            let flags = known.header.flags | chunk.header.flags;
+            if known.header.length > chunk.header.length {
+                std::mem::swap(&mut known, &mut chunk);
+            }
+            chunk.header.flags = flags;
         }
+        chunks.insert(chunk.header.sequence, chunk);
     }
 
     fn read_live(&mut self, file: &File) -> io::Result<()> {

@@ -1,1 +1,13 @@
-//! The recorder that is preloaded into the traced program.
+//! The recorder that is preloaded into the traced program: a small core, and a folder per source.
+//!
+//! The program comes first. The event path takes no lock, allocates nothing, makes no system call
+//! and cannot panic. All else runs inside [`core::shielded`].
+
+#[allow(dead_code, unused_imports, unused_macros)]
+mod core;
+mod user;
+
+/// What each source keeps for each thread, reached as `thread.sources`. Keep it small: it is built
+/// on the thread's stack.
+#[derive(Default)]
+struct PerThread {}

@@ -1,0 +1,106 @@
+//! `weft check`: reads a whole trace and says what is wrong with it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use rayon::prelude::*;
+use weft_format::{Event, Misuse, RegionId, RegionKind, Severity};
+use weft_read::{Process, ProcessState, Stream, Trace};
+
+const PROBLEMS_SHOWN: usize = 50;
+
+/// Verify a trace's checksums and nesting; exit with 1 if anything is lost or wrong
+#[derive(clap::Args)]
+pub struct Args {
+    /// The trace [default: the newest in the working directory]
+    trace: Option<PathBuf>,
+
+    /// Print JSON, with every problem
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let trace = Trace::open(crate::locate::trace(args.trace)?)?;
+    let streams: Vec<_> = (trace.processes.iter())
+        .flat_map(|process| process.streams.iter().enumerate().map(move |stream| (process, stream)))
+        .collect();
+    let (counts, misuses): (Vec<u64>, Vec<Vec<String>>) = (streams.par_iter())
+        .map(|&(process, (thread, stream))| check_stream(&trace, process, thread, stream))
+        .unzip();
+
+    let mut problems = trace.sentences(Severity::Loss);
+    problems.extend(misuses.into_iter().flatten());
+    if trace.processes.is_empty() {
+        problems.push("The run recorded nothing: it used no MPI, OpenMP or weft.h.".into());
+    }
+    let warnings = trace.sentences(Severity::Warning);
+    let (ranks, events) = (trace.processes.len(), counts.iter().sum::<u64>());
+    let chunks: usize = streams.iter().map(|(_, (_, stream))| stream.chunk_count()).sum();
+    let bytes: u64 = trace.processes.iter().map(|process| process.event_bytes).sum();
+    let (streams, sound) = (streams.len(), problems.is_empty());
+    if args.json {
+        let result = serde_json::json!({
+            "ok": sound, "complete": trace.complete(), "problems": problems, "warnings": warnings,
+            "ranks": ranks, "streams": streams, "chunks": chunks, "events": events, "bytes": bytes,
+        });
+        println!("{result:#}");
+    } else {
+        println!(
+            "ranks {ranks}, streams {streams}, chunks {chunks}, events {events}, bytes {bytes}"
+        );
+        for (label, sentences) in [("problem", &problems), ("warning", &warnings)] {
+            for sentence in sentences.iter().take(PROBLEMS_SHOWN) {
+                println!("{label}: {}", crate::printable(sentence));
+            }
+            if sentences.len() > PROBLEMS_SHOWN {
+                println!("... and {} more; --json lists all", sentences.len() - PROBLEMS_SHOWN);
+            }
+        }
+        if sound {
+            println!("The trace is complete and sound.");
+        }
+    }
+    Ok(if sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The number of events, and a sentence for each way in which the program misused a region.
+fn check_stream(
+    trace: &Trace,
+    process: &Process,
+    thread: usize,
+    stream: &Stream,
+) -> (u64, Vec<String>) {
+    let mut cursor = trace.events(process, stream);
+    let mut events = 0;
+    // The first time and the count of each.
+    let mut misuses: BTreeMap<(RegionId, Misuse), (u64, u64)> = BTreeMap::new();
+    for (time, event) in cursor.by_ref() {
+        events += 1;
+        if let Event::Misuse { what, region } = event {
+            misuses.entry((region, what)).or_insert((time, 0)).1 += 1;
+        }
+    }
+
+    let about = |region: RegionId| {
+        format!("Rank {}, thread {thread}: region '{}'", process.rank, trace.region(region).name)
+    };
+    let misused = misuses.into_iter().map(|((region, what), (first, count))| {
+        let fault = match what {
+            Misuse::NotOpen => "was left while it was not open",
+            Misuse::NotClosed => "was still open when the region around it ended",
+        };
+        let (region, first) = (about(region), first as f64 / 1e9);
+        format!("{region} {fault} (count {count}, first at {first:.6} s). {REMEDY}")
+    });
+    let exited = matches!(process.state, ProcessState::Exited(_));
+    let mut open = cursor.still_open().unwrap_or_default().to_vec();
+    open.retain(|&region| exited && trace.region(region).kind == RegionKind::User);
+    open.sort();
+    open.dedup();
+    let unclosed = open.iter().map(|&region| format!("{} was never left. {REMEDY}", about(region)));
+    (events, misused.chain(unclosed).collect())
+}
+
+const REMEDY: &str = "Pair each enter with a leave, innermost first.";

@@ -1,0 +1,138 @@
+//! All that differs between x86-64 and aarch64.
+
+use std::arch::{asm, global_asm};
+
+// `thread_local!` in a shared library calls `__tls_get_addr`, which may allocate and so is not
+// safe in a signal handler. These words are reached from the thread pointer instead.
+global_asm!(
+    ".section .tbss,\"awT\",%nobits",
+    ".balign 8",
+    ".globl weft_thread_words",
+    ".hidden weft_thread_words",
+    ".type weft_thread_words, %object",
+    "weft_thread_words: .zero 32",
+    ".size weft_thread_words, 32",
+    ".text",
+);
+
+/// Words that each thread has its own of. They start as 0.
+#[derive(Clone, Copy)]
+pub struct ThreadWords(usize);
+
+/// The thread's writer, when it is ready and not in the middle of an event.
+pub const READY_WORD: usize = 0;
+/// The thread's writer in any state.
+pub const OWNER_WORD: usize = 1;
+
+impl ThreadWords {
+    /// Keep the result no longer than the call: a task may go on on another thread.
+    #[inline(always)]
+    pub fn get() -> Self {
+        let base;
+        // SAFETY: reads the offset that the loader has put in the global offset table.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("mov {}, [rip + weft_thread_words@GOTTPOFF]", out(reg) base,
+                 options(pure, nomem, nostack, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            asm!("adrp {0}, :gottprel:weft_thread_words",
+                 "ldr {0}, [{0}, :gottprel_lo12:weft_thread_words]",
+                 "mrs {1}, tpidr_el0",
+                 "add {0}, {0}, {1}",
+                 out(reg) base, out(reg) _, options(nomem, nostack, preserves_flags));
+        }
+        Self(base)
+    }
+
+    #[inline(always)]
+    pub fn load<const WORD: usize>(self) -> usize {
+        const { assert!(WORD < 4) };
+        let value;
+        // SAFETY: the word is inside `weft_thread_words`.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("mov {}, fs:[{} + {}]", out(reg) value, in(reg) self.0, const WORD * 8,
+                 options(readonly, nostack, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            asm!("ldr {}, [{}, #{}]", out(reg) value, in(reg) self.0, const WORD * 8,
+                 options(readonly, nostack, preserves_flags));
+        }
+        value
+    }
+
+    /// The compiler moves no memory access across this, so a signal handler sees them in order.
+    #[inline(always)]
+    pub fn store<const WORD: usize>(self, value: usize) {
+        const { assert!(WORD < 4) };
+        // SAFETY: the word is inside `weft_thread_words`.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("mov fs:[{} + {}], {}", in(reg) self.0, const WORD * 8, in(reg) value,
+                 options(nostack, preserves_flags));
+            #[cfg(target_arch = "aarch64")]
+            asm!("str {2}, [{0}, #{1}]", in(reg) self.0, const WORD * 8, in(reg) value,
+                 options(nostack, preserves_flags));
+        }
+    }
+}
+
+/// The kernel's name for the processor's counter as a clock source.
+pub const COUNTER_SOURCE: &str =
+    if cfg!(target_arch = "x86_64") { "tsc" } else { "arch_sys_counter" };
+
+#[inline(always)]
+pub fn counter() -> u64 {
+    // SAFETY: reading the counter has no effect.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        return std::arch::x86_64::_rdtsc();
+        #[cfg(target_arch = "aarch64")]
+        {
+            let ticks;
+            asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags));
+            ticks
+        }
+    }
+}
+
+/// The DWARF number of the frame pointer.
+pub const FRAME_REGISTER: i32 = if cfg!(target_arch = "x86_64") { 6 } else { 29 };
+
+/// A word that an entry stub hands over in a floating-point register.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Smuggled(f64);
+
+impl Smuggled {
+    #[inline(always)]
+    pub fn get(self) -> usize {
+        self.0.to_bits() as usize
+    }
+}
+
+/// Exports `$symbol` as a jump to `$handler`, an `extern "C-unwind"` function that takes the
+/// symbol's own arguments, none of them floating-point, and then up to three [`Smuggled`] words:
+/// the return address, the stack pointer on entry, and the caller's frame pointer.
+///
+/// Floating-point registers carry them, so the arguments on the stack stay where they are.
+macro_rules! entry_stub {
+    ($symbol:ident => $handler:path) => {
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $symbol() {
+            #[cfg(target_arch = "x86_64")]
+            std::arch::naked_asm!(
+                "movq xmm0, [rsp]", "movq xmm1, rsp", "movq xmm2, rbp", "jmp {}", sym $handler
+            );
+            #[cfg(target_arch = "aarch64")]
+            std::arch::naked_asm!(
+                "mov x16, sp", "fmov d0, x30", "fmov d1, x16", "fmov d2, x29", "b {}", sym $handler
+            );
+        }
+    };
+}
+
+pub(crate) use entry_stub;
+
+/// How far the caller's stack pointer is above the one that an entry stub saw.
+pub const RETURN_ADDRESS_BYTES: usize = if cfg!(target_arch = "x86_64") { 8 } else { 0 };

@@ -1,0 +1,81 @@
+//! The clock: the processor's counter where the kernel trusts it, else `CLOCK_MONOTONIC`.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use weft_format::Clock;
+use weft_format::definition::Anchor;
+
+use super::arch;
+
+const CLOCK_SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
+const CALIBRATION_NS: u64 = 200_000;
+
+static USE_COUNTER: AtomicBool = AtomicBool::new(false);
+static TICKS_PER_SECOND: AtomicU64 = AtomicU64::new(1_000_000_000);
+
+/// Valid once the process has begun recording.
+#[inline(always)]
+pub fn now() -> u64 {
+    if USE_COUNTER.load(Relaxed) { arch::counter() } else { monotonic_ns() }
+}
+
+pub fn uses_counter() -> bool {
+    USE_COUNTER.load(Relaxed)
+}
+
+pub fn kind() -> Clock {
+    if uses_counter() { Clock::Ticks } else { Clock::Monotonic }
+}
+
+pub fn ticks_per_second() -> u64 {
+    TICKS_PER_SECOND.load(Relaxed)
+}
+
+#[cold]
+#[inline(never)]
+pub extern "C" fn monotonic_ns() -> u64 {
+    read(libc::CLOCK_MONOTONIC)
+}
+
+fn read(clock: libc::clockid_t) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid to write.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// The tightest of a few tries, since any one may be interrupted.
+pub fn anchor() -> Anchor {
+    let attempt = || {
+        let (before, monotonic_ns) = (now(), monotonic_ns());
+        let (after, realtime_ns) = (now(), read(libc::CLOCK_REALTIME));
+        let ticks = before.midpoint(after);
+        (now().wrapping_sub(before), Anchor { ticks, monotonic_ns, realtime_ns })
+    };
+    (0..4).map(|_| attempt()).fold(attempt(), |a, b| if b.0 < a.0 { b } else { a }).1
+}
+
+/// Chooses the clock and measures its rate. Returns the cost of reading it, in picoseconds.
+pub fn start() -> u64 {
+    let trusted =
+        std::fs::read_to_string(CLOCK_SOURCE).is_ok_and(|s| s.trim() == arch::COUNTER_SOURCE);
+    let refused = std::env::var("WEFT_CLOCK").is_ok_and(|c| c.eq_ignore_ascii_case("monotonic"));
+    USE_COUNTER.store(trusted && !refused, Relaxed);
+
+    const READS: u64 = 256;
+    let first = anchor();
+    let mut quickest = u64::MAX;
+    while quickest == u64::MAX || monotonic_ns() < first.monotonic_ns + CALIBRATION_NS {
+        let before = monotonic_ns();
+        (0..READS).for_each(|_| _ = std::hint::black_box(now()));
+        quickest = quickest.min(monotonic_ns() - before);
+    }
+    if uses_counter() {
+        let last = anchor();
+        let ticks = u128::from(last.ticks.wrapping_sub(first.ticks));
+        let rate =
+            ticks * 1_000_000_000 / u128::from(last.monotonic_ns - first.monotonic_ns).max(1);
+        TICKS_PER_SECOND.store(rate as u64, Relaxed);
+    }
+    quickest * 1000 / READS
+}

@@ -1,0 +1,66 @@
+//! A lock for slow paths that cannot deadlock on its own thread, as a signal handler would make it.
+
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Never call the loader (`dlsym`, `dl_iterate_phdr`) under one: a library's constructor runs under
+/// the loader's lock, and may want this one.
+pub struct Lock<T> {
+    holder: AtomicUsize,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: only the holder reaches the value.
+unsafe impl<T: Send> Sync for Lock<T> {}
+
+pub struct Guard<'a, T>(&'a Lock<T>);
+
+impl<T> Lock<T> {
+    pub const fn new(value: T) -> Self {
+        Self { holder: AtomicUsize::new(0), value: UnsafeCell::new(value) }
+    }
+
+    /// `None` if this thread holds it already.
+    pub fn lock(&self) -> Option<Guard<'_, T>> {
+        // SAFETY: has no precondition.
+        let me = unsafe { libc::pthread_self() } as usize;
+        loop {
+            match self.holder.compare_exchange(0, me, Ordering::Acquire, Ordering::Relaxed) {
+                Ok(_) => return Some(Guard(self)),
+                Err(holder) if holder == me => return None,
+                Err(_) => std::thread::yield_now(),
+            }
+        }
+    }
+
+    /// Releases a lock whose guard was forgotten, as it must be to span a `fork`.
+    ///
+    /// # Safety
+    /// This thread holds the lock, and has no guard for it.
+    pub unsafe fn release(&self) {
+        self.holder.store(0, Ordering::Release);
+    }
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: the guard shows that the lock is held.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the guard shows that the lock is held, and there is one guard.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    fn drop(&mut self) {
+        self.0.holder.store(0, Ordering::Release);
+    }
+}

@@ -1,0 +1,20 @@
+//! What all sources share: the clock, each thread's writer, definitions and the process's life.
+
+pub mod arch;
+pub mod clock;
+pub mod definitions;
+mod file;
+mod fold;
+mod identity;
+pub mod lock;
+pub mod modules;
+pub mod process;
+mod shield;
+pub mod sites;
+mod slots;
+pub mod stream;
+pub mod table;
+pub mod thread;
+mod thread_life;
+
+pub use shield::shielded;

@@ -1,0 +1,193 @@
+//! The loaded executable and libraries, and symbols in them. These calls take the loader's lock.
+
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::ops::{ControlFlow, Range};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+const NT_GNU_BUILD_ID: u32 = 3;
+
+pub struct Module {
+    /// Absolute, with links followed.
+    pub path: Vec<u8>,
+    pub build_id: Vec<u8>,
+    /// What the loader added to the file's addresses.
+    pub bias: usize,
+}
+
+impl Module {
+    pub fn file_name(&self) -> &[u8] {
+        self.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+    }
+}
+
+struct Loaded<'a> {
+    name: &'a CStr,
+    bias: usize,
+    headers: &'a [libc::Elf64_Phdr],
+}
+
+impl Loaded<'_> {
+    fn segments(&self, kind: u32) -> impl Iterator<Item = (Range<usize>, usize)> {
+        self.headers.iter().filter(move |header| header.p_type == kind).map(|header| {
+            let start = self.bias.wrapping_add(header.p_vaddr as usize);
+            (start..start + header.p_memsz as usize, header.p_align.max(4) as usize)
+        })
+    }
+
+    fn build_id(&self) -> Option<Vec<u8>> {
+        self.segments(libc::PT_NOTE).find_map(|(range, align)| {
+            // SAFETY: note segments are loaded, and stay so while the loader's lock is held.
+            let mut notes =
+                unsafe { std::slice::from_raw_parts(range.start as *const u8, range.len()) };
+            loop {
+                let word = |at: usize| Some(u32::from_ne_bytes(*notes.get(at..)?.first_chunk()?));
+                let (name_bytes, id_bytes) = (word(0)? as usize, word(4)? as usize);
+                let id_start = (12 + name_bytes).next_multiple_of(align);
+                if word(8)? == NT_GNU_BUILD_ID && notes.get(12..12 + name_bytes)? == b"GNU\0" {
+                    return Some(notes.get(id_start..id_start + id_bytes)?.to_vec());
+                }
+                notes = notes.get((id_start + id_bytes).next_multiple_of(align)..)?;
+            }
+        })
+    }
+}
+
+fn each_loaded(mut visit: impl FnMut(Loaded) -> ControlFlow<()>) {
+    type Visitor<'a> = &'a mut dyn FnMut(Loaded) -> ControlFlow<()>;
+    unsafe extern "C" fn call(
+        info: *mut libc::dl_phdr_info,
+        _: usize,
+        visit: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid description, and `visit` is the one given below.
+        unsafe {
+            let info = &*info;
+            let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
+            let loaded = Loaded {
+                name: CStr::from_ptr(info.dlpi_name),
+                bias: info.dlpi_addr as usize,
+                headers,
+            };
+            (*visit.cast::<Visitor>())(loaded).is_break().into()
+        }
+    }
+    let mut visit: Visitor = &mut visit;
+    // SAFETY: `call` takes its argument for what it is.
+    unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut visit).cast()) };
+}
+
+pub fn containing(address: usize) -> Option<Module> {
+    let mut found = None;
+    each_loaded(|loaded| {
+        if !loaded.segments(libc::PT_LOAD).any(|(range, _)| range.contains(&address)) {
+            return ControlFlow::Continue(());
+        }
+        found = Some((loaded.name.to_owned(), loaded.build_id().unwrap_or_default(), loaded.bias));
+        ControlFlow::Break(())
+    });
+    let (name, build_id, bias) = found?;
+    Some(Module { path: absolute_path(name.to_bytes(), address), build_id, bias })
+}
+
+/// The kernel knows a mapping's path even after `chdir`. Asking it also spares the file system.
+fn absolute_path(loader_name: &[u8], address: usize) -> Vec<u8> {
+    if loader_name.starts_with(b"/") {
+        return loader_name.to_vec();
+    }
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    let mapped = maps.split(|&byte| byte == b'\n').find_map(|line| {
+        let (start, end) =
+            std::str::from_utf8(line.split(|&b| b == b' ').next()?).ok()?.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        let path = &line[line.iter().position(|&byte| byte == b'/')?..];
+        range.contains(&address).then(|| path.strip_suffix(b" (deleted)").unwrap_or(path).to_vec())
+    });
+    mapped.unwrap_or_else(|| {
+        Path::new(OsStr::from_bytes(loader_name)).to_owned().into_os_string().into_vec()
+    })
+}
+
+/// Whether an address is in the recorder.
+pub fn is_own(address: usize) -> bool {
+    base_of(address) == base_of(is_own as *const () as usize)
+}
+
+/// The load address of the module that holds an address.
+pub fn base_of(address: usize) -> Option<usize> {
+    describe(address).map(|info| info.dli_fbase as usize)
+}
+
+/// The exported symbol that holds an address.
+pub fn symbol_at(address: usize) -> Option<CString> {
+    let name = describe(address)?.dli_sname;
+    // SAFETY: a name from `dladdr` is a string in a module that is still loaded.
+    (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_owned())
+}
+
+fn describe(address: usize) -> Option<libc::Dl_info> {
+    // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` does not read at the address.
+    unsafe {
+        let mut info = std::mem::zeroed();
+        (libc::dladdr(address as *const c_void, &mut info) != 0).then_some(info)
+    }
+}
+
+/// Somewhere to look symbols up. A library that is held this way is never unloaded.
+#[derive(Clone, Copy)]
+pub struct Scope(usize);
+
+impl Scope {
+    /// The program and its global libraries.
+    pub const GLOBAL: Self = Self(0);
+
+    /// The global libraries that come after the recorder.
+    pub const NEXT: Self = Self(usize::MAX);
+
+    /// The loaded library that holds an address, and those that it needs.
+    pub fn around(address: usize) -> Option<Self> {
+        // SAFETY: a name from `dladdr` is a string in a module that is still loaded.
+        Self::of(unsafe { CStr::from_ptr(describe(address)?.dli_fname) })
+    }
+
+    fn of(library: &CStr) -> Option<Self> {
+        // SAFETY: with `RTLD_NOLOAD` this only takes a reference to what is loaded already.
+        let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        forget_error(handle).map(Self)
+    }
+
+    pub fn symbol(self, name: &CStr) -> Option<usize> {
+        // SAFETY: the handle is one of the loader's, and is never closed.
+        forget_error(unsafe { libc::dlsym(self.0 as *mut c_void, name.as_ptr()) })
+    }
+}
+
+/// Keeps a failed lookup from turning up in the program's next `dlerror`.
+fn forget_error(result: *mut c_void) -> Option<usize> {
+    if result.is_null() {
+        // SAFETY: has no precondition.
+        unsafe { libc::dlerror() };
+    }
+    (!result.is_null()).then_some(result as usize)
+}
+
+/// The definition that the recorder's own hides, even in a library that was loaded privately, as
+/// Python's extensions are.
+pub fn hidden_definition(name: &CStr) -> Option<usize> {
+    Scope::NEXT.symbol(name).or_else(|| {
+        let mut libraries = Vec::new();
+        each_loaded(|loaded| {
+            libraries.extend((!loaded.name.is_empty()).then(|| loaded.name.to_owned()));
+            ControlFlow::Continue(())
+        });
+        libraries.iter().find_map(|library| {
+            let scope = Scope::of(library)?;
+            let found = scope.symbol(name).filter(|&address| !is_own(address));
+            if found.is_none() {
+                // SAFETY: gives back the reference that was just taken.
+                unsafe { libc::dlclose(scope.0 as *mut c_void) };
+            }
+            found
+        })
+    })
+}

@@ -1,0 +1,43 @@
+//! Regions for constructs at places in the program, found again without a lock.
+
+use weft_format::{RegionId, RegionKind, Role};
+
+use super::table::Table;
+use super::{definitions, shielded};
+
+/// Something that a program does at many places. Each must be a `static`: its address is its key.
+pub struct Construct {
+    pub name: &'static str,
+    pub kind: RegionKind,
+    pub role: Role,
+}
+
+static REGIONS: Table<RegionId, { 1 << 14 }> = Table::new();
+
+/// One word for an address in the program and a small number that qualifies it.
+#[inline(always)]
+pub fn key(address: usize, qualifier: usize) -> u64 {
+    // User addresses have 48 bits.
+    address as u64 ^ (qualifier as u64) << 48
+}
+
+impl Construct {
+    /// The region for this construct at the call that returns to `return_address`, or without a
+    /// site if that is 0. For a function's own address, pass one more than it.
+    #[inline(always)]
+    pub fn at(&'static self, return_address: usize) -> RegionId {
+        // All constructs lie within a few pages of the recorder's data, so 16 bits tell them apart.
+        let key = key(return_address, std::ptr::from_ref(self) as usize / align_of::<Self>());
+        REGIONS.get(key).copied().unwrap_or_else(|| self.define(key, return_address))
+    }
+
+    #[cold]
+    fn define(&self, key: u64, return_address: usize) -> RegionId {
+        let define = || {
+            let site = return_address.checked_sub(1);
+            let region = definitions::region(self.name.as_bytes(), self.kind, self.role, site);
+            *REGIONS.insert(key, region.unwrap_or_default())
+        };
+        shielded(define).unwrap_or_default()
+    }
+}

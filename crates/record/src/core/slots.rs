@@ -1,0 +1,128 @@
+//! The live file: one mapped slot for each stream's unfinished chunk. The page cache keeps it
+//! through SIGKILL, and a reader can look at it while the program runs.
+
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering};
+use std::{io, ptr};
+
+use weft_format::Severity;
+use weft_format::chunk::{HEADER_BYTES, Header, LENGTH_OFFSET, SLOT_BYTES};
+
+use super::definitions;
+use super::file::TraceFile;
+
+const HEADER_WORDS: usize = HEADER_BYTES / 4;
+
+pub struct Slots {
+    pub file: TraceFile,
+    count: AtomicUsize,
+    newest: AtomicPtr<Slot>,
+}
+
+/// Never unmapped: when its stream ends, the next one takes it.
+pub struct Slot {
+    memory: *mut u8,
+    taken: AtomicBool,
+    older: *const Slot,
+}
+
+impl Slots {
+    pub fn new(file: TraceFile) -> Self {
+        Self { file, count: 0.into(), newest: AtomicPtr::default() }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &'static Slot> {
+        // SAFETY: slots are complete before they are published, and are never freed.
+        let follow = |slot: *const Slot| unsafe { slot.as_ref() };
+        std::iter::successors(follow(self.newest.load(Ordering::Acquire)), move |s| follow(s.older))
+    }
+
+    pub fn take(&self) -> io::Result<&'static Slot> {
+        let free = |slot: &&Slot| {
+            !slot.taken.load(Ordering::Relaxed) && !slot.taken.swap(true, Ordering::Acquire)
+        };
+        if let Some(slot) = self.all().find(free) {
+            return Ok(slot);
+        }
+        let memory = self.map_file().or_else(|error| {
+            let text = format!(
+                "A thread's buffer cannot be kept in the trace directory: {error}. \
+                 Its last events will be lost if the program is killed."
+            );
+            definitions::note(Severity::Warning, &text);
+            map(libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)
+        })?;
+        let slot = Box::into_raw(Box::new(Slot { memory, taken: true.into(), older: ptr::null() }));
+        let _ = self.newest.fetch_update(Ordering::SeqCst, Ordering::Acquire, |older| {
+            // SAFETY: nobody else sees the slot until this update succeeds.
+            unsafe { (*slot).older = older };
+            Some(slot)
+        });
+        // SAFETY: the slot is never freed.
+        Ok(unsafe { &*slot })
+    }
+
+    fn map_file(&self) -> io::Result<*mut u8> {
+        let descriptor = self.file.ready_to_grow(SLOT_BYTES)?;
+        let offset = (self.count.fetch_add(1, Ordering::Relaxed) * SLOT_BYTES) as libc::off_t;
+        // A store to a page without a block behind it would raise SIGBUS on a full disk.
+        // SAFETY: the descriptor is the live file's.
+        match unsafe { libc::posix_fallocate(descriptor, offset, SLOT_BYTES as libc::off_t) } {
+            0 => map(libc::MAP_SHARED, descriptor, offset),
+            error => Err(io::Error::from_raw_os_error(error)),
+        }
+    }
+}
+
+fn map(flags: i32, descriptor: i32, offset: libc::off_t) -> io::Result<*mut u8> {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: the kernel chooses the address, so nothing is replaced.
+    match unsafe { libc::mmap(ptr::null_mut(), SLOT_BYTES, access, flags, descriptor, offset) } {
+        libc::MAP_FAILED => Err(io::Error::last_os_error()),
+        memory => Ok(memory.cast()),
+    }
+}
+
+impl Slot {
+    fn words(&self) -> &[AtomicU32; HEADER_WORDS] {
+        // SAFETY: the mapping is page-aligned and lasts, and its header is only used through this.
+        unsafe { &*self.memory.cast() }
+    }
+
+    /// Storing a length here makes the events up to it part of the trace.
+    pub fn committed(&self) -> &AtomicU32 {
+        &self.words()[LENGTH_OFFSET / 4]
+    }
+
+    /// The start of `MAX_PAYLOAD` bytes, for the slot's taker alone to write.
+    pub fn events(&self) -> *mut u8 {
+        self.memory.wrapping_add(HEADER_BYTES)
+    }
+
+    /// Begins an empty chunk. The magic goes last, so a kill never leaves half a header.
+    pub fn begin(&self, header: Header) {
+        self.clear();
+        let bytes = Header { length: 0, ..header }.to_bytes();
+        for (word, bytes) in self.words().iter().zip(bytes.as_chunks().0).rev() {
+            word.store(u32::from_ne_bytes(*bytes), Ordering::SeqCst);
+        }
+    }
+
+    /// Says that the slot holds no chunk.
+    pub fn clear(&self) {
+        self.words()[0].store(0, Ordering::SeqCst);
+    }
+
+    pub fn give_back(&self) {
+        self.clear();
+        self.taken.store(false, Ordering::Release);
+    }
+
+    /// The header of the chunk that the slot holds now.
+    pub fn header(&self) -> Option<Header> {
+        let mut bytes = [0; HEADER_BYTES];
+        for (word, bytes) in self.words().iter().zip(bytes.as_chunks_mut().0) {
+            *bytes = word.load(Ordering::SeqCst).to_ne_bytes();
+        }
+        Header::parse_live(&bytes)
+    }
+}

@@ -1,0 +1,238 @@
+//! One stream's chunk buffer. Only its own thread writes to it.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+
+use weft_format::chunk::{AFTER_GAP, Header, LAST, MAX_PAYLOAD};
+use weft_format::event::MAX_EVENT_BYTES;
+use weft_format::field::{Duration, Sink};
+use weft_format::{Event, RegionId, StreamKind, definition};
+
+use super::process::{self, Process};
+use super::slots::Slot;
+use super::{clock, definitions};
+
+/// How many events fit after one check for room.
+pub const EVENTS_PER_CHECK: usize = 12;
+
+/// No event starts past this.
+const LAST_START: u32 = (MAX_PAYLOAD - MAX_EVENT_BYTES) as u32;
+const FULL: u32 = LAST_START - (EVENTS_PER_CHECK * MAX_EVENT_BYTES) as u32;
+
+/// A stream this long takes the slow path. It is 0 while recording is paused or stopped, so one
+/// comparison on the event path covers all three.
+static LIMIT: AtomicU32 = AtomicU32::new(FULL);
+static STOPPED: AtomicBool = AtomicBool::new(false);
+/// When recording was last paused or resumed.
+static SWITCHED_AT: AtomicU64 = AtomicU64::new(0);
+/// Where a stream that records nothing commits its events.
+static NOWHERE: AtomicU32 = AtomicU32::new(0);
+
+/// Pauses or resumes recording on all threads. Each notices at its next event.
+pub fn set_paused(paused: bool) {
+    let limit = if paused || STOPPED.load(Ordering::SeqCst) { 0 } else { FULL };
+    if LIMIT.load(Ordering::SeqCst) != limit {
+        SWITCHED_AT.store(clock::now(), Ordering::SeqCst);
+        LIMIT.store(limit, Ordering::SeqCst);
+    }
+}
+
+/// Pauses recording for good.
+pub fn stop_writing() {
+    STOPPED.store(true, Ordering::SeqCst);
+    set_paused(true);
+}
+
+#[repr(C)]
+pub struct Stream {
+    events: *mut u8,
+    committed: &'static AtomicU32,
+    /// The time of the last timed event.
+    last: u64,
+    length: u32,
+    /// Changes whenever earlier bytes stop being part of the current chunk.
+    generation: u32,
+    /// In a gap, events go past `FULL` and are never committed. Sources then need not know of gaps,
+    /// and their counts stay right.
+    in_gap: bool,
+    header: Header,
+    slot: &'static Slot,
+    process: &'static Process,
+}
+
+/// Writes without checking for room.
+struct Unchecked(*mut u8);
+
+impl Sink for Unchecked {
+    #[inline(always)]
+    fn bytes(&mut self, bytes: &[u8]) {
+        // SAFETY: `Stream::put` has made sure of room for the longest event.
+        unsafe {
+            self.0.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            self.0 = self.0.add(bytes.len());
+        }
+    }
+
+    #[inline(always)]
+    fn varint(&mut self, value: u64) {
+        if value < 0x80 {
+            self.bytes(&[value as u8]);
+        } else if value < 0x4000 {
+            self.bytes(&[value as u8 | 0x80, (value >> 7) as u8]);
+        } else {
+            let mut rest = value;
+            while rest >= 0x80 {
+                self.bytes(&[rest as u8 | 0x80]);
+                rest >>= 7;
+            }
+            self.bytes(&[rest as u8]);
+        }
+    }
+}
+
+impl Stream {
+    /// Starts a stream for the calling thread, inside the regions `open`. A slow path.
+    pub fn open(kind: StreamKind, open: impl Iterator<Item = RegionId>) -> Option<Self> {
+        let process = process::start().filter(|process| !process.is_closed())?;
+        let slot = process.slots.take().inspect_err(|error| process.fail(error)).ok()?;
+        let id = process.next_stream.fetch_add(1, Ordering::Relaxed);
+        let mut stream = Self {
+            events: slot.events(),
+            committed: &NOWHERE,
+            last: clock::now(),
+            length: 0,
+            generation: 0,
+            in_gap: false,
+            header: Header { stream: id, ..Header::default() },
+            slot,
+            process,
+        };
+        stream.begin_chunk(0, open);
+        // If the process is not exiting yet, it will see this slot when it does.
+        if process.is_closed() {
+            return None;
+        }
+        // SAFETY: has no precondition.
+        let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+        definitions::define(definition::Stream { id, kind, clock: clock::kind(), tid });
+        Some(stream)
+    }
+
+    /// Whether `make_room` must come before the next `EVENTS_PER_CHECK` events.
+    #[inline(always)]
+    pub fn needs_room(&self) -> bool {
+        self.length >= LIMIT.load(Ordering::Relaxed)
+    }
+
+    /// Appends an event and makes it part of the trace. `ticks` counts only if it is timed.
+    #[inline(always)]
+    pub fn put(&mut self, ticks: u64, event: Event) {
+        if self.length <= LAST_START {
+            // SAFETY: the length was just checked.
+            unsafe { self.put_unchecked(ticks, event) };
+        }
+    }
+
+    /// # Safety
+    /// `needs_room` has returned false since the last event.
+    #[inline(always)]
+    pub unsafe fn put_unchecked(&mut self, ticks: u64, event: Event) {
+        let (events, committed, delta) =
+            (self.events, self.committed, ticks.wrapping_sub(self.last));
+        if event.is_timed() {
+            self.last = ticks;
+        }
+        let mut sink = Unchecked(events.wrapping_add(self.length as usize));
+        event.put(delta, &mut sink);
+        let length = (sink.0 as usize - events as usize) as u32;
+        self.length = length;
+        committed.store(length, Ordering::Release);
+    }
+
+    /// Tells chunks apart: what was declared or folded under another generation must be again.
+    #[inline(always)]
+    pub fn generation(&self) -> u32 {
+        self.generation
+    }
+
+    /// The offset after the last event.
+    #[inline(always)]
+    pub fn length(&self) -> u32 {
+        self.length
+    }
+
+    /// Reads and replaces a four-byte field of an event that is already written.
+    #[inline(always)]
+    pub fn update(&mut self, offset: u32, change: impl FnOnce(u32) -> u32) {
+        if offset as usize <= MAX_PAYLOAD - 4 {
+            let field = self.events.wrapping_add(offset as usize).cast::<u32>();
+            // SAFETY: the four bytes are inside the slot, which only this thread writes.
+            unsafe { field.write_unaligned(change(u32::from_le(field.read_unaligned())).to_le()) };
+        }
+    }
+
+    /// Writes out a full chunk, or goes into or out of a gap. `open` are the open regions.
+    /// A slow path, but safe in a signal handler.
+    pub fn make_room(&mut self, open: impl Iterator<Item = RegionId>) {
+        let paused = LIMIT.load(Ordering::SeqCst) == 0 || self.process.is_closed();
+        let switched_at = SWITCHED_AT.load(Ordering::SeqCst);
+        match (self.in_gap, paused) {
+            (false, false) => self.flush(open),
+            (false, true) => {
+                self.put(self.last.max(switched_at), Event::Gap);
+                self.in_gap = true;
+            }
+            (true, false) if self.write_chunk(0) => {
+                self.last = self.last.max(switched_at);
+                self.begin_chunk(AFTER_GAP, open);
+            }
+            (true, _) => {}
+        }
+        if self.in_gap {
+            // The chunk stays in its slot, so the scratch space must lie past its last event.
+            self.committed = &NOWHERE;
+            self.length = FULL.max(self.slot.committed().load(Ordering::Relaxed));
+            self.generation = self.generation.wrapping_add(1);
+        }
+    }
+
+    /// Writes out the chunk now, full or not.
+    pub fn flush(&mut self, open: impl Iterator<Item = RegionId>) {
+        let began = clock::now();
+        if !self.in_gap && self.write_chunk(0) {
+            self.begin_chunk(0, open);
+            let now = clock::now();
+            self.put(now, Event::Flush { duration: Duration(now.saturating_sub(began)) });
+        } else if !self.in_gap {
+            self.put(began, Event::Gap);
+            self.in_gap = true;
+            self.make_room(open);
+        }
+    }
+
+    /// Ends the stream and frees its slot for another.
+    pub fn close(mut self) {
+        if self.write_chunk(LAST) {
+            self.slot.give_back();
+        }
+    }
+
+    fn write_chunk(&mut self, flags: u32) -> bool {
+        let length = self.slot.committed().load(Ordering::Relaxed) as usize;
+        // SAFETY: committed bytes are inside the slot, and only this thread changes them.
+        let events = unsafe { std::slice::from_raw_parts(self.events, length.min(MAX_PAYLOAD)) };
+        let end = clock::now().max(self.last);
+        let header = Header { flags: self.header.flags | flags, end, ..self.header };
+        let written = !self.process.is_closed() && self.process.append_chunk(header, events);
+        self.header.sequence += u64::from(written);
+        written
+    }
+
+    fn begin_chunk(&mut self, flags: u32, open: impl Iterator<Item = RegionId>) {
+        self.header = Header { flags, start: self.last, ..self.header };
+        self.slot.begin(self.header);
+        self.committed = self.slot.committed();
+        (self.length, self.in_gap) = (0, false);
+        self.generation = self.generation.wrapping_add(1);
+        open.for_each(|region| self.put(0, Event::Open { region }));
+    }
+}

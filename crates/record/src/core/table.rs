@@ -1,0 +1,76 @@
+//! A map that any thread reads without a lock. Entries are added and never removed, which suits
+//! return addresses, and handles that their library reuses.
+
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+/// `BUCKETS` is a power of two. Untouched buckets cost no memory.
+pub struct Table<V, const BUCKETS: usize> {
+    buckets: [AtomicPtr<Entry<V>>; BUCKETS],
+}
+
+struct Entry<V> {
+    key: u64,
+    value: V,
+    next: *const Entry<V>,
+}
+
+impl<V: Sync, const BUCKETS: usize> Table<V, BUCKETS> {
+    pub const fn new() -> Self {
+        Self { buckets: [const { AtomicPtr::new(ptr::null_mut()) }; BUCKETS] }
+    }
+
+    #[inline(always)]
+    fn bucket(&self, key: u64) -> &AtomicPtr<Entry<V>> {
+        &self.buckets[(scramble(key) >> (64 - BUCKETS.ilog2())) as usize % BUCKETS]
+    }
+
+    #[inline(always)]
+    pub fn get(&self, key: u64) -> Option<&V> {
+        self.find(self.bucket(key).load(Ordering::Acquire), key)
+    }
+
+    #[inline(always)]
+    fn find(&self, mut next: *const Entry<V>, key: u64) -> Option<&V> {
+        // SAFETY: an entry is complete before it is published, and is never freed or relinked.
+        while let Some(entry) = unsafe { next.as_ref() } {
+            if entry.key == key {
+                return Some(&entry.value);
+            }
+            next = entry.next;
+        }
+        None
+    }
+
+    /// Adds an entry, unless another thread has just done so. Allocates.
+    pub fn insert(&self, key: u64, value: V) -> &V {
+        let bucket = self.bucket(key);
+        let mut entry = Box::new(Entry { key, value, next: ptr::null() });
+        loop {
+            let head = bucket.load(Ordering::Acquire);
+            if let Some(known) = self.find(head, key) {
+                return known;
+            }
+            entry.next = head;
+            let raw = Box::into_raw(entry);
+            match bucket.compare_exchange(head, raw, Ordering::AcqRel, Ordering::Acquire) {
+                // SAFETY: the entry is now the table's, and lives for ever.
+                Ok(_) => return unsafe { &(*raw).value },
+                // SAFETY: nobody else has seen the entry.
+                Err(_) => entry = unsafe { Box::from_raw(raw) },
+            }
+        }
+    }
+}
+
+/// Spreads a key over the high bits of the result.
+#[inline(always)]
+pub fn scramble(key: u64) -> u64 {
+    key.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// A hash that is the same in every process of a run.
+pub fn stable_hash(value: impl std::hash::Hash) -> u64 {
+    use std::hash::BuildHasher;
+    std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default().hash_one(value)
+}

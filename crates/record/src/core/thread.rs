@@ -1,0 +1,288 @@
+//! The event path: each thread's writer, with its stack of open regions.
+
+use weft_format::{Event, MAX_DEPTH, Misuse, RegionId, Severity};
+
+use super::arch::{self, READY_WORD, ThreadWords};
+use super::fold::{Polls, Tallies};
+use super::stream::Stream;
+use super::{clock, definitions, shielded, thread_life};
+
+/// Marks the regions on the stack that a runtime opened: the program cannot close those.
+const RUNTIME: u32 = 1 << 31;
+
+#[repr(C)]
+pub struct Thread {
+    pub stream: Stream,
+    /// May pass `MAX_DEPTH`; regions deeper than that are not recorded.
+    depth: usize,
+    /// `MAX_DEPTH` if the clock is the processor's counter, and else 0 to rule out the quick path.
+    quick_depth: usize,
+    polls: Polls,
+    tallies: Tallies,
+    /// What each source keeps per thread.
+    pub sources: crate::PerThread,
+    stack: [u32; MAX_DEPTH],
+}
+
+/// Runs `write` on this thread's writer, with room for `EVENTS_PER_CHECK` events. `None` if nothing
+/// is being recorded, or if this is a signal handler that interrupted another `with`.
+///
+/// `write` must not panic, unwind or call into the program.
+#[inline(always)]
+pub fn with<R>(write: impl FnOnce(&mut Thread) -> R) -> Option<R> {
+    let words = ThreadWords::get();
+    let mut pointer = words.load::<READY_WORD>();
+    words.store::<READY_WORD>(0);
+    if pointer == 0 {
+        pointer = thread_life::attach()?.get();
+    }
+    // SAFETY: the writer is this thread's, and the cleared word keeps signal handlers from it.
+    let thread = unsafe { &mut *(pointer as *mut Thread) };
+    thread.reserve();
+    let result = write(thread);
+    words.store::<READY_WORD>(pointer);
+    Some(result)
+}
+
+/// Runs `write` if that needs no slow path, and returns whether it did its work. This keeps every
+/// call out of the commonest events, which then need no stack frame.
+#[inline(always)]
+fn quickly(write: impl FnOnce(&mut Thread) -> bool) -> bool {
+    let words = ThreadWords::get();
+    let pointer = words.load::<READY_WORD>();
+    if pointer == 0 {
+        return false;
+    }
+    words.store::<READY_WORD>(0);
+    // SAFETY: as in `with`.
+    let thread = unsafe { &mut *(pointer as *mut Thread) };
+    let done = !thread.stream.needs_room() && write(thread);
+    words.store::<READY_WORD>(pointer);
+    done
+}
+
+/// Opens one of the program's own regions.
+#[inline(always)]
+pub fn enter_user(region: RegionId) {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn slowly(region: u32) {
+        with(|thread| {
+            thread.push(clock::now(), region & !RUNTIME, Event::Enter { region: RegionId(region) })
+        });
+    }
+    let done = quickly(|thread| {
+        let usual = thread.depth < thread.quick_depth;
+        if usual {
+            // SAFETY: `quick_depth` is at most the stack's size, and `quickly` has checked for room.
+            unsafe {
+                *thread.stack.get_unchecked_mut(thread.depth) = region.0;
+                thread.depth += 1;
+                thread.stream.put_unchecked(arch::counter(), Event::Enter { region });
+            }
+        }
+        usual
+    });
+    if !done {
+        slowly(region.0);
+    }
+}
+
+/// Closes one of the program's own regions, and survives its being the wrong one.
+#[inline(always)]
+pub fn leave_user(region: RegionId) {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn slowly(region: u32) {
+        with(|thread| thread.leave_out_of_turn(RegionId(region)));
+    }
+    let done = quickly(|thread| {
+        let top = thread.depth.wrapping_sub(1);
+        // SAFETY: `quick_depth` is at most the stack's size.
+        let usual =
+            top < thread.quick_depth && unsafe { *thread.stack.get_unchecked(top) } == region.0;
+        if usual {
+            thread.depth = top;
+            // SAFETY: `quickly` has checked for room.
+            unsafe { thread.stream.put_unchecked(arch::counter(), Event::Leave) };
+        }
+        usual
+    });
+    if !done {
+        slowly(region.0);
+    }
+}
+
+impl Thread {
+    pub(super) fn new(stream: Stream) -> Box<Self> {
+        let mut thread = Box::<Self>::new_zeroed();
+        let fields = thread.as_mut_ptr();
+        // Built in place, since it is too large for some threads' stacks.
+        // SAFETY: every field is written but `depth` and `stack`, for which zeros are right.
+        unsafe {
+            (&raw mut (*fields).stream).write(stream);
+            (*fields).quick_depth = if clock::uses_counter() { MAX_DEPTH } else { 0 };
+            (&raw mut (*fields).polls).write(Polls::default());
+            (&raw mut (*fields).tallies).write(Tallies::default());
+            (&raw mut (*fields).sources).write(Default::default());
+            thread.assume_init()
+        }
+    }
+
+    /// Goes on in a new stream of a forked child, inside the same regions.
+    pub(super) fn move_to_new_stream(&mut self) -> Option<()> {
+        self.stream =
+            Stream::open(weft_format::StreamKind::Thread, open_regions(&self.stack, self.depth))?;
+        (self.polls, self.tallies, self.sources) = Default::default();
+        Some(())
+    }
+
+    /// Makes room for another `EVENTS_PER_CHECK` events. Loops call this each time round.
+    #[inline(always)]
+    pub fn reserve(&mut self) {
+        if self.stream.needs_room() {
+            self.make_room();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    extern "C" fn make_room(&mut self) {
+        shielded(|| self.stream.make_room(open_regions(&self.stack, self.depth)));
+    }
+
+    /// Writes out what the thread has recorded so far.
+    pub fn flush(&mut self) {
+        shielded(|| self.stream.flush(open_regions(&self.stack, self.depth)));
+    }
+
+    /// Appends an event, stamped now if it is a timed one. Not for `Enter`, `Resume` or `Leave`.
+    #[inline(always)]
+    pub fn put(&mut self, event: Event) {
+        self.stream.put(if event.is_timed() { clock::now() } else { 0 }, event);
+    }
+
+    /// Opens a runtime's region now.
+    #[inline(always)]
+    pub fn enter(&mut self, region: RegionId) {
+        self.enter_at(clock::now(), region);
+    }
+
+    #[inline(always)]
+    pub fn enter_at(&mut self, ticks: u64, region: RegionId) {
+        self.push(ticks, region.0 | RUNTIME, Event::Enter { region });
+    }
+
+    /// Opens a runtime's region without counting a call.
+    #[inline(always)]
+    pub fn resume_at(&mut self, ticks: u64, region: RegionId) {
+        self.push(ticks, region.0 | RUNTIME, Event::Resume { region });
+    }
+
+    #[inline(always)]
+    fn push(&mut self, ticks: u64, entry: u32, event: Event) {
+        match self.stack.get_mut(self.depth) {
+            Some(top) => {
+                *top = entry;
+                self.stream.put(ticks, event);
+            }
+            None => note_too_deep(self.depth),
+        }
+        self.depth += 1;
+    }
+
+    /// Closes the innermost of the runtimes' regions now, and any of the program's inside it.
+    #[inline(always)]
+    pub fn leave(&mut self) {
+        self.leave_at(clock::now());
+    }
+
+    #[inline(always)]
+    pub fn leave_at(&mut self, ticks: u64) {
+        let top = self.depth.wrapping_sub(1);
+        if self.stack.get(top).is_some_and(|entry| entry & RUNTIME != 0) {
+            self.depth = top;
+            self.stream.put(ticks, Event::Leave);
+        } else {
+            self.leave_through_user_regions(ticks);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    extern "C" fn leave_through_user_regions(&mut self, ticks: u64) {
+        match self.stack.get(..self.depth) {
+            Some(open) => {
+                if let Some(index) = open.iter().rposition(|entry| entry & RUNTIME != 0) {
+                    self.close_down_to(index, ticks);
+                }
+            }
+            None => self.depth -= 1,
+        }
+    }
+
+    fn leave_out_of_turn(&mut self, region: RegionId) {
+        let Some(open) = self.stack.get(..self.depth) else {
+            self.depth -= 1;
+            return;
+        };
+        let reachable = open.iter().rev().take_while(|entry| *entry & RUNTIME == 0);
+        match reachable.into_iter().position(|&entry| entry == region.0) {
+            Some(inner) => self.close_down_to(self.depth - 1 - inner, clock::now()),
+            None => self.put(Event::Misuse { what: Misuse::NotOpen, region }),
+        }
+    }
+
+    /// Closes the region at `index` of the stack, and those that were left open inside it.
+    fn close_down_to(&mut self, index: usize, ticks: u64) {
+        while self.depth > index {
+            self.reserve();
+            self.depth -= 1;
+            if let Some(&entry) = self.stack.get(self.depth).filter(|_| self.depth > index) {
+                self.stream
+                    .put(ticks, Event::Misuse { what: Misuse::NotClosed, region: RegionId(entry) });
+            }
+            self.stream.put(ticks, Event::Leave);
+        }
+    }
+
+    /// Counts a call without timing it.
+    #[inline(always)]
+    pub fn tally(&mut self, region: RegionId) {
+        self.tallies.add(&mut self.stream, region);
+    }
+
+    /// Records a call that found nothing. `describe` adds what it looked for, the first time round
+    /// the loop; `subject` tells apart the things that one site looks for.
+    #[inline(always)]
+    pub fn poll(
+        &mut self,
+        region: RegionId,
+        subject: u64,
+        (start, end): (u64, u64),
+        describe: impl FnOnce(&mut Self),
+    ) {
+        if self.polls.add(&mut self.stream, region, subject, start, end) {
+            describe(self);
+            self.polls.extend_loop(&self.stream);
+        }
+    }
+}
+
+fn open_regions(stack: &[u32], depth: usize) -> impl Iterator<Item = RegionId> {
+    stack.iter().take(depth).map(|entry| RegionId(entry & !RUNTIME))
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn note_too_deep(depth: usize) {
+    if depth == MAX_DEPTH {
+        shielded(|| {
+            let text = format!(
+                "Regions nested deeper than {MAX_DEPTH} were left out. \
+                 Check that each region that is entered is also left."
+            );
+            definitions::note(Severity::Loss, &text);
+        });
+    }
+}

@@ -1,0 +1,98 @@
+//! Gives a thread its writer at its first event, and ends its stream when it exits.
+
+use std::ffi::c_void;
+use std::num::NonZeroUsize;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use weft_format::{Severity, StreamKind};
+
+use super::arch::{OWNER_WORD, READY_WORD, ThreadWords};
+use super::stream::Stream;
+use super::thread::Thread;
+use super::{definitions, shielded};
+
+/// The owner word while the writer is being made, and for good if it cannot be.
+const NO_WRITER: usize = 2;
+/// Added to the owner word in a forked child, whose writer still points into its parent's files.
+const INHERITED: usize = 1;
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// The slow path of `thread::with`: the address of a writer that is free to use.
+#[cold]
+#[inline(never)]
+pub extern "C" fn attach() -> Option<NonZeroUsize> {
+    let words = ThreadWords::get();
+    let owner = words.load::<OWNER_WORD>();
+    if owner == NO_WRITER {
+        return None;
+    }
+    if owner != 0 && owner & INHERITED == 0 {
+        INTERRUPTED.store(true, Ordering::Relaxed);
+        return None;
+    }
+    words.store::<OWNER_WORD>(NO_WRITER);
+    let writer = shielded(|| match (owner & !INHERITED) as *mut Thread {
+        inherited if !inherited.is_null() => {
+            // SAFETY: the writer is this thread's, and both words keep signal handlers from it.
+            unsafe { (*inherited).move_to_new_stream() }.map(|()| inherited as usize)
+        }
+        _ => {
+            let stream = Stream::open(StreamKind::Thread, std::iter::empty())?;
+            call_at_thread_exit(1);
+            Some(Box::into_raw(Thread::new(stream)) as usize)
+        }
+    })??;
+    words.store::<OWNER_WORD>(writer);
+    NonZeroUsize::new(writer)
+}
+
+pub fn detach_after_fork() {
+    let words = ThreadWords::get();
+    words.store::<READY_WORD>(0);
+    match words.load::<OWNER_WORD>() {
+        0 | NO_WRITER => {}
+        owner => words.store::<OWNER_WORD>(owner | INHERITED),
+    }
+}
+
+pub fn report_interrupted_events() {
+    if INTERRUPTED.swap(false, Ordering::Relaxed) {
+        let text = "Events from signal handlers that interrupted the recorder were dropped.";
+        definitions::note(Severity::Loss, text);
+    }
+}
+
+fn call_at_thread_exit(round: usize) {
+    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+    let create = || {
+        let mut key = 0;
+        // SAFETY: `key` is valid to write, and the destructor is never unloaded.
+        (unsafe { libc::pthread_key_create(&mut key, Some(at_thread_exit)) } == 0).then_some(key)
+    };
+    // Without a key, the stream is ended when the process exits.
+    if let Some(key) = *KEY.get_or_init(create) {
+        // SAFETY: the key is valid, and its value is only ever used as a number.
+        unsafe { libc::pthread_setspecific(key, round as *const c_void) };
+    }
+}
+
+extern "C" fn at_thread_exit(round: *mut c_void) {
+    // Destructors run in up to four rounds. Waiting lets the others' events into the stream.
+    if (round as usize) < 3 {
+        return call_at_thread_exit(round as usize + 1);
+    }
+    let words = ThreadWords::get();
+    let owner = words.load::<OWNER_WORD>();
+    words.store::<OWNER_WORD>(NO_WRITER);
+    words.store::<READY_WORD>(0);
+    if owner > NO_WRITER && owner & INHERITED == 0 {
+        // SAFETY: this is the box from `attach`, and nothing points to it any more.
+        let thread = unsafe { Box::from_raw(owner as *mut Thread) };
+        shielded(|| {
+            report_interrupted_events();
+            thread.stream.close();
+        });
+    }
+}
