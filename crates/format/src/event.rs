@@ -193,6 +193,17 @@ events! {
     70 UNTIMED TaskRun "task_run" { task: u64 }
     /// The task completed with the `leave` just before. Without this, it was only suspended.
     71 UNTIMED TaskEnd "task_end" { task: u64 }
+    /// The running task opens a taskgroup.
+    72 UNTIMED GroupBegin "group_begin"
+    /// The task wait just entered ends the running task's innermost taskgroup.
+    73 UNTIMED GroupEnd "group_end"
+    /// The thread takes up a chunk of a loop, or one section. `first` is as the runtime counts.
+    74 TIMED Dispatch "dispatch" { first: i64, iterations: u64 }
+    /// What the team just forked was asked to be: its threads (0 for the default), and whether
+    /// the program, not the runtime, calls the region's body on the forking thread.
+    75 UNTIMED TeamRequest "team_request" { threads: u32, by_program: bool }
+    /// The transfer just entered moves this much to or from a device.
+    76 UNTIMED Offload "offload" { to_device: bool, bytes: u64 }
 }
 
 /// The `root` of a collective that has none.
