@@ -1,1 +1,10 @@
-//! The MPI function table and the three ABIs, loaded at run time.
+//! The MPI function table and the three ABIs, loaded at run time. No `mpi.h` is needed to build.
+
+pub mod abi;
+pub mod function;
+mod library;
+pub mod tool;
+
+pub use abi::{Abi, Family};
+pub use function::{Action, FUNCTIONS, Function, Param, index};
+pub use library::{Arguments, Handle, Library, MAX_ARGUMENTS, Status, Topology, invoke, out};

@@ -5,9 +5,12 @@
 
 #[allow(dead_code, unused_imports, unused_macros)]
 mod core;
+mod mpi;
 mod user;
 
 /// What each source keeps for each thread, reached as `thread.sources`. Keep it small: it is built
 /// on the thread's stack.
 #[derive(Default)]
-struct PerThread {}
+struct PerThread {
+    mpi: mpi::PerThread,
+}

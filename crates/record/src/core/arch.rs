@@ -111,22 +111,27 @@ impl Smuggled {
 }
 
 /// Exports `$symbol` as a jump to `$handler`, an `extern "C-unwind"` function that takes the
-/// symbol's own arguments, none of them floating-point, and then up to three [`Smuggled`] words:
-/// the return address, the stack pointer on entry, and the caller's frame pointer.
+/// symbol's own arguments, none of them floating-point, and then up to four [`Smuggled`] words:
+/// the return address, the stack pointer on entry, the caller's frame pointer, and `$tag`.
 ///
 /// Floating-point registers carry them, so the arguments on the stack stay where they are.
 macro_rules! entry_stub {
     ($symbol:ident => $handler:path) => {
+        $crate::core::arch::entry_stub!($symbol => $handler, 0);
+    };
+    ($symbol:ident => $handler:path, $tag:expr) => {
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $symbol() {
             #[cfg(target_arch = "x86_64")]
             std::arch::naked_asm!(
-                "movq xmm0, [rsp]", "movq xmm1, rsp", "movq xmm2, rbp", "jmp {}", sym $handler
+                "movq xmm0, [rsp]", "movq xmm1, rsp", "movq xmm2, rbp",
+                "mov r11d, {}", "movq xmm3, r11", "jmp {}", const $tag, sym $handler
             );
             #[cfg(target_arch = "aarch64")]
             std::arch::naked_asm!(
-                "mov x16, sp", "fmov d0, x30", "fmov d1, x16", "fmov d2, x29", "b {}", sym $handler
+                "fmov d0, x30", "mov x16, sp", "fmov d1, x16", "fmov d2, x29",
+                "mov x16, {}", "fmov d3, x16", "b {}", const $tag, sym $handler
             );
         }
     };

@@ -1,0 +1,19 @@
+/* Another tool's profiling layer, to link into a program or load beside it. */
+#include <mpi.h>
+#include <stdio.h>
+
+static int sends;
+
+int MPI_Send(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
+    int size, result;
+    PMPI_Type_size(MPI_INT, &size);
+    result = PMPI_Send(data, count, type, to, tag, comm);
+    sends++;
+    return result;
+}
+
+int MPI_Finalize(void) {
+    int result = PMPI_Finalize();
+    printf("the layer saw %d sends\n", sends);
+    return result;
+}

@@ -1,0 +1,173 @@
+//! Decides whose call this is: the program's, at a site that may lie above a language binding's
+//! frames, or one that MPI or a binding made for itself. Each answer is worked out once.
+
+use weft_format::{RegionId, RegionKind};
+use weft_mpi::{Action, FUNCTIONS};
+
+use super::binding::Binding;
+use super::unwind::{self, Step};
+use crate::core::arch::{RETURN_ADDRESS_BYTES, Smuggled};
+use crate::core::table::Table;
+use crate::core::{definitions, modules, shielded, sites};
+
+/// File names of the libraries that only translate calls from another language.
+const BINDING_LIBRARIES: &[&str] = &[
+    "libfmpich",
+    "libmpi_cxx",
+    "libmpi_mpifh",
+    "libmpi_usempi",
+    "libmpichcxx",
+    "libmpichf",
+    "libmpicxx",
+    "libmpifort",
+];
+/// File names of the parts that an MPI loads for itself.
+const COMPONENT_LIBRARIES: &[&str] = &["libmca_", "libopen-pal", "libopen_mpi", "mca_"];
+
+const DEEPEST_BINDING: usize = 8;
+
+/// A frame, as it was when it made a call.
+#[derive(Clone, Copy)]
+pub struct Caller {
+    pub return_address: usize,
+    pub stack: usize,
+    /// 0 where it is not known.
+    pub frame: usize,
+}
+
+impl Caller {
+    #[inline(always)]
+    pub fn new(address: Smuggled, stack: Smuggled, frame: Smuggled) -> Self {
+        let stack = stack.get() + RETURN_ADDRESS_BYTES;
+        Self { return_address: address.get(), stack, frame: frame.get() }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Site {
+    Program(RegionId),
+    /// The call is a translation of one further up.
+    Binding(Step),
+    /// The program never wrote this call.
+    Internal,
+}
+
+/// By return address and function.
+static SITES: Table<Site, { 1 << 14 }> = Table::new();
+
+/// `None` if any frame on the way is new.
+#[inline(always)]
+fn known(function: usize, mut caller: Caller) -> Option<Site> {
+    for _ in 0..DEEPEST_BINDING {
+        match *SITES.get(sites::key(caller.return_address, function))? {
+            // SAFETY: the step was learnt at this return address, in a frame that is still live.
+            Site::Binding(step) => caller = unsafe { step.take(caller) }?,
+            site => return Some(site),
+        }
+    }
+    None
+}
+
+#[inline(always)]
+pub fn known_region(function: usize, caller: Caller) -> Option<RegionId> {
+    match known(function, caller)? {
+        Site::Program(region) => Some(region),
+        _ => None,
+    }
+}
+
+/// The call's region, or `None` if it is not to be recorded. What a profiling layer calls counts at
+/// the site where the program called the layer.
+pub fn region(
+    binding: &Binding,
+    function: usize,
+    caller: Caller,
+    layer_caller: Option<Caller>,
+) -> Option<RegionId> {
+    let caller = layer_caller.unwrap_or(caller);
+    match known(function, caller).or_else(|| shielded(|| learn(binding, function, caller)))? {
+        Site::Program(region) => Some(region),
+        _ => None,
+    }
+}
+
+enum Owner {
+    Program,
+    /// With its function's name in lower case, if that is exported.
+    Binding(String),
+    Mpi,
+}
+
+fn owner(binding: &Binding, return_address: usize) -> Owner {
+    let address = return_address.wrapping_sub(1);
+    let Some(module) = modules::containing(address) else { return Owner::Program };
+    let is_among =
+        |names: &[&str]| names.iter().any(|name| module.file_name().starts_with(name.as_bytes()));
+    if modules::is_own(address)
+        || modules::base_of(address) == binding.base
+        || is_among(COMPONENT_LIBRARIES)
+    {
+        return Owner::Mpi;
+    }
+    let symbol = modules::symbol_at(address).unwrap_or_default();
+    // A profiling layer that is linked into the program is a binding too.
+    if is_among(BINDING_LIBRARIES) || FUNCTIONS.iter().any(|function| function.name() == &*symbol) {
+        return Owner::Binding(symbol.to_string_lossy().to_lowercase());
+    }
+    Owner::Program
+}
+
+#[cold]
+fn learn(binding: &Binding, function: usize, caller: Caller) -> Site {
+    let key = |frame: &Caller| sites::key(frame.return_address, function);
+    let mut frames = vec![caller];
+    let mut symbols = Vec::new();
+    let mut site = loop {
+        let frame = frames[symbols.len()];
+        match owner(binding, frame.return_address) {
+            Owner::Mpi => break Site::Internal,
+            Owner::Binding(symbol) => {
+                if symbols.is_empty() {
+                    frames = unwind::frames_from(caller, DEEPEST_BINDING);
+                }
+                if frames.len() > symbols.len() + 1 {
+                    symbols.push(symbol);
+                    continue;
+                }
+            }
+            Owner::Program if is_helper(function, &symbols) => {
+                return *SITES.insert(key(&caller), Site::Internal);
+            }
+            Owner::Program => {}
+        }
+        break SITES.get(key(&frame)).copied().unwrap_or_else(|| define(function, frame));
+    };
+    site = *SITES.insert(key(&frames[symbols.len()]), site);
+    for pair in frames.windows(2).take(symbols.len()) {
+        // SAFETY: both frames are live, and the second called the first.
+        if let Some(step) = unsafe { Step::between(pair[0], pair[1]) } {
+            SITES.insert(key(&pair[0]), Site::Binding(step));
+        }
+    }
+    site
+}
+
+/// Whether a binding makes this call for its own ends, as `MPI_Comm_size` to size an array.
+fn is_helper(function: usize, binding_symbols: &[String]) -> bool {
+    let function = &FUNCTIONS[function];
+    let name = function.name().to_string_lossy().to_lowercase();
+    let name = name.trim_start_matches("mpi_").trim_end_matches("_c");
+    let local =
+        matches!(function.action, Action::Query | Action::FreeType) || name.starts_with("type_");
+    // The C++ bindings have names of their own, so nothing can be told from those.
+    let speaks_for_it = |symbol: &String| symbol.contains(name) || symbol.starts_with("_z");
+    local && !binding_symbols.is_empty() && !binding_symbols.iter().any(speaks_for_it)
+}
+
+fn define(function: usize, frame: Caller) -> Site {
+    let function = &FUNCTIONS[function];
+    let site = frame.return_address.checked_sub(1);
+    let region =
+        definitions::region(function.name().to_bytes(), RegionKind::Mpi, function.role, site);
+    Site::Program(region.unwrap_or_default())
+}

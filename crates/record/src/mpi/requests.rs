@@ -1,0 +1,146 @@
+//! What each request handle stands for at the moment. MPIs reuse their handles, so an entry stays
+//! for good, keeps its small id, and is found without a lock from any thread.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use weft_format::{CommId, Event, RequestId};
+use weft_mpi::Handle;
+
+use super::operation::{self, Operation, Operations};
+use crate::core::shielded;
+use crate::core::table::Table;
+use crate::core::thread::Thread;
+
+static REQUESTS: Table<Request, { 1 << 16 }> = Table::new();
+
+pub struct Request {
+    pub id: RequestId,
+    state: AtomicU64,
+    operations: UnsafeCell<Operations>,
+}
+
+// SAFETY: `operations` is used only for persistent requests and receives. Their handles are not
+// shared, and MPI lets only one thread use such a request at a time.
+unsafe impl Sync for Request {}
+
+/// Flags, and in the upper half the communicator of the request's receive, or 0 if it has none.
+#[derive(Clone, Copy, Default)]
+pub struct State(u64);
+
+const ACTIVE: u64 = 1;
+const PERSISTENT: u64 = 2;
+const CANCELLING: u64 = 4;
+/// Its status may not describe its receive.
+const SEE_OPERATIONS: u64 = 8;
+
+impl State {
+    #[inline(always)]
+    fn of(operations: &Operations) -> Self {
+        match operations[1] {
+            Some(Operation::Receive { key, capacity }) => Self(
+                ACTIVE | u64::from(key.comm().0) << 32 | capacity.map_or(0, |_| SEE_OPERATIONS),
+            ),
+            _ => Self(ACTIVE),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_active(self) -> bool {
+        self.0 & ACTIVE != 0
+    }
+
+    #[inline(always)]
+    pub fn receive_comm(self) -> Option<CommId> {
+        Some(CommId((self.0 >> 32) as u32)).filter(|comm| comm.0 != 0)
+    }
+
+    /// Whether it is active and nothing else, which is all that completion needs to know of most.
+    #[inline(always)]
+    pub fn is_ordinary(self) -> bool {
+        self.0 as u32 == ACTIVE as u32
+    }
+
+    pub fn is_persistent(self) -> bool {
+        self.0 & PERSISTENT != 0
+    }
+
+    pub fn is_cancelling(self) -> bool {
+        self.0 & CANCELLING != 0
+    }
+}
+
+#[inline(always)]
+pub fn find(handle: Handle) -> Option<&'static Request> {
+    REQUESTS.get(handle as u64)
+}
+
+#[cold]
+#[inline(never)]
+extern "C" fn add(handle: Handle) -> Option<&'static Request> {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let id = RequestId(NEXT.fetch_add(1, Relaxed));
+    shielded(|| {
+        REQUESTS
+            .insert(handle as u64, Request { id, state: 0.into(), operations: [None; 2].into() })
+    })
+}
+
+/// Records that the operations just written go on as this request.
+#[inline(always)]
+pub fn begin(thread: &mut Thread, handle: Handle, operations: &Operations) {
+    if let Some(request) = find(handle).or_else(|| add(handle)) {
+        let state = State::of(operations);
+        if state.0 & SEE_OPERATIONS != 0 {
+            // SAFETY: see the `Sync` above.
+            unsafe { *request.operations.get() = *operations };
+        }
+        request.state.store(state.0, Relaxed);
+        thread.put(Event::Request { request: request.id });
+    }
+}
+
+/// Makes the handle an inactive persistent request.
+pub fn keep(handle: Handle, operations: Operations) {
+    if let Some(request) = find(handle).or_else(|| add(handle)) {
+        // SAFETY: see the `Sync` above.
+        unsafe { *request.operations.get() = operations };
+        request.state.store(PERSISTENT, Relaxed);
+    }
+}
+
+impl Request {
+    #[inline(always)]
+    pub fn state(&self) -> State {
+        State(self.state.load(Relaxed))
+    }
+
+    /// Starts a persistent request.
+    pub fn start(&self, thread: &mut Thread) {
+        if self.state().is_persistent() {
+            // SAFETY: see the `Sync` above.
+            let operations = unsafe { &mut *self.operations.get() };
+            operation::write(operations, thread);
+            thread.put(Event::Request { request: self.id });
+            self.state.store(State::of(operations).0 | PERSISTENT, Relaxed);
+            if let Some(Operation::Other(Event::Collective { ordinal, .. })) = &mut operations[0] {
+                *ordinal += 1;
+            }
+        }
+    }
+
+    /// The receive as it was posted, for a request whose status may not describe it.
+    pub fn posted_receive(&self, state: State) -> Option<Operation> {
+        // SAFETY: see the `Sync` above.
+        (state.0 & SEE_OPERATIONS != 0).then(|| unsafe { (*self.operations.get())[1] }).flatten()
+    }
+
+    pub fn mark_cancelling(&self) {
+        self.state.fetch_or(CANCELLING, Relaxed);
+    }
+
+    /// For a persistent request that has completed.
+    pub fn deactivate(&self) {
+        self.state.store(PERSISTENT, Relaxed);
+    }
+}
