@@ -6,6 +6,7 @@
 #[allow(dead_code, unused_imports, unused_macros)]
 mod core;
 mod mpi;
+mod openmp;
 mod user;
 
 /// What each source keeps for each thread, reached as `thread.sources`. Keep it small: it is built
@@ -13,4 +14,5 @@ mod user;
 #[derive(Default)]
 struct PerThread {
     mpi: mpi::PerThread,
+    openmp: openmp::PerThread,
 }

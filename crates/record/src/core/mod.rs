@@ -2,6 +2,7 @@
 
 pub mod arch;
 pub mod clock;
+pub mod deferred;
 pub mod definitions;
 mod file;
 mod fold;

@@ -90,6 +90,19 @@ pub fn containing(address: usize) -> Option<Module> {
     Some(Module { path: absolute_path(name.to_bytes(), address), build_id, bias })
 }
 
+/// The addresses of the module that holds one. Like `containing`, and unlike the lookups below,
+/// this does not wait for a library's constructor that runs on another thread.
+pub fn extent(address: usize) -> Option<Range<usize>> {
+    let mut found = None;
+    each_loaded(|loaded| {
+        let ranges = loaded.segments(libc::PT_LOAD).map(|(range, _)| range);
+        let whole = ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        found = whole.filter(|whole| whole.contains(&address));
+        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    found
+}
+
 /// The kernel knows a mapping's path even after `chdir`. Asking it also spares the file system.
 fn absolute_path(loader_name: &[u8], address: usize) -> Vec<u8> {
     if loader_name.starts_with(b"/") {
@@ -148,6 +161,12 @@ impl Scope {
     pub fn around(address: usize) -> Option<Self> {
         // SAFETY: a name from `dladdr` is a string in a module that is still loaded.
         Self::of(unsafe { CStr::from_ptr(describe(address)?.dli_fname) })
+    }
+
+    /// Loads a library that the user has named.
+    pub fn load(library: &CStr) -> Option<Self> {
+        // SAFETY: its constructors are the user's to trust.
+        forget_error(unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) }).map(Self)
     }
 
     fn of(library: &CStr) -> Option<Self> {

@@ -12,6 +12,7 @@ use weft_format::chunk::{Header, LAST, MAX_PAYLOAD};
 use weft_format::definition::Exit;
 use weft_format::{Definition, Severity, layout};
 
+use super::deferred::{self, Ticket};
 use super::file::TraceFile;
 use super::lock::Lock;
 use super::slots::{Slot, Slots};
@@ -176,6 +177,11 @@ impl Process {
                 *byte = unsafe { slot.events().add(offset).read_volatile() };
             }
             if slot.header().is_some_and(|now| now.sequence == header.sequence) {
+                let mut length = events.len();
+                if let Some(ticks) = Ticket(slot.ticket.load(Ordering::Relaxed)).time() {
+                    length = deferred::close_chunk(&mut *copy, length, header.start, ticks);
+                }
+                let events = &copy[..length];
                 let header = Header { flags: header.flags | LAST, end: clock::now(), ..header };
                 return self.events.append([&header.sealed(events).to_bytes(), events]);
             }

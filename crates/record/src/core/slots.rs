@@ -1,7 +1,7 @@
 //! The live file: one mapped slot for each stream's unfinished chunk. The page cache keeps it
 //! through SIGKILL, and a reader can look at it while the program runs.
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::{io, ptr};
 
 use weft_format::Severity;
@@ -18,10 +18,14 @@ pub struct Slots {
     newest: AtomicPtr<Slot>,
 }
 
-/// Never unmapped: when its stream ends, the next one takes it.
+/// Never unmapped: when its stream ends, the next one takes it. Its owner writes to it often, so it
+/// has a cache line to itself.
+#[repr(align(64))]
 pub struct Slot {
     memory: *mut u8,
     taken: AtomicBool,
+    /// The ticket at which all the stream's regions end, or 0.
+    pub ticket: AtomicU64,
     older: *const Slot,
 }
 
@@ -51,7 +55,12 @@ impl Slots {
             definitions::note(Severity::Warning, &text);
             map(libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)
         })?;
-        let slot = Box::into_raw(Box::new(Slot { memory, taken: true.into(), older: ptr::null() }));
+        let slot = Box::into_raw(Box::new(Slot {
+            memory,
+            taken: true.into(),
+            ticket: 0.into(),
+            older: ptr::null(),
+        }));
         let _ = self.newest.fetch_update(Ordering::SeqCst, Ordering::Acquire, |older| {
             // SAFETY: nobody else sees the slot until this update succeeds.
             unsafe { (*slot).older = older };
@@ -114,6 +123,7 @@ impl Slot {
 
     pub fn give_back(&self) {
         self.clear();
+        self.ticket.store(0, Ordering::Relaxed);
         self.taken.store(false, Ordering::Release);
     }
 

@@ -148,6 +148,18 @@ impl Stream {
         committed.store(length, Ordering::Release);
     }
 
+    /// The ticket at which all open regions end, or 0. The process's exit reads it too.
+    #[inline(always)]
+    pub(super) fn ticket(&self) -> &AtomicU64 {
+        &self.slot.ticket
+    }
+
+    /// The time of the last timed event.
+    #[inline(always)]
+    pub(super) fn last(&self) -> u64 {
+        self.last
+    }
+
     /// Tells chunks apart: what was declared or folded under another generation must be again.
     #[inline(always)]
     pub fn generation(&self) -> u32 {

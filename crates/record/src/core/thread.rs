@@ -1,8 +1,11 @@
 //! The event path: each thread's writer, with its stack of open regions.
 
+use std::sync::atomic::Ordering;
+
 use weft_format::{Event, MAX_DEPTH, Misuse, RegionId, Severity};
 
 use super::arch::{self, READY_WORD, ThreadWords};
+use super::deferred::Ticket;
 use super::fold::{Polls, Tallies};
 use super::stream::Stream;
 use super::{clock, definitions, shielded, thread_life};
@@ -148,6 +151,7 @@ impl Thread {
     #[cold]
     #[inline(never)]
     extern "C" fn make_room(&mut self) {
+        self.leave_deferred(None);
         shielded(|| self.stream.make_room(open_regions(&self.stack, self.depth)));
     }
 
@@ -243,6 +247,25 @@ impl Thread {
                     .put(ticks, Event::Misuse { what: Misuse::NotClosed, region: RegionId(entry) });
             }
             self.stream.put(ticks, Event::Leave);
+        }
+    }
+
+    /// Says that every region that is open when `ticket` is announced ends then.
+    #[inline(always)]
+    pub fn defer_leaving(&mut self, ticket: Ticket) {
+        self.stream.ticket().store(ticket.0, Ordering::Relaxed);
+    }
+
+    /// Closes the regions of `defer_leaving` at the announced time, or failing that at `otherwise`.
+    #[inline(always)]
+    pub fn leave_deferred(&mut self, otherwise: Option<u64>) {
+        let ticket = Ticket(self.stream.ticket().load(Ordering::Relaxed));
+        if let Some(ticks) = ticket.time().or(otherwise).filter(|_| ticket.0 != 0) {
+            self.defer_leaving(Ticket(0));
+            let ticks = ticks.max(self.stream.last());
+            for _ in 0..std::mem::take(&mut self.depth).min(MAX_DEPTH) {
+                self.stream.put(ticks, Event::Leave);
+            }
         }
     }
 

@@ -89,7 +89,8 @@ extern "C" fn at_thread_exit(round: *mut c_void) {
     words.store::<READY_WORD>(0);
     if owner > NO_WRITER && owner & INHERITED == 0 {
         // SAFETY: this is the box from `attach`, and nothing points to it any more.
-        let thread = unsafe { Box::from_raw(owner as *mut Thread) };
+        let mut thread = unsafe { Box::from_raw(owner as *mut Thread) };
+        thread.leave_deferred(Some(super::clock::now()));
         shielded(|| {
             report_interrupted_events();
             thread.stream.close();

@@ -1,0 +1,177 @@
+//! Finds the runtime that a call was meant for. One process may hold several, as Python packages
+//! each bring their own, and a library must get the one that its other calls go to.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::transmute;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::{ptr, slice};
+
+use super::entry_points::NAMES;
+use crate::core::modules::{self, Scope};
+use crate::core::table::Table;
+use crate::core::{process, shielded, thread};
+use crate::openmp::frames;
+
+/// Every runtime has it, and it is not wrapped.
+const WITNESS: &CStr = c"omp_get_thread_num";
+
+pub struct Runtime {
+    /// In the order of `NAMES`; 0 where it has none. They are all looked up at once, because a
+    /// worker that called the loader would deadlock in a library's constructor.
+    functions: [usize; NAMES.len()],
+    thread_num: usize,
+    num_threads: usize,
+    /// LLVM's runtime has GCC's entry points too, and reports on them itself.
+    pub has_ompt: bool,
+    /// Where the runtime's and the recorder's code lie.
+    internal: [Range<usize>; 2],
+}
+
+/// The runtime that the program was linked with, which all libraries then share.
+static LINKED: OnceLock<&'static Runtime> = OnceLock::new();
+static BY_MODULE: Table<&'static Runtime, 64> = Table::new();
+static BY_SITE: Table<&'static Runtime, { 1 << 12 }> = Table::new();
+
+pub fn on_load() {
+    if Scope::NEXT.symbol(WITNESS).is_some() {
+        LINKED.get_or_init(|| Runtime::load(Scope::NEXT));
+    }
+}
+
+impl Runtime {
+    /// The runtime for a call from `site`, and the site to record. A call at the very end of a
+    /// region's body returns straight to the recorder, and takes the site of that region.
+    #[inline(always)]
+    pub fn for_call(site: usize) -> (&'static Self, usize) {
+        let runtime = LINKED.get().or_else(|| BY_SITE.get(site as u64));
+        match runtime {
+            Some(runtime) if !runtime.is_internal(site) => (runtime, site),
+            _ => Self::for_unknown_call(site),
+        }
+    }
+
+    #[inline(never)]
+    fn for_unknown_call(mut site: usize) -> (&'static Self, usize) {
+        static OWN: OnceLock<Range<usize>> = OnceLock::new();
+        let is_internal = match LINKED.get() {
+            Some(runtime) => runtime.is_internal(site),
+            None => OWN.get_or_init(own_extent).contains(&site),
+        };
+        if is_internal {
+            site = thread::with(|thread| frames::enclosing_site(thread)).unwrap_or(0);
+        }
+        let known = LINKED.get().or_else(|| BY_SITE.get(site as u64)).copied();
+        let found = known.or_else(|| shielded(|| *BY_SITE.insert(site as u64, of_module(site))));
+        (found.unwrap_or_else(|| undefined(WITNESS)), site)
+    }
+
+    #[inline(always)]
+    fn is_internal(&self, address: usize) -> bool {
+        self.internal.iter().any(|code| code.contains(&address))
+    }
+
+    fn load(scope: Scope) -> &'static Self {
+        let symbol = |name: &CStr| scope.symbol(name).filter(|&a| !modules::is_own(a)).unwrap_or(0);
+        let thread_num = symbol(WITNESS);
+        let code = modules::extent(thread_num).unwrap_or_default();
+        Box::leak(Box::new(Self {
+            functions: NAMES.map(symbol),
+            thread_num,
+            num_threads: symbol(c"omp_get_num_threads"),
+            has_ompt: code.contains(&symbol(c"__kmpc_fork_call")),
+            internal: [code, own_extent()],
+        }))
+    }
+
+    #[inline(always)]
+    pub fn function(&self, index: usize) -> usize {
+        match self.functions[index] {
+            0 => elsewhere(NAMES[index]),
+            function => function,
+        }
+    }
+
+    /// The calling thread's number in its team, and the team's size.
+    #[inline(always)]
+    pub fn place(&self) -> (u32, u32) {
+        type Query = Option<extern "C" fn() -> u32>;
+        // SAFETY: each is null, or the OpenMP routine of that type.
+        let ask =
+            |query, default| unsafe { transmute::<usize, Query>(query) }.map_or(default, |q| q());
+        (ask(self.thread_num, 0), ask(self.num_threads, 1))
+    }
+}
+
+fn own_extent() -> Range<usize> {
+    modules::extent(own_extent as *const () as usize).unwrap_or_default()
+}
+
+/// A function that the runtime lacks may be in another library, as it is with stubs.
+#[cold]
+fn elsewhere(name: &CStr) -> usize {
+    shielded(|| modules::hidden_definition(name)).flatten().unwrap_or_else(|| undefined(name))
+}
+
+/// Ends as the loader would have, had the recorder not defined the symbol.
+fn undefined(name: &CStr) -> ! {
+    process::warn(&format!("the program calls {name:?}, which none of its libraries defines."));
+    std::process::exit(127)
+}
+
+fn of_module(site: usize) -> &'static Runtime {
+    let module = modules::extent(site).unwrap_or_default();
+    let key = module.start as u64;
+    BY_MODULE.get(key).copied().unwrap_or_else(|| {
+        // This also keeps the module loaded, so that its addresses stay its own.
+        let local = Scope::around(site);
+        let has_runtime = |scope: &Scope| scope.symbol(WITNESS).is_some();
+        // SAFETY: the module is loaded, as it has just made a call.
+        let bound = unsafe { bound_routine(site, &module) }.and_then(Scope::around);
+        let scope = [bound, Some(Scope::NEXT), local].into_iter().flatten().find(has_runtime);
+        let any = || Scope::around(modules::hidden_definition(WITNESS)?);
+        *BY_MODULE.insert(key, Runtime::load(scope.or_else(any).unwrap_or(Scope::NEXT)))
+    })
+}
+
+/// The start of the loader's `struct link_map`.
+#[repr(C)]
+struct LinkMap {
+    bias: usize,
+    name: *const c_char,
+    dynamic: *const [usize; 2],
+}
+
+/// An OpenMP routine that the loader has bound the module to. That depends on what was loaded
+/// before it, which no lookup can tell afterwards.
+///
+/// # Safety
+/// `site` lies in `module`, which stays loaded.
+unsafe fn bound_routine(site: usize, module: &Range<usize>) -> Option<usize> {
+    const RTLD_DL_LINKMAP: c_int = 2;
+    const STRINGS: usize = 5;
+    const SYMBOLS: usize = 6;
+    /// The tags of the address and size of the two tables of relocations.
+    const RELOCATIONS: [(usize, usize); 2] = [(23, 2), (7, 8)];
+
+    let mut map: *mut c_void = ptr::null_mut();
+    // SAFETY: the loader keeps the map and the tables that it points to, and has made their
+    // addresses absolute. A relocation's place is inside the module.
+    unsafe {
+        libc::dladdr1(site as *const c_void, &mut std::mem::zeroed(), &mut map, RTLD_DL_LINKMAP);
+        let map = map.cast::<LinkMap>().as_ref()?;
+        let entries = || (0..).map(|index| *map.dynamic.add(index)).take_while(|e| e[0] != 0);
+        let entry = |tag| entries().find(|entry| entry[0] == tag).map(|entry| entry[1]);
+        let table = |tag| entry(tag).filter(|address| module.contains(address));
+        let (strings, symbols) = (table(STRINGS)?, table(SYMBOLS)? as *const libc::Elf64_Sym);
+        let tables = RELOCATIONS.into_iter().filter_map(|(address, bytes)| {
+            Some(slice::from_raw_parts(table(address)? as *const [usize; 3], entry(bytes)? / 24))
+        });
+        tables.flatten().find_map(|&[place, info, _]| {
+            let name = strings + (*symbols.add(info >> 32)).st_name as usize;
+            CStr::from_ptr(name as *const c_char).to_bytes().strip_prefix(b"omp_")?;
+            let bound = (map.bias.wrapping_add(place) as *const usize).read_unaligned();
+            (bound != 0 && !module.contains(&bound) && !modules::is_own(bound)).then_some(bound)
+        })
+    }
+}

@@ -1,0 +1,146 @@
+//! The OpenMP tool interface, as LLVM's and Intel's runtimes have it: how weft becomes the tool.
+
+mod abi;
+mod callbacks;
+mod devices;
+
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::OnceLock;
+use std::{env, mem, ptr};
+
+use weft_format::Severity;
+
+use self::abi::{Data, Lookup, SetCallback, StartTool, Tool};
+use super::frames;
+use crate::core::modules::{self, Scope};
+use crate::core::thread::Thread;
+use crate::core::{definitions, process, shielded};
+
+const START_TOOL: &CStr = c"ompt_start_tool";
+
+/// The code of the runtime and of the recorder. A site in either is of no use to the user.
+static INTERNAL: OnceLock<[Range<usize>; 2]> = OnceLock::new();
+
+#[inline(always)]
+fn is_internal(address: usize) -> bool {
+    address == 0 || INTERNAL.get().is_some_and(|code| code.iter().any(|c| c.contains(&address)))
+}
+
+/// The site to record for a return address that the runtime reports.
+#[inline(always)]
+fn site(thread: &Thread, return_address: usize) -> usize {
+    if is_internal(return_address) { frames::enclosing_site(thread) } else { return_address }
+}
+
+/// Says so if the runtime is not going to ask the recorder.
+pub fn on_load() {
+    if process::trace_directory().is_none() || Scope::GLOBAL.symbol(c"__kmpc_fork_call").is_none() {
+        return;
+    }
+    let is_preloaded = Scope::GLOBAL.symbol(c"weft_enter").is_some_and(modules::is_own);
+    if env::var_os("OMP_TOOL").is_some_and(|value| value.eq_ignore_ascii_case("disabled")) {
+        step_aside("OMP_TOOL is set to disabled. Unset it");
+    } else if is_preloaded && !Scope::GLOBAL.symbol(START_TOOL).is_some_and(modules::is_own) {
+        step_aside("the program has an OMPT tool of its own built in. Link it without that");
+    }
+}
+
+fn step_aside(reason_and_remedy: &str) {
+    let text = format!("OpenMP is not recorded, because {reason_and_remedy} to record OpenMP.");
+    process::warn(&text);
+    definitions::note(Severity::Warning, &text);
+}
+
+/// A runtime takes one tool. Any other that the user asked for comes first.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ompt_start_tool(version: c_uint, runtime: *const c_char) -> *mut Tool {
+    let ask = |start_tool: usize| {
+        // SAFETY: a function of this name has this type, and gets the runtime's own arguments.
+        let tool = unsafe { mem::transmute::<usize, StartTool>(start_tool)(version, runtime) };
+        (!tool.is_null()).then_some(tool)
+    };
+    let linked = Scope::NEXT.symbol(START_TOOL).and_then(ask);
+    if process::trace_directory().is_none() {
+        return linked.unwrap_or(ptr::null_mut());
+    }
+    let other = linked.map(|tool| (tool, "another OMPT tool is loaded. Run without it".into()));
+    if let Some((tool, reason)) = other.or_else(|| listed_tool(ask)) {
+        step_aside(&reason);
+        return tool;
+    }
+    if Scope::GLOBAL.symbol(c"__tsan_init").is_some() {
+        step_aside("ThreadSanitizer needs the runtime's tool interface. Build without it");
+        return ptr::null_mut();
+    }
+    let tool = || Box::into_raw(Box::new(Tool { initialize, finalize, data: 0 }));
+    shielded(tool).unwrap_or(ptr::null_mut())
+}
+
+/// The first willing tool of `OMP_TOOL_LIBRARIES`, unless the recorder stands before it.
+fn listed_tool(ask: impl Fn(usize) -> Option<*mut Tool>) -> Option<(*mut Tool, String)> {
+    let list = env::var_os("OMP_TOOL_LIBRARIES")?;
+    for name in list.as_bytes().split(|&byte| byte == b':').filter(|name| !name.is_empty()) {
+        let name = CString::new(name).ok()?;
+        let Some(start_tool) = Scope::load(&name).and_then(|tool| tool.symbol(START_TOOL)) else {
+            continue;
+        };
+        if modules::is_own(start_tool) {
+            return None;
+        }
+        if let Some(tool) = ask(start_tool) {
+            return Some((
+                tool,
+                format!("OMP_TOOL_LIBRARIES asks for the tool {name:?}. Unset it"),
+            ));
+        }
+    }
+    None
+}
+
+extern "C" fn initialize(lookup: Lookup, initial_device: c_int, _: *mut Data) -> c_int {
+    let register = || {
+        let extent = |address| modules::extent(address).unwrap_or_default();
+        INTERNAL.get_or_init(|| [lookup as usize, initialize as *const () as usize].map(extent));
+        // SAFETY: the runtime's lookup takes a string, and this entry point has this type.
+        let set: SetCallback = unsafe {
+            mem::transmute::<*const c_void, Option<SetCallback>>(lookup(
+                c"ompt_set_callback".as_ptr(),
+            ))?
+        };
+        let mut registry = Registry { set, missing: Vec::new() };
+        callbacks::register(&mut registry);
+        devices::register(&mut registry, initial_device);
+        if !registry.missing.is_empty() {
+            let text = format!(
+                "The OpenMP runtime does not always report these, so the trace may lack them: {}.",
+                registry.missing.join(", ")
+            );
+            definitions::note(Severity::Info, &text);
+        }
+        Some(())
+    };
+    shielded(register).flatten().is_some().into()
+}
+
+extern "C" fn finalize(_: *mut Data) {}
+
+struct Registry {
+    set: SetCallback,
+    missing: Vec<&'static str>,
+}
+
+impl Registry {
+    /// `function` must have the type that the standard gives to `callback`.
+    fn add(&mut self, callback: abi::Callback, function: *const ()) {
+        if self.offer(callback, function) != abi::SET_ALWAYS {
+            self.missing.push(callback.name);
+        }
+    }
+
+    fn offer(&mut self, callback: abi::Callback, function: *const ()) -> c_int {
+        // SAFETY: the callers pair each callback with a function of its type.
+        unsafe { (self.set)(callback.number, function) }
+    }
+}

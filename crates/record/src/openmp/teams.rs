@@ -1,0 +1,110 @@
+//! Parallel regions and their implicit tasks.
+//!
+//! A worker does not see its team's last barrier end: GCC's runtime keeps it, and LLVM's tells it
+//! only when the next region starts. So the forking thread announces the join, and the worker's
+//! barrier and implicit task are closed at that time later on.
+
+use std::sync::atomic::AtomicU64;
+
+use weft_format::{Event, RegionId};
+
+use super::constructs::{IMPLICIT_BARRIER, IMPLICIT_TASK};
+use super::frames::{self, Kind};
+use crate::core::deferred::Ticket;
+use crate::core::sites::Construct;
+use crate::core::table::Table;
+use crate::core::thread::Thread;
+use crate::core::{clock, shielded};
+
+static UNUSED_IDS: AtomicU64 = AtomicU64::new(1);
+
+/// The site of each implicit task's region, so that a team fits in one word.
+static SITES: Table<usize, { 1 << 10 }> = Table::new();
+
+/// What a thread needs to take part in a team: its id, and the region of its implicit tasks.
+#[derive(Clone, Copy)]
+pub struct Team(pub u64);
+
+/// Region ids have no more bits than this.
+pub const REGION_BITS: u32 = 22;
+
+impl Team {
+    fn id(self) -> u64 {
+        self.0 >> REGION_BITS
+    }
+
+    fn region(self) -> RegionId {
+        RegionId((self.0 % (1 << REGION_BITS)) as u32)
+    }
+}
+
+pub struct Request {
+    pub threads: u32,
+    pub by_program: bool,
+    /// Handed back by `join`.
+    pub owned: usize,
+}
+
+#[inline(always)]
+pub fn fork(
+    thread: &mut Thread,
+    construct: &'static Construct,
+    site: usize,
+    request: Request,
+) -> Team {
+    let Request { threads, by_program, owned } = request;
+    let task = u64::from(IMPLICIT_TASK.at(site).0);
+    if SITES.get(task).is_none() {
+        shielded(|| SITES.insert(task, site));
+    }
+    let team = thread.sources.openmp.team_ids.take(1, &UNUSED_IDS);
+    let region = construct.at(site);
+    frames::open(thread, clock::now(), region, Kind::Parallel { owned }, site);
+    thread.put(Event::Fork { team });
+    thread.put(Event::TeamRequest { threads, by_program });
+    Team(team << REGION_BITS | task)
+}
+
+#[inline(always)]
+pub fn begin_member(thread: &mut Thread, team: Team, index: u32, size: u32) {
+    let (region, team) = (team.region(), team.id());
+    let site = SITES.get(region.0.into()).copied().unwrap_or(0);
+    let (now, ticket, is_worker) = (clock::now(), Ticket::new(team, size), index != 0);
+    if is_worker {
+        thread.leave_deferred(Some(now));
+        thread.sources.openmp.frames.clear();
+        thread.defer_leaving(ticket);
+    }
+    frames::open(thread, now, region, Kind::Member { team, is_worker, ticket }, site);
+    thread.put(Event::Member { team, index, size });
+}
+
+/// The position of the innermost implicit task, its team's id, and whether it is a worker's.
+#[inline(always)]
+pub fn membership(thread: &Thread) -> Option<(usize, u64, bool)> {
+    let frames = frames::frames(thread).iter().enumerate();
+    frames.rev().find_map(|(depth, frame)| match frame.kind {
+        Kind::Member { team, is_worker, .. } => Some((depth, team, is_worker)),
+        _ => None,
+    })
+}
+
+/// Enters the barrier that ends the region.
+#[inline(always)]
+pub fn arrive(thread: &mut Thread) {
+    if let Some((depth, ..)) = membership(thread) {
+        let now = clock::now();
+        frames::close_to(thread, now, depth + 1);
+        let site = frames::enclosing_site(thread);
+        frames::open(thread, now, IMPLICIT_BARRIER.at(site), Kind::Wait, site);
+    }
+}
+
+/// Ends the innermost parallel region, and returns what its request owned.
+#[inline(always)]
+pub fn join(thread: &mut Thread) -> Option<usize> {
+    let depth = frames::find(thread, |kind| matches!(kind, Kind::Parallel { .. }))?;
+    let Kind::Parallel { owned } = frames::frames(thread).get(depth)?.kind else { return None };
+    frames::close_to(thread, clock::now(), depth);
+    Some(owned)
+}
