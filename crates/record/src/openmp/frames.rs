@@ -19,6 +19,8 @@ pub struct PerThread {
     pub(super) task_ids: Ids,
     /// When the thread asked for a lock that it may not get.
     pub(super) asked_at: u64,
+    /// The site of the call that a wrapper is passing to a runtime with OMPT, or 0.
+    pub(super) wrapped_site: usize,
 }
 
 #[derive(Clone, Copy)]

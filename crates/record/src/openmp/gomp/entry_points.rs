@@ -47,8 +47,7 @@ macro_rules! wrapper {
                 let function = runtime.function(Index::$name as usize);
                 let $call = Call { arguments, function, runtime, site };
                 if runtime.has_ompt && Form::$form != Form::Routine {
-                    // A jump, so that the runtime sees the program's return address.
-                    return $call.forward();
+                    return $call.leave_to_ompt();
                 }
                 // SAFETY: the program passes what the runtime asks for, and handlers ask no more.
                 #[allow(unused_unsafe)]

@@ -9,7 +9,7 @@ mod taskloop;
 mod tasks;
 mod worksharing;
 
-use std::mem::transmute;
+use std::mem::{replace, transmute};
 
 use self::runtime::Runtime;
 pub use self::runtime::on_load;
@@ -84,6 +84,15 @@ impl<A: Arguments> Call<A> {
         let began = thread::with(before);
         let result = self.forward();
         began.and_then(|()| thread::with(after));
+        result
+    }
+
+    /// Makes the call to a runtime that reports on it, and that will take the recorder for its site.
+    fn leave_to_ompt(&self) -> usize {
+        let swap = |site| thread::with(|t| replace(&mut t.sources.openmp.wrapped_site, site));
+        let outer = swap(self.site);
+        let result = self.forward();
+        outer.map(swap);
         result
     }
 

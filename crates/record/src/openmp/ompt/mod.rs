@@ -31,7 +31,11 @@ fn is_internal(address: usize) -> bool {
 /// The site to record for a return address that the runtime reports.
 #[inline(always)]
 fn site(thread: &Thread, return_address: usize) -> usize {
-    if is_internal(return_address) { frames::enclosing_site(thread) } else { return_address }
+    match (is_internal(return_address), thread.sources.openmp.wrapped_site) {
+        (false, _) => return_address,
+        (true, 0) => frames::enclosing_site(thread),
+        (true, wrapped) => wrapped,
+    }
 }
 
 /// Says so if the runtime is not going to ask the recorder.
