@@ -1,5 +1,6 @@
 //! Looks addresses up in an executable or library, and in its separate debug file.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
@@ -9,8 +10,8 @@ use addr2line::Loader;
 use memmap2::Mmap;
 use object::{Object, ObjectSymbol, SymbolKind};
 
-use super::{Frame, hex, names};
-use crate::Module;
+use super::{Frame, entry, hex, names};
+use crate::{Module, Site};
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 
@@ -18,11 +19,13 @@ pub struct Binary {
     debug_info: Option<Loader>,
     /// Start, end and name, in order.
     functions: Vec<(u64, u64, String)>,
+    /// For the sites that are the start of a function.
+    entry_lines: BTreeMap<u64, u32>,
 }
 
 impl Binary {
     /// The error says why the module's file cannot be used.
-    pub fn open(module: &Module) -> Result<Self, String> {
+    pub fn open(module: &Module, sites: &[Site]) -> Result<Self, String> {
         let image = map(&module.path).map_err(|error| format!("it cannot be read ({error})"))?;
         let file = object::File::parse(&*image).map_err(|error| error.to_string())?;
         if !has_build_id(&file, module) {
@@ -49,7 +52,13 @@ impl Binary {
                 std::cmp::Reverse((name.len() - name.trim_start_matches('_').len(), name.len())),
             )
         });
-        Ok(Self { debug_info: Loader::new(debug_path).ok(), functions })
+        let is_entry = |address: &u64| functions.binary_search_by_key(address, |f| f.0).is_ok();
+        let entries: Vec<_> = sites.iter().map(|site| site.address).filter(is_entry).collect();
+        let find_lines =
+            |image: Mmap| entry::first_lines(&object::File::parse(&*image).ok()?, &entries);
+        let debug_image = map(&debug_path).ok().filter(|_| !entries.is_empty());
+        let entry_lines = debug_image.and_then(find_lines).unwrap_or_default();
+        Ok(Self { debug_info: Loader::new(debug_path).ok(), functions, entry_lines })
     }
 
     pub fn frames(&self, address: u64) -> Vec<Frame> {
@@ -65,6 +74,10 @@ impl Binary {
                     line: location.and_then(|location| location.line),
                 });
             }
+        }
+        if let Some(&line) = self.entry_lines.get(&address) {
+            let outermost = frames.pop().map(|frame| Frame { line: Some(line), ..frame });
+            frames = Vec::from_iter(outermost);
         }
         if let Some(name) = self.symbol(address) {
             if frames.is_empty() {

@@ -1,6 +1,7 @@
 //! Functions and source lines for sites: from the trace if it keeps them, else from the binaries.
 
 mod binary;
+mod entry;
 mod names;
 
 use std::collections::BTreeMap;
@@ -109,7 +110,7 @@ impl Symbols {
         wanted.dedup();
         for sites in wanted.chunk_by(|a, b| a.module == b.module) {
             let module = &modules[sites[0].module];
-            let binary = binary::Binary::open(module).inspect_err(|why| {
+            let binary = binary::Binary::open(module, sites).inspect_err(|why| {
                 let text = format!("Sites in {} have no names: {why}.", module.path.display());
                 problems.add(Severity::Warning, None, text);
             });
