@@ -13,8 +13,8 @@ static std::atomic<int> tasks, taskwaits, groups, dependences, undeferred, untie
 static int fibonacci(int n) {
     if (n < 2) return n;
     int a, b;
-    tasks += 2, taskwaits++, untied++, undeferred += n <= 4;
-#pragma omp task shared(a) untied
+    tasks += 2, taskwaits++, undeferred += n <= 4;
+#pragma omp task shared(a)
     a = fibonacci(n - 1);
 #pragma omp task shared(b) if (n > 4)
     b = fibonacci(n - 2);

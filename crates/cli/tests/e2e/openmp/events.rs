@@ -68,9 +68,17 @@ impl Events {
         assert_eq!(created, self.ids("task_end", "task"));
     }
 
+    /// Checks that every site is in the source, and that of a region or task on its directive.
     pub fn check_sites_are_in(&self, source: &str) {
+        let path = format!("{}/tests/programs/{source}", env!("CARGO_MANIFEST_DIR"));
+        let text = std::fs::read_to_string(path).unwrap();
         for event in self.named("enter") {
-            assert!(event["site"].as_str().is_some_and(|site| site.contains(source)), "{event}");
+            let line = event["site"].as_str().and_then(|site| site.strip_prefix(source));
+            let line: usize = line.unwrap_or_else(|| panic!("{event}"))[1..].parse().unwrap();
+            if event["role"] == "parallel" || event["kind"] == "task" {
+                let directive = event["region"].as_str().unwrap();
+                assert!(text.lines().nth(line - 1).unwrap().contains(directive), "{event}");
+            }
         }
     }
 }

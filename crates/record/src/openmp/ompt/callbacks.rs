@@ -195,7 +195,11 @@ extern "C" fn task_create(_: usize, _: usize, data: &mut Data, flags: u32, _: c_
         }
         let region = match frames::frames(thread).last().map(|frame| frame.kind) {
             // LLVM splits a long taskloop through tasks of its own.
-            Some(Kind::Task(parent)) if is_internal(from) && thread.sources.openmp.wrapped_site == 0 => parent.region(),
+            Some(Kind::Task(parent))
+                if is_internal(from) && thread.sources.openmp.wrapped_site == 0 =>
+            {
+                parent.region()
+            }
             _ => TASK.at(site(thread, from)),
         };
         let pairs = [
