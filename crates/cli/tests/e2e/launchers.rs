@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
+use serde_json::Value;
 use weft_read::RunInfo;
 
 use crate::support::{Mpi, Output, Run, Sandbox, WEFT};
@@ -175,4 +176,21 @@ fn hydra_keeps_the_recorder_beside_the_users_preload() {
     let sandbox = Sandbox::new();
     let (mut command, _) = sandbox.recorder(&["mpirun.mpich"]);
     assert!(command.args(words).succeed().stdout.ends_with("libweft_record.so:libm.so.6\n"));
+}
+
+#[test]
+fn an_mpi_program_inside_its_launcher_gives_one_whole_trace() {
+    for mpi in Mpi::all() {
+        let sandbox = Sandbox::new();
+        let program = sandbox.compile_mpi(&mpi, "launch_rank.c", &[]);
+        let line = format!("-n 1 weft run {program} a b : -n 2 weft run {program} c d");
+        let output = launch(&sandbox, &mpi, &line).succeed();
+        let [trace] = &sandbox.default_traces()[..] else { panic!("{output:?}") };
+        let name = trace.path.file_name().unwrap().to_str().unwrap();
+        assert_eq!(output.stderr.matches(&format!("trace: {name}")).count(), 1, "{output:?}");
+        let is_barrier = |e: &Value| e["event"] == "enter" && e["region"] == "MPI_Barrier";
+        let ranks: Vec<_> =
+            trace.dump().into_iter().filter(is_barrier).map(|e| e["rank"].clone()).collect();
+        assert_eq!(ranks, [0, 0, 1, 1, 2, 2], "{}", mpi.name);
+    }
 }

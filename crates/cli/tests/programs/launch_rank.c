@@ -1,10 +1,9 @@
 /* One barrier for each argument, so that a trace shows which run a rank belongs to. */
 #include <mpi.h>
-#include <stdlib.h>
 
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     for (int i = 1; i < argc; i++) MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();
-    return getenv("EXIT_CODE") ? atoi(getenv("EXIT_CODE")) : 0;
+    return 0;
 }
