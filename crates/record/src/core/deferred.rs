@@ -34,6 +34,12 @@ impl Ticket {
         &ANNOUNCED[(self.0 % 128 % ROWS) as usize][column as usize]
     }
 
+    /// Takes the cache line from its last reader now, so that `announce` does not have to.
+    #[inline(always)]
+    pub fn prepare(self) {
+        self.cell()[0].store(0, Ordering::Relaxed);
+    }
+
     #[inline(always)]
     pub fn announce(self, ticks: u64) {
         let [ticket, time] = self.cell();

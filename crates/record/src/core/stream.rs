@@ -78,6 +78,13 @@ impl Sink for Unchecked {
             self.bytes(&[value as u8]);
         } else if value < 0x4000 {
             self.bytes(&[value as u8 | 0x80, (value >> 7) as u8]);
+        } else if value < 1 << 28 {
+            // Task ids are mostly this long. One store writes three or four bytes.
+            let pairs = (value as u32 & 0x3fff) | (value as u32 >> 14) << 16;
+            let groups = (pairs & 0x007f_007f) | (pairs & 0x3f80_3f80) << 1;
+            let has_four = u32::from(value >= 1 << 21);
+            self.bytes(&(groups | 0x8080 | has_four << 23).to_le_bytes());
+            self.0 = self.0.wrapping_sub(1 - has_four as usize);
         } else {
             let mut rest = value;
             while rest >= 0x80 {

@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use weft_format::{Event, RegionId};
 
 use super::tasks::Task;
-use crate::core::deferred::Ticket;
 use crate::core::sites::Construct;
 use crate::core::thread::Thread;
 use crate::core::{clock, shielded};
@@ -36,11 +35,11 @@ pub(super) enum Kind {
     Parallel {
         owned: usize,
     },
-    /// An implicit task. That of the forking thread announces the join with `ticket`.
+    /// An implicit task.
     Member {
         team: u64,
+        size: u32,
         is_worker: bool,
-        ticket: Ticket,
     },
     Task(Task),
     /// A construct that cannot hold a barrier or another of its kind: loop, sections or single.
@@ -86,11 +85,18 @@ pub(super) fn enclosing_site(thread: &Thread) -> usize {
 /// Notes a construct whose region the caller opens.
 #[inline(always)]
 pub(super) fn push(thread: &mut Thread, kind: Kind, site: usize) {
-    let frames = &mut thread.sources.openmp.frames;
-    if frames.len() == frames.capacity() {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn grow(frames: &mut Vec<Frame>) {
         shielded(|| frames.reserve(16));
     }
-    frames.push(Frame { kind, site });
+    let frames = &mut thread.sources.openmp.frames;
+    if frames.len() == frames.capacity() {
+        grow(frames);
+    }
+    if frames.len() < frames.capacity() {
+        frames.push(Frame { kind, site });
+    }
 }
 
 #[inline(always)]
@@ -105,27 +111,45 @@ pub(super) fn find(thread: &Thread, wanted: impl Fn(Kind) -> bool) -> Option<usi
     frames(thread).iter().rposition(|frame| wanted(frame.kind))
 }
 
-/// Closes frames until `depth` are left.
 #[inline(always)]
-pub(super) fn close_to(thread: &mut Thread, ticks: u64, depth: usize) {
+pub(super) fn top(thread: &Thread) -> Option<Kind> {
+    frames(thread).last().map(|frame| frame.kind)
+}
+
+#[inline(always)]
+fn close_top(thread: &mut Thread, ticks: u64) {
+    thread.sources.openmp.frames.pop();
+    thread.leave_at(ticks);
+}
+
+/// Closes frames until `depth` are left.
+#[inline(never)]
+pub(super) extern "C" fn close_to(thread: &mut Thread, ticks: u64, depth: usize) {
     while frames(thread).len() > depth {
-        let closed = thread.sources.openmp.frames.pop().map(|frame| frame.kind);
-        if let Some(Kind::Member { is_worker: false, ticket, .. }) = closed {
-            ticket.announce(ticks);
-        }
-        thread.leave_at(ticks);
+        close_top(thread, ticks);
         if frames(thread).len() > depth + 2 {
             thread.reserve();
         }
     }
 }
 
-/// Closes the innermost frame that `wanted` accepts, now.
+/// Closes the innermost frame that `wanted` accepts, and returns whether there was one.
 #[inline(always)]
-pub(super) fn close(thread: &mut Thread, wanted: impl Fn(Kind) -> bool) {
-    if let Some(depth) = find(thread, wanted) {
-        close_to(thread, clock::now(), depth);
+pub(super) fn close(thread: &mut Thread, ticks: u64, wanted: impl Fn(Kind) -> bool) -> bool {
+    #[cold]
+    #[inline(never)]
+    extern "C" fn close_outer(
+        thread: &mut Thread,
+        ticks: u64,
+        wanted: &impl Fn(Kind) -> bool,
+    ) -> bool {
+        find(thread, wanted).map(|depth| close_to(thread, ticks, depth)).is_some()
     }
+    if top(thread).is_some_and(&wanted) {
+        close_top(thread, ticks);
+        return true;
+    }
+    close_outer(thread, ticks, &wanted)
 }
 
 #[inline(always)]
@@ -135,7 +159,11 @@ pub(super) fn open_block(thread: &mut Thread, construct: &'static Construct, sit
 
 #[inline(always)]
 pub(super) fn close_block(thread: &mut Thread, construct: &'static Construct) {
-    close(thread, |kind| matches!(kind, Kind::Block(open) if std::ptr::eq(open, construct)));
+    close(
+        thread,
+        clock::now(),
+        |kind| matches!(kind, Kind::Block(open) if std::ptr::eq(open, construct)),
+    );
 }
 
 /// A region of no length.
@@ -158,7 +186,9 @@ pub(super) fn current_share(thread: &Thread) -> Option<(usize, i64)> {
 
 #[inline(always)]
 pub(super) fn close_share(thread: &mut Thread, ticks: u64) {
-    if let Some((depth, _)) = current_share(thread) {
+    if let Some(Kind::Share { .. } | Kind::Block(_)) = top(thread)
+        && let Some((depth, _)) = current_share(thread)
+    {
         close_to(thread, ticks, depth);
     }
 }
@@ -195,5 +225,5 @@ pub(super) fn open_group_wait(thread: &mut Thread, site: usize) {
 
 #[inline(always)]
 pub(super) fn close_wait(thread: &mut Thread) {
-    close(thread, |kind| matches!(kind, Kind::Wait));
+    close(thread, clock::now(), |kind| matches!(kind, Kind::Wait));
 }

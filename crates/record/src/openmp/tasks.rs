@@ -57,14 +57,10 @@ pub fn translate_flags<const N: usize>(flags: u32, pairs: [(u32, u32); N]) -> u3
 #[inline(always)]
 pub fn create(thread: &mut Thread, region: RegionId, flags: u32, count: u64) -> Task {
     let first = thread.sources.openmp.task_ids.take(count, &UNUSED_IDS);
-    let now = clock::now();
-    for task in first..first + count {
-        if task != first {
-            thread.reserve();
-        }
-        // A chunk may have been written meanwhile, and time does not step back.
-        let ticks = if task == first { now } else { clock::now() };
-        thread.stream.put(ticks, Event::TaskCreate { task, region, flags });
+    thread.put(Event::TaskCreate { task: first, region, flags });
+    for task in (first..).take(count as usize).skip(1) {
+        thread.reserve();
+        thread.put(Event::TaskCreate { task, region, flags });
     }
     Task(first << Task::ID_SHIFT | u64::from(region.0))
 }
@@ -86,30 +82,34 @@ pub fn run(thread: &mut Thread, task: Task, site: usize) {
     thread.put(Event::TaskRun { task: task.id() });
 }
 
-/// The position of the task's frame, if it is running or waiting on this thread.
 #[inline(always)]
-pub fn position(thread: &Thread, task: Task) -> Option<usize> {
-    frames::find(thread, |kind| matches!(kind, Kind::Task(open) if open.id() == task.id()))
+fn is(task: Task) -> impl Fn(Kind) -> bool {
+    move |kind| matches!(kind, Kind::Task(open) if open.id() == task.id())
+}
+
+/// Whether the task is running or waiting on this thread.
+#[inline(always)]
+pub fn is_here(thread: &Thread, task: Task) -> bool {
+    task.has_started() && frames::find(thread, is(task)).is_some()
 }
 
 /// Stops running the task, which is not complete.
-#[inline(always)]
 pub fn suspend(thread: &mut Thread, task: Task) {
-    if let Some(depth) = position(thread, task) {
-        frames::close_to(thread, clock::now(), depth);
-    }
+    frames::close(thread, clock::now(), is(task));
 }
 
 /// Completes the task. One that is not running here was detached, or cancelled before it started.
 #[inline(always)]
 pub fn complete(thread: &mut Thread, task: Task) {
-    let now = clock::now();
-    if let Some(depth) = position(thread, task) {
-        frames::close_to(thread, now, depth);
-    } else {
-        thread.resume_at(now, task.region());
+    #[cold]
+    fn visit(thread: &mut Thread, task: Task, ticks: u64) {
+        thread.resume_at(ticks, task.region());
         thread.put(Event::TaskRun { task: task.id() });
-        thread.leave_at(now);
+        thread.leave_at(ticks);
+    }
+    let now = clock::now();
+    if !frames::close(thread, now, is(task)) {
+        visit(thread, task, now);
     }
     thread.put(Event::TaskEnd { task: task.id() });
 }

@@ -69,32 +69,58 @@ pub fn fork(
 pub fn begin_member(thread: &mut Thread, team: Team, index: u32, size: u32) {
     let (region, team) = (team.region(), team.id());
     let site = SITES.get(region.0.into()).copied().unwrap_or(0);
-    let (now, ticket, is_worker) = (clock::now(), Ticket::new(team, size), index != 0);
+    let (now, is_worker) = (clock::now(), index != 0);
     if is_worker {
         thread.leave_deferred(Some(now));
         thread.sources.openmp.frames.clear();
-        thread.defer_leaving(ticket);
+        thread.defer_leaving(Ticket::new(team, size));
+    } else if size > 1 {
+        Ticket::new(team, size).prepare();
     }
-    frames::open(thread, now, region, Kind::Member { team, is_worker, ticket }, site);
+    frames::open(thread, now, region, Kind::Member { team, size, is_worker }, site);
     thread.put(Event::Member { team, index, size });
 }
 
-/// The position of the innermost implicit task, its team's id, and whether it is a worker's.
+/// A thread's part in a team.
+pub struct Membership {
+    /// The position of its frame.
+    depth: usize,
+    pub team: u64,
+    size: u32,
+    pub is_worker: bool,
+}
+
 #[inline(always)]
-pub fn membership(thread: &Thread) -> Option<(usize, u64, bool)> {
+pub fn membership(thread: &Thread) -> Option<Membership> {
     let frames = frames::frames(thread).iter().enumerate();
     frames.rev().find_map(|(depth, frame)| match frame.kind {
-        Kind::Member { team, is_worker, .. } => Some((depth, team, is_worker)),
+        Kind::Member { team, size, is_worker } => Some(Membership { depth, team, size, is_worker }),
         _ => None,
     })
+}
+
+/// Ends the forking thread's implicit task, and with it those of its workers.
+#[inline(always)]
+pub fn end_members(thread: &mut Thread, ticks: u64) {
+    if let Some(Membership { team, size, is_worker: false, .. }) = membership(thread) {
+        if size > 1 {
+            Ticket::new(team, size).announce(ticks);
+        }
+        if let Some(Kind::Wait) = frames::top(thread) {
+            frames::close(thread, ticks, |_| true);
+        }
+        frames::close(thread, ticks, |kind| matches!(kind, Kind::Member { .. }));
+    }
 }
 
 /// Enters the barrier that ends the region.
 #[inline(always)]
 pub fn arrive(thread: &mut Thread) {
-    if let Some((depth, ..)) = membership(thread) {
+    if let Some(Membership { depth, .. }) = membership(thread) {
         let now = clock::now();
-        frames::close_to(thread, now, depth + 1);
+        if frames::frames(thread).len() > depth + 1 {
+            frames::close_to(thread, now, depth + 1);
+        }
         let site = frames::enclosing_site(thread);
         frames::open(thread, now, IMPLICIT_BARRIER.at(site), Kind::Wait, site);
     }
@@ -105,6 +131,10 @@ pub fn arrive(thread: &mut Thread) {
 pub fn join(thread: &mut Thread) -> Option<usize> {
     let depth = frames::find(thread, |kind| matches!(kind, Kind::Parallel { .. }))?;
     let Kind::Parallel { owned } = frames::frames(thread).get(depth)?.kind else { return None };
-    frames::close_to(thread, clock::now(), depth);
+    let now = clock::now();
+    if frames::frames(thread).len() > depth + 1 {
+        end_members(thread, now);
+    }
+    frames::close(thread, now, |kind| matches!(kind, Kind::Parallel { .. }));
     Some(owned)
 }

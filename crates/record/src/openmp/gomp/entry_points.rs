@@ -45,10 +45,10 @@ macro_rules! wrapper {
                 let body = <[usize]>::first(&arguments).filter(|_| Form::$form == Form::Outlined);
                 let (runtime, site) = Runtime::for_call(body.map_or(caller.get(), |body| body + 1));
                 let function = runtime.function(Index::$name as usize);
-                let $call = Call { arguments, function, runtime, site };
                 if runtime.has_ompt && Form::$form != Form::Routine {
-                    return $call.leave_to_ompt();
+                    return Call { arguments, function, runtime, site }.leave_to_ompt();
                 }
+                let $call = Call { arguments, function, runtime, site };
                 // SAFETY: the program passes what the runtime asks for, and handlers ask no more.
                 #[allow(unused_unsafe)]
                 unsafe { $handler }

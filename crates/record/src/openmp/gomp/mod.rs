@@ -88,7 +88,8 @@ impl<A: Arguments> Call<A> {
     }
 
     /// Makes the call to a runtime that reports on it, and that will take the recorder for its site.
-    fn leave_to_ompt(&self) -> usize {
+    #[inline(never)]
+    fn leave_to_ompt(self) -> usize {
         let swap = |site| thread::with(|t| replace(&mut t.sources.openmp.wrapped_site, site));
         let outer = swap(self.site);
         let result = self.forward();

@@ -11,6 +11,7 @@ use super::entry_points::NAMES;
 use crate::core::modules::{self, Scope};
 use crate::core::table::Table;
 use crate::core::{process, shielded, thread};
+use crate::openmp::extent::{self, OWN_CODE};
 use crate::openmp::frames;
 
 /// Every runtime has it, and it is not wrapped.
@@ -24,8 +25,6 @@ pub struct Runtime {
     num_threads: usize,
     /// LLVM's runtime has GCC's entry points too, and reports on them itself.
     pub has_ompt: bool,
-    /// Where the runtime's and the recorder's code lie.
-    internal: [Range<usize>; 2],
 }
 
 /// The runtime that the program was linked with, which all libraries then share.
@@ -44,31 +43,8 @@ impl Runtime {
     /// region's body returns straight to the recorder, and takes the site of that region.
     #[inline(always)]
     pub fn for_call(site: usize) -> (&'static Self, usize) {
-        let runtime = LINKED.get().or_else(|| BY_SITE.get(site as u64));
-        match runtime {
-            Some(runtime) if !runtime.is_internal(site) => (runtime, site),
-            _ => Self::for_unknown_call(site),
-        }
-    }
-
-    #[inline(never)]
-    fn for_unknown_call(mut site: usize) -> (&'static Self, usize) {
-        static OWN: OnceLock<Range<usize>> = OnceLock::new();
-        let is_internal = match LINKED.get() {
-            Some(runtime) => runtime.is_internal(site),
-            None => OWN.get_or_init(own_extent).contains(&site),
-        };
-        if is_internal {
-            site = thread::with(|thread| frames::enclosing_site(thread)).unwrap_or(0);
-        }
-        let known = LINKED.get().or_else(|| BY_SITE.get(site as u64)).copied();
-        let found = known.or_else(|| shielded(|| *BY_SITE.insert(site as u64, of_module(site))));
-        (found.unwrap_or_else(|| undefined(WITNESS)), site)
-    }
-
-    #[inline(always)]
-    fn is_internal(&self, address: usize) -> bool {
-        self.internal.iter().any(|code| code.contains(&address))
+        let site = if OWN_CODE.contains(site) { enclosing_site() } else { site };
+        (LINKED.get().copied().unwrap_or_else(|| of_site(site)), site)
     }
 
     fn load(scope: Scope) -> &'static Self {
@@ -80,7 +56,6 @@ impl Runtime {
             thread_num,
             num_threads: symbol(c"omp_get_num_threads"),
             has_ompt: code.contains(&symbol(c"__kmpc_fork_call")),
-            internal: [code, own_extent()],
         }))
     }
 
@@ -103,8 +78,23 @@ impl Runtime {
     }
 }
 
-fn own_extent() -> Range<usize> {
-    modules::extent(own_extent as *const () as usize).unwrap_or_default()
+#[cold]
+fn enclosing_site() -> usize {
+    thread::with(|thread| frames::enclosing_site(thread)).unwrap_or(0)
+}
+
+#[inline(never)]
+fn of_site(site: usize) -> &'static Runtime {
+    let find = || {
+        // Other libraries' constructors run before the recorder's.
+        extent::find_own_code();
+        *BY_SITE.insert(site as u64, of_module(site))
+    };
+    BY_SITE
+        .get(site as u64)
+        .copied()
+        .or_else(|| shielded(find))
+        .unwrap_or_else(|| undefined(WITNESS))
 }
 
 /// A function that the runtime lacks may be in another library, as it is with stubs.

@@ -16,12 +16,19 @@ pub const ATOMIC_LOCK: usize = 6;
 /// A team is in one ordered loop at a time, unless `nowait` lets two overlap.
 pub fn ordered_lock() -> usize {
     let team = thread::with(|thread| teams::membership(thread)).flatten();
-    team.map_or(1, |(_, team, _)| 2 * team as usize + 1)
+    team.map_or(1, |member| 2 * member.team as usize + 1)
 }
 
 #[inline(always)]
+#[expect(clippy::redundant_closure, reason = "only a closure can be forced inline here")]
 pub fn barrier(call: Call<[usize; 0]>, construct: &'static Construct) -> usize {
-    call.between(|thread| frames::open_barrier(thread, construct, call.site), frames::close_wait)
+    let site = call.site;
+    call.between(
+        #[inline(always)]
+        move |thread| frames::open_barrier(thread, construct, site),
+        #[inline(always)]
+        |thread| frames::close_wait(thread),
+    )
 }
 
 #[inline(always)]

@@ -29,7 +29,7 @@ pub fn register(registry: &mut Registry) {
         (abi::MASKED, masked as _),
         (abi::SYNC_REGION, sync_region as _),
         (abi::SYNC_REGION_WAIT, sync_region_wait as _),
-        (abi::REDUCTION, sync_region_wait as _),
+        (abi::REDUCTION, reduction as _),
         (abi::TASK_CREATE, task_create as _),
         (abi::DEPENDENCES, dependences as _),
         (abi::TASK_SCHEDULE, task_schedule as _),
@@ -79,11 +79,7 @@ extern "C" fn implicit_task(
             thread::with(|thread| teams::begin_member(thread, Team(team), index, size));
         }
     } else if index == 0 {
-        thread::with(|thread| {
-            if let Some((depth, _, false)) = teams::membership(thread) {
-                frames::close_to(thread, clock::now(), depth);
-            }
-        });
+        thread::with(|thread| teams::end_members(thread, clock::now()));
     }
 }
 
@@ -153,32 +149,47 @@ extern "C" fn masked(endpoint: u32, _: usize, _: usize, from: usize) {
 
 /// Only a taskgroup is more than its wait.
 extern "C" fn sync_region(kind: u32, endpoint: u32, _: usize, _: usize, _from: usize) {
-    if kind == sync::TASKGROUP && endpoint == BEGIN {
+    #[inline(never)]
+    extern "C" fn begin_group() {
         thread::with(|thread| thread.put(Event::GroupBegin));
+    }
+    if kind == sync::TASKGROUP && endpoint == BEGIN {
+        begin_group();
     }
 }
 
+extern "C" fn reduction(_kind: u32, endpoint: u32, _: usize, _: usize, from: usize) {
+    block(&REDUCTION, endpoint, from);
+}
+
 extern "C" fn sync_region_wait(kind: u32, endpoint: u32, team: usize, _: usize, from: usize) {
-    if kind == sync::REDUCTION {
-        return block(&REDUCTION, endpoint, from);
+    match (kind, endpoint) {
+        (sync::REDUCTION, _) => reduction(kind, endpoint, 0, 0, from),
+        (_, BEGIN) => begin_wait(kind, from),
+        (_, END) => end_wait(team),
+        _ => {}
     }
+}
+
+#[inline(never)]
+extern "C" fn begin_wait(kind: u32, from: usize) {
     thread::with(|thread| {
-        if endpoint & BEGIN != 0 {
-            let site = site(thread, from);
-            match kind {
-                sync::TASKWAIT => frames::open_taskwait(thread, site),
-                sync::TASKGROUP => frames::open_group_wait(thread, site),
-                sync::BARRIER | sync::BARRIER_EXPLICIT => {
-                    frames::open_barrier(thread, &BARRIER, site)
-                }
-                _ if from == 0 => teams::arrive(thread),
-                _ => frames::open_barrier(thread, &IMPLICIT_BARRIER, site),
-            }
-        }
-        // Only the end of a region's last barrier comes without its team.
-        let is_late =
-            || team == 0 && teams::membership(thread).is_some_and(|(.., is_worker)| is_worker);
-        if endpoint & END != 0 && !is_late() {
+        let site = site(thread, from);
+        let barrier = match kind {
+            sync::BARRIER | sync::BARRIER_EXPLICIT => &BARRIER,
+            sync::TASKWAIT => return frames::open_taskwait(thread, site),
+            sync::TASKGROUP => return frames::open_group_wait(thread, site),
+            _ => &IMPLICIT_BARRIER,
+        };
+        frames::open_barrier(thread, barrier, site);
+    });
+}
+
+/// Only the end of a region's last barrier comes without its team. A worker's is late.
+#[inline(never)]
+extern "C" fn end_wait(team: usize) {
+    thread::with(|thread| {
+        if team != 0 || teams::membership(thread).is_none_or(|member| !member.is_worker) {
             frames::close_wait(thread);
         }
     });
@@ -193,7 +204,7 @@ extern "C" fn task_create(_: usize, _: usize, data: &mut Data, flags: u32, _: c_
             frames::open_taskwait(thread, site(thread, from));
             return DEPENDENT_WAIT;
         }
-        let region = match frames::frames(thread).last().map(|frame| frame.kind) {
+        let region = match frames::top(thread) {
             // LLVM splits a long taskloop through tasks of its own.
             Some(Kind::Task(parent))
                 if is_internal(from) && thread.sources.openmp.wrapped_site == 0 =>
@@ -258,13 +269,12 @@ unsafe extern "C" fn task_schedule(prior: *const Data, status: u32, next: *mut D
 /// thread goes back to what that interrupted. Returns the task that now runs, if it is the first.
 #[inline(always)]
 fn switch(thread: &mut Thread, prior: Option<Task>, next: Option<Task>) -> Option<Task> {
-    let is_here = |next: Task| next.has_started() && tasks::position(thread, next).is_some();
-    let Some(next) = next.filter(|&next| !is_here(next)) else {
+    let Some(next) = next.filter(|&next| !tasks::is_here(thread, next)) else {
         tasks::suspend(thread, prior?);
         return None;
     };
     // The last part of an untied task ends unannounced if an earlier part is still returning.
-    if let Some(Kind::Task(top)) = frames::frames(thread).last().map(|frame| frame.kind)
+    if let Some(Kind::Task(top)) = frames::top(thread)
         && prior.is_none_or(|prior| prior.id() != top.id())
         && prior.is_none_or(|prior| prior.id() != next.id())
     {

@@ -5,14 +5,13 @@ mod callbacks;
 mod devices;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::sync::OnceLock;
 use std::{env, mem, ptr};
 
 use weft_format::Severity;
 
 use self::abi::{Data, Lookup, SetCallback, StartTool, Tool};
+use super::extent::{Extent, OWN_CODE};
 use super::frames;
 use crate::core::modules::{self, Scope};
 use crate::core::thread::Thread;
@@ -20,12 +19,12 @@ use crate::core::{definitions, process, shielded};
 
 const START_TOOL: &CStr = c"ompt_start_tool";
 
-/// The code of the runtime and of the recorder. A site in either is of no use to the user.
-static INTERNAL: OnceLock<[Range<usize>; 2]> = OnceLock::new();
+static RUNTIME_CODE: Extent = Extent::new();
 
+/// A site in the runtime or the recorder is of no use to the user.
 #[inline(always)]
 fn is_internal(address: usize) -> bool {
-    address == 0 || INTERNAL.get().is_some_and(|code| code.iter().any(|c| c.contains(&address)))
+    address == 0 || RUNTIME_CODE.contains(address) || OWN_CODE.contains(address)
 }
 
 /// The site to record for a return address that the runtime reports.
@@ -33,8 +32,8 @@ fn is_internal(address: usize) -> bool {
 fn site(thread: &Thread, return_address: usize) -> usize {
     match (is_internal(return_address), thread.sources.openmp.wrapped_site) {
         (false, _) => return_address,
-        (true, 0) => frames::enclosing_site(thread),
-        (true, wrapped) => wrapped,
+        (true, wrapped) if !is_internal(wrapped) => wrapped,
+        (true, _) => frames::enclosing_site(thread),
     }
 }
 
@@ -105,8 +104,7 @@ fn listed_tool(ask: impl Fn(usize) -> Option<*mut Tool>) -> Option<(*mut Tool, S
 
 extern "C" fn initialize(lookup: Lookup, initial_device: c_int, _: *mut Data) -> c_int {
     let register = || {
-        let extent = |address| modules::extent(address).unwrap_or_default();
-        INTERNAL.get_or_init(|| [lookup as usize, initialize as *const () as usize].map(extent));
+        RUNTIME_CODE.set_around(lookup as usize);
         // SAFETY: the runtime's lookup takes a string, and this entry point has this type.
         let set: SetCallback = unsafe {
             mem::transmute::<*const c_void, Option<SetCallback>>(lookup(

@@ -1,0 +1,34 @@
+//! The addresses of one library, for a quick test of whether a call came from it.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::core::modules;
+
+pub static OWN_CODE: Extent = Extent::new();
+
+pub fn find_own_code() {
+    OWN_CODE.set_around(find_own_code as *const () as usize);
+}
+
+pub struct Extent {
+    start: AtomicUsize,
+    length: AtomicUsize,
+}
+
+impl Extent {
+    pub const fn new() -> Self {
+        Self { start: AtomicUsize::new(0), length: AtomicUsize::new(0) }
+    }
+
+    pub fn set_around(&self, address: usize) {
+        let extent = modules::extent(address).unwrap_or_default();
+        self.start.store(extent.start, Relaxed);
+        self.length.store(extent.len(), Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, address: usize) -> bool {
+        address.wrapping_sub(self.start.load(Relaxed)) < self.length.load(Relaxed)
+    }
+}
