@@ -4,7 +4,7 @@
 # setup install the Debian packages that the tests need; the other targets do so by themselves
 
 DEMO_PACKAGES = gcc libc6-dev libopenmpi-dev openmpi-bin
-TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich
+TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich python3-mpi4py
 
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
 WEFT = $(TARGET)/release/weft

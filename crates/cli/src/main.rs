@@ -5,6 +5,7 @@ mod check;
 mod dump;
 mod flags;
 mod libraries;
+mod list;
 mod locate;
 mod run;
 
@@ -25,6 +26,7 @@ enum Command {
     Run(run::Args),
     Dump(dump::Args),
     Check(check::Args),
+    List(list::Args),
     Flags(flags::Args),
 }
 
@@ -34,6 +36,7 @@ impl Command {
             Self::Run(args) => run::execute(args),
             Self::Dump(args) => dump::execute(args),
             Self::Check(args) => check::execute(args),
+            Self::List(args) => list::execute(args),
             Self::Flags(args) => flags::execute(args),
         }
     }

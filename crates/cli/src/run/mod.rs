@@ -7,6 +7,7 @@ mod job;
 mod open_mpi;
 mod program;
 mod roster;
+mod sources;
 
 use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -39,6 +40,8 @@ pub struct Args {
     /// The trace directory, new or empty [default: weft-PROGRAM-NUMBER]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    sources: sources::Sources,
     /// Print no summary
     #[arg(long)]
     no_report: bool,
@@ -48,6 +51,8 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result<ExitCode> {
+    // SAFETY: no thread has been started yet.
+    unsafe { args.sources.export() };
     Ok(match record(&args) {
         Ok(status) => child::end_like(status),
         Err(error) => {

@@ -1,6 +1,8 @@
 //! End-to-end tests: real programs, compilers and MPIs under the `weft` command. One module a topic.
 
 mod launchers;
+mod mpi;
 mod openmp;
+mod recorder;
 mod run;
 mod support;

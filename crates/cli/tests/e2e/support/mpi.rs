@@ -39,9 +39,40 @@ impl Mpi {
         Self::debian("mpich")
     }
 
-    /// Every installation that a test of MPI should pass on.
+    /// Every installation that a test of MPI should pass on: Debian's, or under `make test-matrix`
+    /// those that it has installed.
     pub fn all() -> Vec<Self> {
-        vec![Self::open_mpi(), Self::mpich()]
+        let Ok(root) = std::env::var("WEFT_TEST_MATRIX") else {
+            return vec![Self::open_mpi(), Self::mpich()];
+        };
+        let installed = |name: &str, prefix: &str, cc: &str, fortran: &str| {
+            let prefix = format!("{root}/{prefix}");
+            let search = format!("{prefix}/bin:{}", std::env::var("PATH").unwrap());
+            let mut env = vec![("LD_LIBRARY_PATH", format!("{prefix}/lib")), ("PATH", search)];
+            env.push(("I_MPI_ROOT", prefix.clone()));
+            let compilers = [("OMPI_CC", "gcc"), ("OMPI_CXX", "g++"), ("OMPI_FC", "gfortran")];
+            env.extend(compilers.map(|(name, compiler)| (name, compiler.into())));
+            let compilers = [("MPICH_CC", "gcc"), ("MPICH_CXX", "g++"), ("MPICH_FC", "gfortran")];
+            env.extend(compilers.map(|(name, compiler)| (name, compiler.into())));
+            Self {
+                name: name.into(),
+                cc: format!("{prefix}/bin/{cc}"),
+                cxx: format!("{prefix}/bin/{}", cc.replace("cc", "cxx")),
+                fortran: format!("{prefix}/bin/{fortran}"),
+                launcher: format!("{prefix}/bin/mpiexec"),
+                env: env.into_iter().map(|(name, value)| (name.into(), value)).collect(),
+            }
+        };
+        vec![
+            installed("openmpi5", "openmpi5", "mpicc", "mpifort"),
+            installed("mpich5", "mpich5", "mpicc", "mpifort"),
+            installed("standard-abi", "mpich5", "mpicc_abi", "mpifort"),
+            installed("intel", "intel", "mpicc", "mpif90"),
+        ]
+    }
+
+    pub fn is_open_mpi(&self) -> bool {
+        self.name.starts_with("openmpi")
     }
 
     fn debian(name: &str) -> Self {

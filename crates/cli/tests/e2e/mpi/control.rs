@@ -1,0 +1,80 @@
+//! Pausing, polling, errors and aborting.
+
+use serde_json::Value;
+
+use super::account::matrix;
+use crate::support::{Mpi, Output, Run, Sandbox, Trace, calls};
+
+fn on_each_mpi(case: &str, check: impl Fn(Output, &Trace)) {
+    for mpi in Mpi::all() {
+        eprintln!("{case} on {}", mpi.name);
+        let sandbox = Sandbox::new();
+        let program = sandbox.compile_mpi(&mpi, "mpi/control.c", &[]);
+        let (mut command, trace) = sandbox.mpi_recorder(&mpi, 2, &[&program, case]);
+        check(command.finish(), &trace);
+    }
+}
+
+fn values(events: &[Value], name: &str, key: &str) -> Vec<u64> {
+    events
+        .iter()
+        .filter(|event| event["event"] == name)
+        .map(|event| event[key].as_u64().unwrap())
+        .collect()
+}
+
+#[test]
+fn counts_go_on_through_a_pause() {
+    on_each_mpi("pause", |_, trace| {
+        let events = trace.dump();
+        let bytes_outside = |gap: std::ops::Range<u64>| {
+            (1..=30).filter(|i| !gap.contains(i)).map(|i| 4 * i).collect::<Vec<_>>()
+        };
+        assert_eq!(values(&events, "send", "bytes"), bytes_outside(5..10));
+        assert_eq!(values(&events, "received", "bytes"), bytes_outside(15..20));
+        assert_eq!(values(&events, "gap", "rank"), [0, 1]);
+        assert_eq!(values(&events, "missed", "sent"), [5, 0]);
+        assert_eq!(values(&events, "missed", "received"), [0, 5]);
+        assert_eq!(values(&events, "flush", "rank"), [0, 1]);
+    });
+}
+
+#[test]
+fn a_polling_loop_is_folded_and_still_counted() {
+    on_each_mpi("poll", |_, trace| {
+        let report = trace.report();
+        assert_eq!(
+            ["MPI_Test", "MPI_Iprobe", "MPI_Wtime"].map(|f| calls(&report, f)),
+            [400_000; 3]
+        );
+        // Only an interruption of the process breaks the loop.
+        assert!(report["events"].as_u64().unwrap() < 60_000, "{}", report["events"]);
+    });
+}
+
+#[test]
+fn a_truncated_message_is_still_matched() {
+    on_each_mpi("truncate", |output, trace| {
+        assert!(output.stdout.contains("errors 1 1 0"), "{output:?}");
+        let report = trace.report();
+        assert_eq!(matrix(&report), [((0, 1), (3, 84))].into());
+        assert_eq!(report["unmatched_messages"], 0);
+    });
+}
+
+#[test]
+fn an_abort_names_its_rank() {
+    on_each_mpi("abort", |output, trace| {
+        assert!(!output.status.success());
+        let report = trace.report();
+        let warnings = report["warnings"].as_array().unwrap().iter().filter_map(Value::as_str);
+        let about: Vec<_> = warnings.filter(|warning| warning.contains("MPI_Abort")).collect();
+        assert!(
+            about.len() == 1
+                && about[0].to_lowercase().contains("rank 1")
+                && about[0].contains("code 7"),
+            "{about:?}"
+        );
+        assert_eq!(report["complete"], false);
+    });
+}
