@@ -1,5 +1,7 @@
 # demo  trace a small MPI + OpenMP program and print its report
 # test  run all tests
+# test-matrix  run the MPI and OpenMP tests on newer runtimes, which it installs under target/
+# bench measure what recording costs; CASES=WORD picks some
 # lint  check formatting, and run clippy with warnings denied
 # setup install the Debian packages that the tests need; the other targets do so by themselves
 
@@ -14,7 +16,7 @@ DEMO_ENV = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pm
 	OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo PMIX_MCA_ptl_tcp_if_include=lo \
 	OMPI_MCA_mpi_yield_when_idle=1 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
 
-.PHONY: build demo test lint setup
+.PHONY: build demo test test-matrix bench lint setup
 
 build:
 	cargo build --locked --release
@@ -30,6 +32,17 @@ demo:
 
 test: setup
 	cargo test --locked --workspace
+
+MATRIX ?= $(TARGET)/matrix
+
+test-matrix: setup
+	@scripts/install-matrix "$(MATRIX)"
+	WEFT_TEST_MATRIX="$(MATRIX)" WEFT_TEST_LIBOMP="$(MATRIX)/libomp/lib" \
+		cargo test --locked --workspace --test e2e -- mpi:: openmp::
+
+bench: setup
+	@scripts/install-packages eztrace
+	cargo bench --locked -- $(CASES)
 
 lint:
 	cargo fmt --all --check

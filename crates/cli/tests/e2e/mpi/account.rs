@@ -84,7 +84,7 @@ pub fn compare(sandbox: &Sandbox, trace: &Trace, source: &str, ranks: usize) {
     let recorded = calls_by_site(&events);
     let only_in = |a: &BTreeMap<_, u64>, b: &BTreeMap<_, u64>| {
         a.iter()
-            .filter(|(key, count)| b.get(key) != Some(count))
+            .filter(|(key, count)| b.get(*key) != Some(*count))
             .map(|row| format!("{row:?}"))
             .collect::<Vec<_>>()
     };

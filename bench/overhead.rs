@@ -1,0 +1,219 @@
+//! What recording costs, beside a bare clock read, the untraced program and other tracers.
+//! `docs/overhead.md` has the method. Arguments choose cases by a part of their names.
+
+use std::env;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+#[allow(dead_code)]
+#[path = "../crates/cli/tests/e2e/support/mpi.rs"]
+mod mpi;
+
+const WEFT: &str = env!("CARGO_BIN_EXE_weft");
+const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../bench");
+
+struct Case {
+    name: &'static str,
+    /// A shell command that builds `$OUT` from the sources in `$S`, with `$CC` or `$FC`.
+    build: &'static str,
+    /// The arguments before the number of iterations.
+    arguments: &'static str,
+    iterations: u64,
+    threads: u64,
+    /// Events or calls in one iteration of one thread.
+    units: f64,
+    uses_mpi: bool,
+    /// The most clock reads and bytes for each unit.
+    target: (f64, Option<f64>),
+}
+
+const REGIONS: Case = Case {
+    name: "region event, 1 thread",
+    build: "$CC -O2 $S/regions.c -pthread -o $OUT $ANNOTATIONS",
+    arguments: "1",
+    iterations: 10_000_000,
+    threads: 1,
+    units: 2.0,
+    uses_mpi: false,
+    target: (1.4, Some(4.0)),
+};
+
+const MESSAGES: Case = Case {
+    name: "MPI call from C",
+    build: "$CC -O2 $S/messages.c -o $OUT",
+    arguments: "",
+    iterations: 1_000_000,
+    threads: 1,
+    units: 3.0,
+    uses_mpi: true,
+    target: (4.0, Some(12.0)),
+};
+
+const CASES: &[Case] = &[
+    REGIONS,
+    Case { name: "region event, 2 threads", arguments: "2", threads: 2, ..REGIONS },
+    MESSAGES,
+    Case {
+        name: "MPI call from Fortran, mpi",
+        build: "$CC -O2 -DFORTRAN -c $S/messages.c && $FC -O2 $S/messages.F90 messages.o -o $OUT",
+        target: (5.0, Some(12.0)),
+        ..MESSAGES
+    },
+    Case {
+        name: "MPI call from Fortran, mpi_f08",
+        build: "$CC -O2 -DFORTRAN -c $S/messages.c && $FC -O2 -DF08 $S/messages.F90 messages.o -o $OUT",
+        target: (5.0, Some(12.0)),
+        ..MESSAGES
+    },
+];
+
+#[derive(Default)]
+struct Tool {
+    name: String,
+    /// What goes before the compiler, and before the program.
+    compile: String,
+    run: String,
+    annotations: String,
+    only_mpi: bool,
+}
+
+/// The untraced program first. `PEER_name_RUN` and `PEER_name_CC` add a tracer.
+fn tools() -> Vec<Tool> {
+    let annotations =
+        format!("-DWITH_WEFT {}", shell(Path::new("."), &format!("'{WEFT}' flags")).unwrap());
+    let run = format!("'{WEFT}' run --no-report --");
+    let mut tools = vec![
+        Tool { name: "untraced".into(), annotations: annotations.clone(), ..Tool::default() },
+        Tool { name: "weft".into(), run, annotations, ..Tool::default() },
+        Tool {
+            name: "EZTrace".into(),
+            run: "eztrace -t openmpi".into(),
+            only_mpi: true,
+            ..Tool::default()
+        },
+    ];
+    for (variable, run) in env::vars() {
+        if let Some(name) =
+            variable.strip_prefix("PEER_").and_then(|rest| rest.strip_suffix("_RUN"))
+        {
+            let compile = env::var(format!("PEER_{name}_CC")).unwrap_or_default();
+            tools.push(Tool {
+                name: name.into(),
+                only_mpi: compile.is_empty(),
+                compile,
+                run,
+                ..Tool::default()
+            });
+        }
+    }
+    tools
+}
+
+/// The command's output, or the end of its errors.
+fn shell(directory: &Path, line: &str) -> Result<String, String> {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]).current_dir(directory).envs(mpi::LOCAL_ONLY.iter().copied());
+    let output = command.output().map_err(|error| error.to_string())?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
+    let errors = text(&output.stderr).lines().last().unwrap_or_default().to_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(errors) }
+}
+
+fn bytes_under(path: &Path) -> u64 {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| bytes_under(&entry.path())).sum(),
+        Err(_) => path.metadata().map_or(0, |file| file.len()),
+    }
+}
+
+/// Nanoseconds for each unit, those of a clock read, and bytes for each unit.
+fn run_once(case: &Case, tool: &Tool, program: &Path) -> Result<[f64; 3], String> {
+    let directory = tempfile::tempdir().unwrap();
+    let launcher = if case.uses_mpi { "mpirun.openmpi -n 1" } else { "" };
+    let (run, program) = (&tool.run, program.display());
+    let line = format!("{launcher} {run} '{program}' {} {}", case.arguments, case.iterations);
+    let output = shell(directory.path(), &line)?;
+    let results = output.lines().filter_map(|line| line.strip_prefix("RESULT ")?.split_once(' '));
+    let results: Vec<[f64; 2]> =
+        results.map(|(cost, clock)| [cost, clock].map(|n| n.parse().unwrap())).collect();
+    let [cost, clock] =
+        results.into_iter().max_by(|a, b| a[0].total_cmp(&b[0])).ok_or("no result")?;
+    let units = case.units * (case.iterations * case.threads) as f64;
+    Ok([cost / case.units, clock, bytes_under(directory.path()) as f64 / units])
+}
+
+/// The least, the median and the greatest.
+fn spread(values: impl Iterator<Item = f64>) -> [f64; 3] {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    [values[0], values[values.len() / 2], values[values.len() - 1]]
+}
+
+fn measure(case: &Case, tools: &[Tool], rounds: usize) {
+    let programs = tempfile::tempdir().unwrap();
+    let tools: Vec<_> = tools.iter().filter(|tool| case.uses_mpi || !tool.only_mpi).collect();
+    let build = |tool: &&Tool| {
+        let [cc, fc] =
+            if case.uses_mpi { ["mpicc.openmpi", "mpifort.openmpi"] } else { ["gcc", "gfortran"] };
+        let Tool { name, compile, annotations, .. } = tool;
+        let variables = format!(
+            "S='{SOURCES}' OUT={name} CC='{compile} {cc}' FC='{compile} {fc}' ANNOTATIONS='{annotations}'"
+        );
+        shell(programs.path(), &format!("{variables}; {}", case.build)).map(|_| Vec::new())
+    };
+    let mut results: Vec<Result<Vec<[f64; 3]>, String>> = tools.iter().map(build).collect();
+    for _ in 0..rounds {
+        for (tool, result) in tools.iter().zip(&mut results) {
+            let Ok(runs) = result else { continue };
+            match run_once(case, tool, &programs.path().join(&tool.name)) {
+                Ok(run) => runs.push(run),
+                Err(error) => *result = Err(error),
+            }
+        }
+    }
+
+    let untraced = results[0].as_ref().unwrap_or_else(|error| panic!("{}: {error}", case.name));
+    let clock = spread(untraced.iter().map(|run| run[1]))[1];
+    let bare = spread(untraced.iter().map(|run| run[0] / run[1]))[1];
+    println!(
+        "\n{}: a clock read takes {clock:.1} ns, and the untraced loop {bare:.2} reads",
+        case.name
+    );
+    for (tool, result) in tools.iter().zip(&results).skip(1) {
+        let Ok(runs) =
+            result.as_ref().inspect_err(|e| println!("  {:10} did not run: {e}", tool.name))
+        else {
+            continue;
+        };
+        // An annotation is there only to be recorded, so all of its cost counts.
+        let (word, base) =
+            if case.build.contains("$ANNOTATIONS") { ("costs", 0.0) } else { ("adds", bare) };
+        let [least, reads, most] = spread(runs.iter().map(|run| run[0] / run[1] - base));
+        let bytes = spread(runs.iter().map(|run| run[2]))[1];
+        print!(
+            "  {:10} {word} {reads:6.2} clock reads ({least:.2} to {most:.2}) and {bytes:5.1} bytes",
+            tool.name
+        );
+        let (most_reads, most_bytes) = case.target;
+        if tool.name == "weft" {
+            let met = reads <= most_reads && most_bytes.is_none_or(|most| bytes <= most);
+            let bytes = most_bytes.map(|bytes| format!(" and {bytes}")).unwrap_or_default();
+            print!("   target {most_reads}{bytes}: {}", if met { "met" } else { "MISSED" });
+        }
+        println!();
+    }
+}
+
+fn main() {
+    let wanted: Vec<String> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let rounds = env::var("ROUNDS").map_or(5, |rounds| rounds.parse().expect("ROUNDS is a number"));
+    let tools = tools();
+    println!("Medians of {rounds} interleaved runs.");
+    for case in CASES
+        .iter()
+        .filter(|case| wanted.is_empty() || wanted.iter().any(|w| case.name.contains(w)))
+    {
+        measure(case, &tools, rounds);
+    }
+}
