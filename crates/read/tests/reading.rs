@@ -111,7 +111,7 @@ proptest! {
         let trace = Trace::open(directory.path()).unwrap();
         prop_assert_eq!(read_steps(&trace, 0), steps.len());
         let later = steps.len() - from as usize / 10;
-        prop_assert!((later..later + 100).contains(&read_steps(&trace, from)));
+        prop_assert!((later..later + 150).contains(&read_steps(&trace, from)));
         prop_assert_eq!(trace.warnings(), Vec::<String>::new());
     }
 

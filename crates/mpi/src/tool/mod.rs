@@ -3,6 +3,9 @@
 mod names;
 mod variable;
 
+use std::collections::BTreeSet;
+use std::ffi::CString;
+
 pub use self::names::{matches, near_matches};
 use self::variable::bytes_of;
 pub use self::variable::{Element, Enumeration, Number, Value, Variable};
@@ -86,11 +89,26 @@ fn word(names: &[&'static str], first: i32, value: i32) -> &'static str {
     names.get(value.wrapping_sub(first) as usize).unwrap_or(&"unknown")
 }
 
+/// Open MPI unloads the components that it does not use, yet goes on listing some of their
+/// variables, which then point into nothing.
+fn keep_components_loaded() {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
+    let paths: BTreeSet<_> =
+        maps.lines().filter_map(|line| Some(&line[line.find('/')?..])).collect();
+    let components =
+        paths.into_iter().filter(|path| path.contains("/mca_") || path.contains("/libmca_"));
+    for path in components.filter_map(|path| CString::new(path).ok()) {
+        // SAFETY: with `RTLD_NOLOAD` this only takes a reference to what is loaded already.
+        unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    }
+}
+
 impl<'a> Tool<'a> {
     /// `None` if the library has no tool interface. `thread_level` is as for `MPI_Init_thread`.
     pub fn start(library: &'a Library, thread_level: i32) -> Option<Self> {
         // SAFETY: may be called at any time, and the result is valid to write.
         unsafe { library.call(index::MPI_T_init_thread, [thread_level as usize, out(&mut 0)]) }?;
+        keep_components_loaded();
         Some(Self { library, session: None })
     }
 

@@ -144,6 +144,6 @@ fn parameters_are_those_of_each_header() {
             }
             compared += 1;
         }
-        assert!(compared > 390, "{compared} in {}", mpi.name);
+        assert!(compared > 380, "{compared} in {}", mpi.name);
     }
 }

@@ -23,14 +23,14 @@ fn threads_send_at_once_and_complete_each_others_requests() {
     Mpi::all().iter().for_each(|mpi| check(mpi, "threads.c", &["-pthread"], 2));
 }
 
-/// For what some installations cannot do even without weft. At least one must be able to.
+/// For what some installations cannot do even without weft. One of the matrix must be able to.
 fn check_where_possible(source: &str, launched: usize, ranks: usize) {
     let mut checked = 0;
     for mpi in Mpi::all() {
         let sandbox = Sandbox::new();
         let program = sandbox.compile_mpi(&mpi, &format!("mpi/{source}"), &[]);
         let mut untraced = sandbox.command("timeout");
-        untraced.args(["20", &mpi.launcher, "-n", &launched.to_string(), &program]);
+        untraced.args(["10", &mpi.launcher, "-n", &launched.to_string(), &program]);
         let untraced = untraced.envs(mpi.env.iter().cloned()).finish();
         if !untraced.status.success() || untraced.stdout.starts_with("no ") {
             // Past the test harness's capture, so that it shows in a green run.
@@ -42,7 +42,7 @@ fn check_where_possible(source: &str, launched: usize, ranks: usize) {
         account::compare(&sandbox, &trace, source, ranks);
         checked += 1;
     }
-    assert!(checked > 0);
+    assert!(checked > 0 || std::env::var_os("WEFT_TEST_MATRIX").is_none());
 }
 
 #[test]

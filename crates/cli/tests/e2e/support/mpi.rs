@@ -5,6 +5,8 @@ pub const LOCAL_ONLY: &[(&str, &str)] = &[
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_pml", "ob1"),
+    // The default often hangs in MPI_Dist_graph_create, with or without weft.
+    ("OMPI_MCA_topo", "basic"),
     ("OMPI_MCA_btl", "self,vader"),
     ("OMPI_MCA_oob_tcp_if_include", "lo"),
     ("OMPI_MCA_btl_tcp_if_include", "lo"),
