@@ -50,6 +50,38 @@ const MESSAGES: Case = Case {
     target: (4.0, Some(12.0)),
 };
 
+/// A region of two threads has 14 events: 9 on the forking thread and 5 on the worker.
+const OMP_REGIONS: Case = Case {
+    name: "OpenMP region event, libgomp",
+    build: "$CC -O2 -fopenmp $S/openmp.c -o $OUT",
+    arguments: "regions 2",
+    iterations: 100_000,
+    threads: 2,
+    units: 7.0,
+    uses_mpi: false,
+    target: (2.0, None),
+};
+
+const OMP_BARRIERS: Case = Case {
+    name: "OpenMP barrier event, libgomp",
+    arguments: "barriers 2",
+    iterations: 200_000,
+    units: 2.0,
+    ..OMP_REGIONS
+};
+
+/// On two threads, the cost of stealing empty tasks swings by more than recording them costs.
+const OMP_TASKS: Case = Case {
+    name: "OpenMP task event, libgomp",
+    arguments: "tasks 1",
+    iterations: 2_000_000,
+    threads: 1,
+    units: 5.0,
+    ..OMP_REGIONS
+};
+
+const WITH_LIBOMP: &str = "clang -O2 -fopenmp $S/openmp.c $OMPT_TOOL -o $OUT";
+
 const CASES: &[Case] = &[
     REGIONS,
     Case { name: "region event, 2 threads", arguments: "2", threads: 2, ..REGIONS },
@@ -66,6 +98,12 @@ const CASES: &[Case] = &[
         target: (5.0, Some(12.0)),
         ..MESSAGES
     },
+    OMP_REGIONS,
+    OMP_BARRIERS,
+    OMP_TASKS,
+    Case { name: "OpenMP region event, libomp", build: WITH_LIBOMP, ..OMP_REGIONS },
+    Case { name: "OpenMP barrier event, libomp", build: WITH_LIBOMP, ..OMP_BARRIERS },
+    Case { name: "OpenMP task event, libomp", build: WITH_LIBOMP, ..OMP_TASKS },
 ];
 
 #[derive(Default)]
@@ -76,6 +114,8 @@ struct Tool {
     run: String,
     annotations: String,
     only_mpi: bool,
+    /// The source of an OMPT tool, for the cases that can link one.
+    ompt_tool: String,
 }
 
 /// The untraced program first. `PEER_name_RUN` and `PEER_name_CC` add a tracer.
@@ -90,6 +130,11 @@ fn tools() -> Vec<Tool> {
             name: "EZTrace".into(),
             run: "eztrace -t openmpi".into(),
             only_mpi: true,
+            ..Tool::default()
+        },
+        Tool {
+            name: "empty-tool".into(),
+            ompt_tool: format!("{SOURCES}/empty_tool.c"),
             ..Tool::default()
         },
     ];
@@ -114,6 +159,7 @@ fn tools() -> Vec<Tool> {
 fn shell(directory: &Path, line: &str) -> Result<String, String> {
     let mut command = Command::new("sh");
     command.args(["-c", line]).current_dir(directory).envs(mpi::LOCAL_ONLY.iter().copied());
+    command.env("OMP_PROC_BIND", "true");
     let output = command.output().map_err(|error| error.to_string())?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     let errors = text(&output.stderr).lines().last().unwrap_or_default().to_owned();
@@ -152,15 +198,20 @@ fn spread(values: impl Iterator<Item = f64>) -> [f64; 3] {
 
 fn measure(case: &Case, tools: &[Tool], rounds: usize) {
     let programs = tempfile::tempdir().unwrap();
-    let tools: Vec<_> = tools.iter().filter(|tool| case.uses_mpi || !tool.only_mpi).collect();
+    let tools: Vec<_> = tools
+        .iter()
+        .filter(|tool| case.uses_mpi || !tool.only_mpi)
+        .filter(|tool| tool.ompt_tool.is_empty() || case.build.contains("$OMPT_TOOL"))
+        .collect();
     let build = |tool: &&Tool| {
         let [cc, fc] =
             if case.uses_mpi { ["mpicc.openmpi", "mpifort.openmpi"] } else { ["gcc", "gfortran"] };
-        let Tool { name, compile, annotations, .. } = tool;
+        let Tool { name, compile, annotations, ompt_tool, .. } = tool;
         let variables = format!(
             "S='{SOURCES}' OUT={name} CC='{compile} {cc}' FC='{compile} {fc}' ANNOTATIONS='{annotations}'"
         );
-        shell(programs.path(), &format!("{variables}; {}", case.build)).map(|_| Vec::new())
+        shell(programs.path(), &format!("{variables} OMPT_TOOL='{ompt_tool}'; {}", case.build))
+            .map(|_| Vec::new())
     };
     let mut results: Vec<Result<Vec<[f64; 3]>, String>> = tools.iter().map(build).collect();
     for _ in 0..rounds {
