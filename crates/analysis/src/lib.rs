@@ -1,1 +1,92 @@
-//! Turns a trace into profiles, wait states and findings.
+//! Turns a trace into profiles, wait states, causes, predictions and findings.
+//!
+//! The stages, of which all but the two sweeps work on each rank or pair of ranks apart:
+//!
+//! 1. `scan` reads each thread's events once, and leaves totals and a compact timeline.
+//! 2. `link` follows each process's requests, teams, locks and tasks.
+//! 3. `exchange` matches messages and collectives between processes.
+//! 4. `waits` finds each thread's waits.
+//! 5. `blame` sweeps backwards for their causes and the critical path, and `replay` sweeps forwards
+//!    with changed durations.
+//!
+//! Whatever grows with the length of the run is kept in a `store` that spills to disk.
+
+#![forbid(unsafe_code)]
+
+mod blame;
+mod context;
+mod error;
+mod exchange;
+mod findings;
+mod graph;
+mod link;
+mod names;
+mod place;
+mod replay;
+pub mod report;
+mod scan;
+mod scope;
+mod store;
+mod survey;
+mod waits;
+mod whatif;
+pub mod words;
+
+use rayon::prelude::*;
+use weft_read::Trace;
+
+pub use error::Error;
+pub use findings::{Finding, FindingKind};
+pub use graph::Pattern;
+pub use report::Report;
+pub use scan::Number;
+pub use scope::Limits;
+pub use whatif::{Change, Prediction};
+
+use crate::place::Class;
+use crate::survey::Survey;
+use crate::waits::Resolved;
+
+/// The version of the JSON that results serialise to. Keys are added without raising it.
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub limits: Limits,
+    /// Logs beyond this size go to a temporary file. The result does not depend on it.
+    pub memory_bytes: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { limits: Limits::default(), memory_bytes: 512 << 20 }
+    }
+}
+
+/// A trace that has been read, with its waits found. It runs on the current rayon pool.
+pub struct Analysis<'t> {
+    survey: Survey<'t>,
+    /// By thread.
+    resolved: Vec<Resolved>,
+}
+
+impl<'t> Analysis<'t> {
+    pub fn new(trace: &'t Trace, options: &Options) -> Result<Self, Error> {
+        let (survey, links) = Survey::new(trace, options)?;
+        let threads = links.into_par_iter().enumerate();
+        let resolved =
+            threads.map(|(thread, links)| waits::resolve(&survey, thread, &links)).collect();
+        survey.context.store.check()?;
+        Ok(Self { survey, resolved })
+    }
+
+    /// The time that counts of one thread's spots of some classes.
+    fn class_ns(&self, thread: usize, wanted: impl Fn(Class) -> bool) -> u64 {
+        let spots = self.survey.scans[thread].timeline.spots.iter();
+        spots
+            .zip(&self.resolved[thread].spot_ns)
+            .filter(|(s, _)| wanted(s.class))
+            .map(|(_, ns)| ns)
+            .sum()
+    }
+}

@@ -5,9 +5,13 @@ mod check;
 mod dump;
 mod flags;
 mod libraries;
+mod limits;
 mod list;
 mod locate;
+mod page;
+mod report;
 mod run;
+mod whatif;
 
 use std::process::ExitCode;
 
@@ -24,6 +28,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
+    Report(report::Args),
+    Whatif(whatif::Args),
     Dump(dump::Args),
     Check(check::Args),
     List(list::Args),
@@ -34,6 +40,8 @@ impl Command {
     fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Run(args) => run::execute(args),
+            Self::Report(args) => report::execute(args),
+            Self::Whatif(args) => whatif::execute(args),
             Self::Dump(args) => dump::execute(args),
             Self::Check(args) => check::execute(args),
             Self::List(args) => list::execute(args),

@@ -23,6 +23,7 @@ pub use channels::{Channel, Peer};
 pub use comms::Comm;
 pub use cursor::Cursor;
 pub use error::Error;
+pub use problems::describe_ranks;
 pub use run_info::RunInfo;
 pub use symbols::{Frame, Location};
 pub use tables::{Counter, Module, Region, Site};

@@ -27,7 +27,11 @@ impl Problems {
             if ranks.is_empty() || ranks.len() == all_ranks {
                 text.clone()
             } else {
-                format!("{} ({}).", text.trim_end_matches('.'), describe_ranks(ranks))
+                format!(
+                    "{} ({}).",
+                    text.trim_end_matches('.'),
+                    describe_ranks(ranks.iter().copied())
+                )
             }
         };
         wanted.map(sentence).collect()
@@ -39,9 +43,9 @@ impl Problems {
 }
 
 /// "rank 3", or "ranks 0-7, 12" with long lists cut short.
-fn describe_ranks(ranks: &BTreeSet<u32>) -> String {
+pub fn describe_ranks(ascending: impl IntoIterator<Item = u32>) -> String {
     const SHOWN: usize = 6;
-    let ranks: Vec<u32> = ranks.iter().copied().collect();
+    let ranks: Vec<u32> = ascending.into_iter().collect();
     let runs: Vec<&[u32]> = ranks.chunk_by(|a, b| a + 1 == *b).collect();
     let describe = |run: &&[u32]| match run {
         [first, .., last] => format!("{first}-{last}"),

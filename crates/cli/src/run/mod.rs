@@ -151,15 +151,10 @@ fn conclude(args: &Args, seat: &Seat, mut run: RunInfo, status: ExitStatus) -> R
         if let Err(error) = Trace::open(trace)?.keep_locations() {
             say(format_args!("cannot store source lines in {}: {error}", trace.display()));
         }
-        if args.no_report { Ok(()) } else { summarise(trace) }
+        if args.no_report { Ok(()) } else { crate::report::summarise(trace) }
     };
     // The panic's own message has been printed.
     panic::catch_unwind(finish).unwrap_or(Ok(()))
-}
-
-fn summarise(trace: &Path) -> Result<()> {
-    say(format_args!("trace: {}", trace.display()));
-    Ok(())
 }
 
 fn has_processes(trace: &Path) -> bool {

@@ -1,0 +1,137 @@
+//! What every stage knows from the definitions alone, before any event is read.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use weft_format::{RegionKind, Role};
+use weft_read::{Process, Stream, Trace};
+
+use crate::place::{Class, Place};
+use crate::store::Store;
+
+/// An index into `Context::threads`.
+pub(crate) type ThreadId = u32;
+
+pub(crate) struct Context<'t> {
+    pub trace: &'t Trace,
+    /// By region id.
+    pub facts: Vec<Facts>,
+    /// All threads of the trace, in order of rank.
+    pub threads: Vec<Thread>,
+    /// By index into `Trace::processes`, as is everything that is kept per process.
+    pub crews: Vec<Crew>,
+    pub store: Arc<Store>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Facts {
+    pub role: Role,
+    pub class: Class,
+    /// The first region with the same name and kind, whatever its site.
+    pub namesake: u32,
+    pub place: Place,
+    /// A send that cannot end before its receive is posted.
+    pub synchronous: bool,
+}
+
+pub(crate) struct Thread {
+    pub process: usize,
+    /// Its number in the process. The main thread is 0.
+    pub number: usize,
+    /// Threads that follow one another share a lane, and count as one in averages.
+    pub lane: usize,
+    /// The time for which it stands for its lane, which covers its own life.
+    pub tenure: Range<u64>,
+}
+
+/// The threads of one process.
+pub(crate) struct Crew {
+    pub threads: Range<usize>,
+    /// The most that lived at once.
+    pub lanes: usize,
+}
+
+impl<'t> Context<'t> {
+    pub fn new(trace: &'t Trace, memory_bytes: usize) -> Self {
+        let mut threads = Vec::new();
+        let processes = trace.processes.iter().enumerate();
+        let crews =
+            processes.map(|(index, process)| enlist(index, process, &mut threads)).collect();
+        let store = Store::new(memory_bytes, threads.len());
+        Self { trace, facts: facts(trace), threads, crews, store }
+    }
+
+    pub fn process_index(&self, rank: u32) -> Option<usize> {
+        self.trace.processes.binary_search_by_key(&rank, |process| process.rank).ok()
+    }
+
+    pub fn process_of(&self, thread: usize) -> &'t Process {
+        &self.trace.processes[self.threads[thread].process]
+    }
+
+    pub fn stream(&self, thread: usize) -> &'t Stream {
+        &self.process_of(thread).threads()[self.threads[thread].number]
+    }
+
+    pub fn main_thread(&self, process: usize) -> Option<usize> {
+        self.crews[process].threads.clone().next()
+    }
+
+    #[inline]
+    pub fn facts(&self, region: u32) -> &Facts {
+        &self.facts[region as usize]
+    }
+
+    /// The role of the region that a place is, if it is one.
+    pub fn role(&self, place: Place) -> Option<Role> {
+        place.region().map(|region| self.facts(region).role)
+    }
+}
+
+fn facts(trace: &Trace) -> Vec<Facts> {
+    let mut namesakes = FxHashMap::default();
+    let facts = (0..).zip(&trace.regions).map(|(id, region)| {
+        let namesake = *namesakes.entry((&region.name, region.kind)).or_insert(id);
+        let class = match region.kind {
+            _ if region.role.is_useful() => Class::Work,
+            RegionKind::Mpi => Class::Mpi,
+            _ => Class::Runtime,
+        };
+        Facts {
+            role: region.role,
+            class,
+            namesake,
+            place: Place::Region(if region.kind == RegionKind::User { namesake } else { id }),
+            synchronous: region.name.to_ascii_lowercase().contains("ssend"),
+        }
+    });
+    facts.collect()
+}
+
+fn enlist(index: usize, process: &Process, threads: &mut Vec<Thread>) -> Crew {
+    let (first, streams) = (threads.len(), process.threads());
+    let whole = process.start..process.end;
+    threads.extend((0..streams.len()).map(|number| {
+        let tenure = whole.start.min(streams[number].start)..whole.end;
+        Thread { process: index, number, lane: 0, tenure }
+    }));
+    let own = &mut threads[first..];
+    let mut by_start: Vec<usize> = (1..streams.len()).collect();
+    by_start.sort_by_key(|&number| streams[number].start);
+    let (mut lanes, mut holders) = (1, BinaryHeap::<Reverse<(u64, usize)>>::new());
+    for number in by_start {
+        match holders.peek() {
+            Some(&Reverse((end, holder))) if end <= streams[number].start => {
+                holders.pop();
+                (own[holder].tenure.end, own[number].tenure.start) = (end, end);
+                own[number].lane = own[holder].lane;
+            }
+            _ => (own[number].lane, lanes) = (lanes, lanes + 1),
+        }
+        holders.push(Reverse((streams[number].end, number)));
+    }
+    Crew { threads: first..threads.len(), lanes }
+}

@@ -1,0 +1,149 @@
+//! Links the members of each collective call by who needs whose data.
+
+use weft_format::CommId;
+use weft_format::event::ROOT_HERE;
+use weft_read::{Comm, Process};
+
+use crate::context::Context;
+use crate::graph::{Bond, Links, Meeting, Pattern, Step, latest};
+use crate::link::parcels::Part;
+use crate::scan::ops::Shape;
+use crate::store::{Merge, Spool};
+
+struct Member {
+    side: usize,
+    rank: u32,
+    part: Part,
+}
+
+impl Member {
+    fn is_root(&self, comm: &Comm) -> bool {
+        self.part.call.root == if comm.is_inter() { ROOT_HERE } else { self.rank as i32 }
+    }
+
+    /// Its completing step, if it gets any data.
+    fn receiving(&self) -> Option<Step> {
+        self.part.done.filter(|_| self.part.call.receives)
+    }
+}
+
+/// Returns how many of the calls lack a member that is in the trace.
+pub(super) fn link(
+    context: &Context,
+    id: u32,
+    parts: &[(&Process, Spool<Part>)],
+    links: &mut Links,
+) -> u64 {
+    let comm = context.trace.comm(CommId(id));
+    let seats: Vec<_> = parts.iter().map(|(process, _)| process.seat(CommId(id))).collect();
+    let mut call =
+        OneCall { id, comm, members: Vec::new(), waiters: Vec::new(), sources: Vec::new() };
+    let mut partial = 0;
+    let mut merged = Merge::new(parts.iter().map(|(_, spool)| spool)).peekable();
+    while let Some((number, part)) = merged.next() {
+        call.members.extend(seats[number].map(|(side, rank)| Member { side, rank, part }));
+        if merged.peek().is_none_or(|(_, next)| next.call.ordinal != part.call.ordinal) {
+            partial += u64::from(call.members.len() < comm.traced());
+            if call.members.len() > 1 {
+                call.link(links);
+            }
+            call.members.clear();
+        }
+    }
+    partial
+}
+
+struct OneCall<'a> {
+    id: u32,
+    comm: &'a Comm,
+    members: Vec<Member>,
+    waiters: Vec<Step>,
+    sources: Vec<Step>,
+}
+
+impl OneCall<'_> {
+    fn link(&mut self, links: &mut Links) {
+        let (comm, shape) = (self.comm, self.members[0].part.call.shape);
+        let (pattern, strict) = match shape {
+            Shape::Barrier => (Pattern::Barrier, true),
+            Shape::AllToAll => (Pattern::AllToAll, true),
+            Shape::Exchange => (Pattern::AllToAll, false),
+            Shape::FromRoot => (Pattern::LateBroadcast, true),
+            Shape::ToRoot => (Pattern::EarlyReduce, true),
+            Shape::Scan => (Pattern::EarlyScan, true),
+            Shape::Neighbours => (Pattern::Neighbour, false),
+            Shape::Setup => (Pattern::CollectiveSetup, false),
+            Shape::Fence => (Pattern::RmaSync, false),
+        };
+        let bond = Bond { pattern, strict };
+        match shape {
+            Shape::Setup | Shape::Fence => {
+                self.choose(|member| member.part.done, |_| true);
+                links.join(&self.waiters, &self.sources, bond, Meeting::Comm(self.id));
+            }
+            Shape::Barrier | Shape::AllToAll | Shape::Exchange => {
+                let waits =
+                    |m: &Member| if shape == Shape::Barrier { m.part.done } else { m.receiving() };
+                for side in 0..=usize::from(comm.is_inter()) {
+                    self.choose(
+                        |m| waits(m).filter(|_| m.side == side),
+                        |m| m.side == comm.peer_side(side),
+                    );
+                    links.join(&self.waiters, &self.sources, bond, Meeting::Comm(self.id));
+                }
+            }
+            Shape::FromRoot => {
+                self.choose(|m| m.receiving().filter(|_| !m.is_root(comm)), |m| m.is_root(comm));
+                if let Some(&root) = self.sources.first() {
+                    self.waiters.iter().for_each(|&waiter| links.depend(waiter, root, bond));
+                }
+            }
+            Shape::ToRoot => {
+                let contributes = |m: &Member| m.part.call.sends && !m.is_root(comm);
+                self.choose(|m| m.receiving().filter(|_| m.is_root(comm)), contributes);
+                links.join(&self.waiters, &self.sources, bond, Meeting::Pair);
+            }
+            Shape::Scan => self.link_scan(bond, links),
+            Shape::Neighbours => self.link_neighbours(bond, links),
+        }
+    }
+
+    fn choose(
+        &mut self,
+        waits: impl Fn(&Member) -> Option<Step>,
+        source: impl Fn(&Member) -> bool,
+    ) {
+        self.waiters.clear();
+        self.waiters.extend(self.members.iter().filter_map(waits));
+        self.sources.clear();
+        self.sources.extend(self.members.iter().filter(|m| source(m)).map(|m| m.part.post));
+    }
+
+    /// Links each member to the last of those below it, and to the next below.
+    fn link_scan(&mut self, bond: Bond, links: &mut Links) {
+        self.members.sort_by_key(|member| member.rank);
+        let mut last = self.members[0].part.post;
+        for pair in self.members.windows(2) {
+            let below = pair[0].part.post;
+            last = latest([last, below]).unwrap_or(last);
+            if let Some(waiter) = pair[1].receiving() {
+                links.depend(waiter, last, bond);
+                if below != last {
+                    links.depend(waiter, below, bond);
+                }
+            }
+        }
+    }
+
+    fn link_neighbours(&mut self, bond: Bond, links: &mut Links) {
+        self.members.sort_by_key(|member| member.rank);
+        for member in &self.members {
+            let Some(waiter) = member.receiving() else { continue };
+            for source in self.comm.sources(member.rank) {
+                if let Ok(at) = self.members.binary_search_by_key(source, |member| member.rank) {
+                    links.depend(waiter, self.members[at].part.post, bond);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Matches the messages from one rank to another: the n-th send with a label goes to the n-th
+//! receive that was posted and got that label.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::context::Context;
+use crate::graph::{Bond, Links, Pattern, Step};
+use crate::link::parcels::{End, EndKind};
+use crate::scan::ops::{Label, Medium};
+use crate::store::{Merge, Spool};
+
+/// A small send that waits less than this for its receive only happened to overlap it.
+const COINCIDENCE_NS: u64 = 20_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Outcome {
+    /// Sends that no receive took.
+    pub unreceived: BTreeMap<Label, u64>,
+    /// Receives for which there is no send.
+    pub unsent: u64,
+    /// Messages whose other end fell into a gap.
+    pub half_seen: u64,
+    /// Matches that may be wrong, because threads posted at once or a gap lost the count.
+    pub ambiguous: u64,
+    /// Messages that arrived before they were sent, and by how much at most.
+    pub backwards: u64,
+    pub most_backwards_ns: u64,
+}
+
+struct Matcher<'a> {
+    sends: Merge<'a, End>,
+    /// Sends that were read in search of another.
+    passed: FxHashMap<Label, VecDeque<End>>,
+    doubtful: FxHashSet<Label>,
+    /// The posts of each label's last match, if either rank has several threads.
+    previous: Option<FxHashMap<Label, [Step; 2]>>,
+    outcome: Outcome,
+}
+
+pub(super) fn pair_up<'a>(
+    context: &Context,
+    (from, to): (u32, u32),
+    sends: impl Iterator<Item = &'a Spool<End>>,
+    receives: impl Iterator<Item = &'a Spool<End>>,
+    links: &mut Links,
+) -> Outcome {
+    let threaded = |rank| context.trace.process(rank).is_some_and(|p| p.threads().len() > 1);
+    let mut matcher = Matcher {
+        sends: Merge::new(sends),
+        passed: FxHashMap::default(),
+        doubtful: FxHashSet::default(),
+        previous: (threaded(from) || threaded(to)).then(FxHashMap::default),
+        outcome: Outcome::default(),
+    };
+    for (_, receive) in Merge::new(receives) {
+        matcher.receive(receive, links);
+    }
+    matcher.finish()
+}
+
+impl Matcher<'_> {
+    /// Takes the next send with the label, or the next run of missed ones.
+    #[inline]
+    fn next_send(&mut self, label: Label) -> Option<End> {
+        if !self.passed.is_empty()
+            && let Some(queue) = self.passed.get_mut(&label)
+        {
+            let send = queue.pop_front();
+            if queue.is_empty() {
+                self.passed.remove(&label);
+            }
+            return send;
+        }
+        for (_, send) in &mut self.sends {
+            if let EndKind::Missed { exact: false, .. } = send.kind {
+                self.doubtful.insert(send.label);
+            }
+            match send.kind {
+                EndKind::Missed { count: 0, .. } => {}
+                _ if send.label == label => return Some(send),
+                _ => self.passed.entry(send.label).or_default().push_back(send),
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn receive(&mut self, receive: End, links: &mut Links) {
+        let mut wanted = match receive.kind {
+            EndKind::Missed { count, exact } => {
+                self.doubtful.extend((!exact).then_some(receive.label));
+                count
+            }
+            _ => 1,
+        };
+        let seen = receive.kind == EndKind::Receive && receive.label.medium != Medium::Epoch;
+        while wanted > 0 {
+            let Some(send) = self.next_send(receive.label) else {
+                self.outcome.unsent += u64::from(seen);
+                return;
+            };
+            let (taken, left) = match (send.kind, receive.kind) {
+                (EndKind::Missed { count, exact }, _) => {
+                    self.outcome.half_seen += u64::from(seen);
+                    let taken = count.min(wanted);
+                    let kind = EndKind::Missed { count: count - taken, exact };
+                    (taken, (taken < count).then_some(End { kind, ..send }))
+                }
+                (_, EndKind::Missed { .. }) => {
+                    self.outcome.half_seen += 1;
+                    (1, None)
+                }
+                _ => {
+                    self.link(&send, &receive, links);
+                    (1, None)
+                }
+            };
+            wanted -= taken;
+            if let Some(left) = if receive.kind == EndKind::Probe { Some(send) } else { left } {
+                self.passed.entry(left.label).or_default().push_front(left);
+            }
+        }
+    }
+
+    #[inline]
+    fn link(&mut self, send: &End, receive: &End, links: &mut Links) {
+        if send.label.medium == Medium::Epoch {
+            let bond = Bond { pattern: Pattern::RmaSync, strict: false };
+            return links.depend(receive.post, send.post, bond);
+        }
+        let is_receive = receive.kind == EndKind::Receive;
+        let ambiguous = is_receive && self.is_ambiguous(send, receive);
+        self.outcome.ambiguous += u64::from(ambiguous);
+        if let Some(done) = receive.done {
+            if done.leave < send.post.enter && !ambiguous && is_receive {
+                let Outcome { backwards, most_backwards_ns: most, .. } = &mut self.outcome;
+                *backwards += 1;
+                *most = (send.post.enter - done.leave).max(*most);
+            }
+            links.depend(
+                done,
+                send.post,
+                Bond { pattern: Pattern::LateSender, strict: !ambiguous },
+            );
+        }
+        if let Some(done) = send.done.filter(|done| is_receive && receive.post.enter < done.leave) {
+            let waited = receive.post.enter.saturating_sub(done.enter);
+            let binds = send.kind == EndKind::Send { buffered: false } || waited > COINCIDENCE_NS;
+            if binds || waited > 0 {
+                links.pair(done, receive.post, Pattern::LateReceiver, binds);
+            }
+        }
+    }
+
+    #[inline]
+    fn is_ambiguous(&mut self, send: &End, receive: &End) -> bool {
+        /// Rival posts are neighbours in order, so a few labels are enough to remember.
+        const REMEMBERED: usize = 4096;
+        let mut ambiguous = !self.doubtful.is_empty() && self.doubtful.contains(&send.label);
+        if let Some(previous) = &mut self.previous {
+            if previous.len() == REMEMBERED {
+                previous.clear();
+            }
+            let posts = [send.post, receive.post];
+            let rivals = |(a, b): (&Step, &Step)| a.thread != b.thread && b.enter < a.leave;
+            let before = previous.insert(send.label, posts);
+            ambiguous |= before.is_some_and(|before| before.iter().zip(&posts).any(rivals));
+        }
+        ambiguous
+    }
+
+    fn finish(mut self) -> Outcome {
+        let rest = self.passed.into_values().flatten().chain(self.sends.map(|(_, send)| send));
+        for send in rest {
+            if matches!(send.kind, EndKind::Send { .. }) && send.label.medium != Medium::Epoch {
+                *self.outcome.unreceived.entry(send.label).or_default() += 1;
+            }
+        }
+        self.outcome
+    }
+}

@@ -1,0 +1,261 @@
+//! What a user should look at first. Each suspicion comes with a change that would remove it; the
+//! changes are replayed, and those that save enough time become findings.
+
+mod communication;
+mod machine;
+mod ranks;
+mod threads;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::blame::{Blame, Cause};
+use crate::names::{Label, Name, Names};
+use crate::place::{Class, Place};
+use crate::replay::scenario::Scenario;
+use crate::replay::selection::Selection;
+use crate::report::greatest_first;
+use crate::waits::Symptom;
+use crate::words::{percent, time};
+use crate::{Analysis, Pattern, Report, replay};
+
+/// The share of the run that a change must save to be worth a finding; more where the loss may be
+/// only the machine's noise, or the price that any parallel program pays.
+const WORTH_TELLING: f64 = 0.03;
+const WORTH_TELLING_IF_VAGUE: f64 = 0.05;
+
+/// Less than this is never worth telling, whatever its share.
+const LEAST_GAIN_S: f64 = 0.001;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingKind {
+    Hang,
+    Imbalance,
+    MovingImbalance,
+    SlowRank,
+    SerialSection,
+    Serialisation,
+    TinyMessages,
+    SlowTransfers,
+    Io,
+    UnexpectedMessages,
+    ThreadImbalance,
+    IdleThreads,
+    LockContention,
+    ForkJoin,
+    SmallTasks,
+    FewTasks,
+    SharedCores,
+    Overhead,
+    Healthy,
+    /// Time is lost, but in no one place.
+    Diffuse,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    /// The place, the evidence and the predicted gain.
+    pub text: String,
+    /// What to try.
+    pub advice: String,
+    pub gain_s: Option<f64>,
+    pub region: Option<Name>,
+    pub site: Option<Name>,
+    /// The ranks at fault, if it is only some.
+    pub ranks: Vec<u32>,
+}
+
+impl Finding {
+    fn new(kind: FindingKind, text: String, advice: &str) -> Self {
+        Self {
+            kind,
+            text,
+            advice: advice.into(),
+            gain_s: None,
+            region: None,
+            site: None,
+            ranks: Vec::new(),
+        }
+    }
+
+    fn at(self, label: &Label) -> Self {
+        Self { region: Some(label.region.clone()), site: label.site.clone(), ..self }
+    }
+
+    fn on(self, ranks: Vec<u32>) -> Self {
+        Self { ranks, ..self }
+    }
+
+    /// `change` begins the sentence: "Balancing it would save about".
+    fn gaining(mut self, change: &str, gain_s: f64, elapsed_s: f64) -> Self {
+        self.text += &format!(" {change} {} ({}).", time(gain_s), percent(gain_s / elapsed_s));
+        Self { gain_s: Some(gain_s), ..self }
+    }
+
+    fn is_vague(&self) -> bool {
+        use FindingKind::*;
+        matches!(
+            self.kind,
+            MovingImbalance | Serialisation | TinyMessages | SlowTransfers | ForkJoin
+        )
+    }
+}
+
+/// A finding that is still to be proved by a replay.
+struct Trial {
+    finding: Finding,
+    change: &'static str,
+    scenario: Scenario,
+}
+
+/// The waiting that one place caused, on all threads together.
+struct Suspect {
+    place: Place,
+    seconds: f64,
+    direct_s: f64,
+    /// The wait that it mostly ended.
+    symptom: Symptom,
+}
+
+struct Evidence<'a> {
+    analysis: &'a Analysis<'a>,
+    names: &'a Names<'a>,
+    blame: &'a Blame,
+}
+
+pub(crate) struct Trials<'a> {
+    evidence: Evidence<'a>,
+    proved: Vec<Finding>,
+    pub ideal_network_gain_s: f64,
+}
+
+impl<'a> Trials<'a> {
+    pub fn run(
+        analysis: &'a Analysis,
+        names: &'a Names,
+        blame: &'a Blame,
+        report: &Report,
+    ) -> Self {
+        let evidence = Evidence { analysis, names, blame };
+        let mut trials = ranks::trials(&evidence, report);
+        trials.extend(threads::trials(&evidence, report));
+        trials.extend(communication::file_trial(&evidence, report));
+        let mut ideal = Scenario::default();
+        ideal.make_network_ideal(analysis);
+        let scenarios: Vec<_> =
+            [&ideal].into_iter().chain(trials.iter().map(|t| &t.scenario)).collect();
+        let predicted = replay::predict(analysis, &scenarios);
+        let gain = |ns: f64| report.elapsed_s - ns / 1e9;
+        let results = trials.into_iter().zip(&predicted[1..]);
+        let proved =
+            results.map(|(t, &ns)| t.finding.gaining(t.change, gain(ns), report.elapsed_s));
+        Self { evidence, proved: proved.collect(), ideal_network_gain_s: gain(predicted[0]) }
+    }
+
+    /// `report` must have its efficiency by now.
+    pub fn conclude(self, report: &Report) -> Vec<Finding> {
+        let (evidence, mut findings) = (&self.evidence, self.proved);
+        let worth_telling = |finding: &Finding| {
+            let share = if finding.is_vague() { WORTH_TELLING_IF_VAGUE } else { WORTH_TELLING };
+            finding.gain_s.is_none_or(|gain| gain >= LEAST_GAIN_S.max(share * report.elapsed_s))
+        };
+        findings.retain(worth_telling);
+        ranks::drop_overlaps(&mut findings);
+        findings.extend(communication::serialisation(evidence, report, &findings));
+        findings.extend(communication::transfers(evidence, report, self.ideal_network_gain_s));
+        findings.extend(threads::overheads(report));
+        findings.extend(communication::unexpected_messages(report));
+        findings.retain(worth_telling);
+        let mut findings = greatest_first(findings, |finding| finding.gain_s.unwrap_or(0.0));
+
+        // Threads that take turns on a core cause just these, so that comes before them.
+        if let Some(shared) = machine::shared_cores(evidence) {
+            let noise = |finding: &Finding| {
+                finding.is_vague() && finding.kind != FindingKind::Serialisation
+            };
+            findings.insert(findings.iter().position(noise).unwrap_or(findings.len()), shared);
+        }
+        findings.extend(machine::overhead(report));
+        if findings.is_empty() {
+            findings.push(verdict(report));
+        }
+        findings
+    }
+}
+
+fn verdict(report: &Report) -> Finding {
+    const HEALTHY: f64 = 0.85;
+    let efficiency = report.efficiency.hybrid.parallel;
+    let (kind, text, advice) = if report.threads == 1 {
+        let text = "One thread ran, so no time is lost to waiting for others.".into();
+        (FindingKind::Healthy, text, "")
+    } else if efficiency >= HEALTHY {
+        let text = format!(
+            "This run is healthy: {} of its CPU time goes to the program's own work, and no one wait costs much.",
+            percent(efficiency)
+        );
+        (FindingKind::Healthy, text, "To go faster, speed up the work on the critical path.")
+    } else if report.elapsed_s < 20.0 * LEAST_GAIN_S {
+        let text = format!("The run took {}, which is too short to judge.", time(report.elapsed_s));
+        (FindingKind::Diffuse, text, "Record a longer run.")
+    } else {
+        let text = format!(
+            "{} of the CPU time goes to no work of the program's, but no single change would save {} of the run.",
+            percent(1.0 - efficiency),
+            percent(WORTH_TELLING_IF_VAGUE)
+        );
+        (FindingKind::Diffuse, text, "'weft report --show waits,causes' lists the small losses.")
+    };
+    Finding::new(kind, text, advice)
+}
+
+impl Evidence<'_> {
+    /// The places of the program's own work that caused the most waiting of some patterns.
+    fn suspects(
+        &self,
+        report: &Report,
+        patterns: impl Fn(Pattern) -> bool,
+        most: usize,
+    ) -> Vec<Suspect> {
+        let context = &self.analysis.survey.context;
+        let is_work = |cause: &&Cause| match cause.place {
+            Place::Region(region) => context.facts(region).class == Class::Work,
+            place => matches!(place, Place::Between(..)),
+        };
+        let mut places: BTreeMap<Place, (f64, BTreeMap<Symptom, f64>)> = BTreeMap::new();
+        for cause in self.blame.causes.iter().filter(is_work).filter(|c| patterns(c.symptom.0)) {
+            let (direct, symptoms) = places.entry(cause.place).or_default();
+            *direct += cause.direct_ns / 1e9;
+            *symptoms.entry(cause.symptom).or_default() += cause.ns / 1e9;
+        }
+        let suspects = places.into_iter().filter_map(|(place, (direct_s, symptoms))| {
+            let symptom = *symptoms.iter().max_by(|a, b| a.1.total_cmp(b.1))?.0;
+            Some(Suspect { place, seconds: symptoms.values().sum(), direct_s, symptom })
+        });
+        let weighty = suspects.filter(|suspect| share_of_cpu(report, suspect.seconds) >= 0.005);
+        greatest_first(weighty.collect(), |suspect| suspect.seconds)
+            .into_iter()
+            .take(most)
+            .collect()
+    }
+
+    fn select(&self, place: Place) -> Selection {
+        Selection::of(self.analysis, |_, spot| spot.place == place)
+    }
+
+    fn label(&self, place: Place) -> Label {
+        self.names.label(place)
+    }
+}
+
+fn share_of_cpu(report: &Report, seconds: f64) -> f64 {
+    seconds / (report.elapsed_s * report.threads as f64)
+}
+
+/// "1.6x".
+fn times(ratio: f64) -> String {
+    format!("{ratio:.*}x", if ratio < 1.15 { 2 } else { usize::from(ratio < 20.0) })
+}

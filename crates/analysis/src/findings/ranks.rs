@@ -1,0 +1,212 @@
+//! Work that is spread unevenly over the ranks.
+
+use std::collections::BTreeMap;
+
+use super::{Evidence, Finding, FindingKind, Suspect, Trial, share_of_cpu, times};
+use crate::Report;
+use crate::place::{Class, Place};
+use crate::replay::scenario::{Among, Scenario};
+use crate::replay::selection::Selection;
+use crate::words::{self, capital, percent, time};
+
+const SUSPECTS: usize = 3;
+
+/// The seconds that each process spends in some work, per thread that has any of it.
+struct Loads(Vec<f64>);
+
+impl Loads {
+    fn of(evidence: &Evidence, selection: &Selection) -> Self {
+        let load = |crew: &crate::context::Crew| {
+            let threads =
+                crew.threads.clone().map(|thread| selection.ns(evidence.analysis, thread));
+            let (sum, count) =
+                threads.filter(|&ns| ns > 0.0).fold((0.0, 0.0), |(s, n), ns| (s + ns, n + 1.0));
+            sum / f64::max(count, 1.0) / 1e9
+        };
+        Self(evidence.analysis.survey.context.crews.iter().map(load).collect())
+    }
+
+    fn mean(&self) -> f64 {
+        self.0.iter().sum::<f64>() / self.0.len() as f64
+    }
+
+    fn most(&self) -> f64 {
+        self.0.iter().copied().fold(0.0, f64::max)
+    }
+
+    /// Those that are well above the mean.
+    fn heavy(&self) -> Vec<usize> {
+        let limit = self.mean() + (self.most() - self.mean()) / 3.0;
+        (0..self.0.len()).filter(|&process| self.0[process] >= limit).collect()
+    }
+}
+
+pub(super) fn trials(evidence: &Evidence, report: &Report) -> Vec<Trial> {
+    if evidence.analysis.survey.linked.len() < 2 {
+        return Vec::new();
+    }
+    let suspects = evidence.suspects(report, |pattern| !pattern.is_openmp(), usize::MAX);
+    let all_work = Selection::of(evidence.analysis, |_, spot| spot.class == Class::Work);
+    let totals = Loads::of(evidence, &all_work);
+    let mut trials: Vec<_> =
+        suspects.iter().take(SUSPECTS).map(|s| one_place(evidence, report, s, &totals)).collect();
+    trials
+        .extend(suspects.first().and_then(|first| everywhere(evidence, first, &all_work, &totals)));
+    trials
+}
+
+fn ranks_of(evidence: &Evidence, processes: &[usize]) -> Vec<u32> {
+    processes.iter().map(|&process| evidence.analysis.survey.rank(process)).collect()
+}
+
+fn one_place(evidence: &Evidence, report: &Report, suspect: &Suspect, totals: &Loads) -> Trial {
+    let (analysis, label) = (evidence.analysis, evidence.label(suspect.place));
+    let selection = evidence.select(suspect.place);
+    let loads = Loads::of(evidence, &selection);
+    let heavy = ranks_of(evidence, &loads.heavy());
+    let (most, mean) = (time(loads.most()), time(loads.mean()));
+    let (phrase, ranks) = (&label.phrase, words::ranks(heavy.iter().copied()));
+    let waiting = format!(
+        "{} of all CPU time is spent waiting for {phrase}",
+        percent(share_of_cpu(report, suspect.seconds))
+    );
+    let spread =
+        if suspect.direct_s < 0.7 * suspect.seconds { ", and spreads from there" } else { "" };
+    let symptom =
+        format!("The wait shows up in {}{spread}.", evidence.names.call(suspect.symptom.1));
+    let up_to = if heavy.len() > 1 { "up to " } else { "" };
+
+    let mut scenario = Scenario::default();
+    let holders = loads.0.iter().filter(|&&load| load > 0.0).count();
+    let (finding, change) = if holders == loads.0.len() {
+        scenario.balance(analysis, &selection, Among::Ranks);
+        if scenario.levels_turns() {
+            let text =
+                format!("{waiting}, where a different rank is the slowest each time. {symptom}");
+            let advice = "If the work moves, balance it more often or synchronise less often. If it \
+                          does not, look for noise: unbound ranks, or other jobs on the nodes.";
+            (
+                Finding::new(FindingKind::MovingImbalance, text, advice),
+                "Evening it out would save about",
+            )
+        } else {
+            let text = format!(
+                "{waiting} on {ranks}: it takes {up_to}{most} there, against a mean of {mean}. {symptom}"
+            );
+            let advice = format!("Give {ranks} less of that work.");
+            (
+                Finding::new(FindingKind::Imbalance, text, &advice).on(heavy),
+                "Balancing it would save about",
+            )
+        }
+    } else {
+        // The others have no such work to enlarge, so these ranks shed what they have above the mean.
+        let mean_total = totals.mean();
+        scenario.scale(&selection, |thread| {
+            let process = analysis.survey.context.threads[thread].process;
+            let excess = (totals.0[process] - mean_total).max(0.0);
+            if loads.0[process] > 0.0 { (1.0 - excess / loads.0[process]).max(0.0) } else { 1.0 }
+        });
+        let text = format!("{waiting} on {ranks}: it takes {up_to}{most} there");
+        if holders == 1 && matches!(suspect.place, Place::Region(_)) {
+            let text = format!("{text}, and no other rank runs it. {symptom}");
+            let advice = "Share that work among the ranks, or let the others go on meanwhile.";
+            (
+                Finding::new(FindingKind::SerialSection, text, advice).on(heavy),
+                "Sharing it would save about",
+            )
+        } else {
+            let text =
+                format!("{text}, and the mean rank works {} in all. {symptom}", time(mean_total));
+            let advice = format!("Give {ranks} less work.");
+            (
+                Finding::new(FindingKind::Imbalance, text, &advice).on(heavy),
+                "Balancing the ranks would save about",
+            )
+        }
+    };
+    Trial { finding: finding.at(&label), change, scenario }
+}
+
+/// Ranks that are slower in many places at once.
+fn everywhere(
+    evidence: &Evidence,
+    first: &Suspect,
+    all_work: &Selection,
+    totals: &Loads,
+) -> Option<Trial> {
+    let (survey, heavy) = (&evidence.analysis.survey, totals.heavy());
+    let mut is_heavy = vec![false; totals.0.len()];
+    heavy.iter().for_each(|&process| is_heavy[process] = true);
+    let group_sizes = [totals.0.len() - heavy.len(), heavy.len()];
+    let mut places: BTreeMap<Place, [f64; 2]> = BTreeMap::new();
+    for (thread, scan) in survey.scans.iter().enumerate() {
+        let group = usize::from(is_heavy[survey.context.threads[thread].process]);
+        let spots = scan.timeline.spots.iter().zip(&evidence.analysis.resolved[thread].spot_ns);
+        for (spot, &ns) in spots.filter(|(spot, _)| spot.class == Class::Work) {
+            places.entry(spot.place).or_default()[group] += ns as f64 / group_sizes[group] as f64;
+        }
+    }
+    let [others, own] = places.values().fold([0.0; 2], |sum, ns| [sum[0] + ns[0], sum[1] + ns[1]]);
+    let ratio = Some(own / others).filter(|ratio| ratio.is_finite() && *ratio > 1.0)?;
+    let main_parts: Vec<_> = places.values().filter(|ns| ns[0] > 0.05 * others).collect();
+    let alike = |ns: &&[f64; 2]| (0.75..1.33).contains(&((ns[1] / ns[0] - 1.0) / (ratio - 1.0)));
+    let uniform = main_parts.len() >= 2 && main_parts.iter().all(alike);
+
+    let host = |process: usize| &survey.context.trace.processes[process].host;
+    let one_node = (0..is_heavy.len()).all(|p| is_heavy[p] == (host(p) == host(heavy[0])));
+    let ranks = ranks_of(evidence, &heavy);
+    let who = words::ranks(ranks.iter().copied());
+    let label = evidence.label(first.place);
+    let (symptom, verb) =
+        (evidence.names.call(first.symptom.1), if ranks.len() == 1 { "takes" } else { "take" });
+    let rest = format!("most of all in {}. The others wait in {symptom}.", label.phrase);
+    let finding = if uniform && (one_node || ranks.len() == 1) {
+        let node = host(heavy[0]);
+        let place = if one_node { format!(" (all of node {node})") } else { String::new() };
+        let text = format!(
+            "{}{place} {verb} {} as long as the others in every part of the work, {rest}",
+            capital(&who),
+            times(ratio)
+        );
+        let advice = format!(
+            "Unless there is more data there, the hardware is slower: look at the clock rate, the \
+             binding and other processes on {node}."
+        );
+        Finding::new(FindingKind::SlowRank, text, &advice)
+    } else {
+        let text = format!(
+            "{} {verb} {} as long as the others over several parts of the work, {rest}",
+            capital(&who),
+            times(ratio)
+        );
+        Finding::new(FindingKind::Imbalance, text, &format!("Give {who} less work."))
+    };
+    let mut scenario = Scenario::default();
+    let mean = totals.mean();
+    scenario.scale(all_work, |thread| match totals.0[survey.context.threads[thread].process] {
+        0.0 => 1.0,
+        total => mean / total,
+    });
+    // The missing region marks it as the finding on all the work.
+    Some(Trial {
+        finding: finding.on(ranks),
+        change: "Evening out the ranks would save about",
+        scenario,
+    })
+}
+
+/// The finding on all the work repeats those on single places. It replaces them if it names a slow
+/// rank, stays if it saves clearly more than they do, and goes otherwise.
+pub(super) fn drop_overlaps(findings: &mut Vec<Finding>) {
+    use FindingKind::{Imbalance, SerialSection, SlowRank};
+    let is_whole = |f: &Finding| matches!(f.kind, Imbalance | SlowRank) && f.region.is_none();
+    let is_part = |f: &Finding| matches!(f.kind, Imbalance | SerialSection) && f.region.is_some();
+    let Some(at) = findings.iter().position(is_whole) else { return };
+    let parts: f64 = findings.iter().filter(|f| is_part(f)).filter_map(|f| f.gain_s).sum();
+    let whole = findings.remove(at);
+    if whole.kind == SlowRank || whole.gain_s > Some(1.5 * parts) {
+        findings.retain(|finding| !is_part(finding) || finding.ranks != whole.ranks);
+        findings.push(whole);
+    }
+}

@@ -1,0 +1,254 @@
+//! Time that OpenMP threads lose.
+
+use std::collections::BTreeMap;
+
+use weft_format::{RegionId, RegionKind, Role};
+
+use super::{Evidence, Finding, FindingKind, Suspect, Trial, share_of_cpu, times};
+use crate::place::Place;
+use crate::replay::scenario::{Among, Scenario};
+use crate::replay::selection::Selection;
+use crate::report::{Name, greatest_first};
+use crate::words::{self, count, percent, plural, time};
+use crate::{Pattern, Report};
+
+/// Creating and scheduling a task takes from a few tenths of a microsecond to a few.
+const SMALL_TASK_S: f64 = 10e-6;
+
+pub(super) fn trials(evidence: &Evidence, report: &Report) -> Vec<Trial> {
+    let in_team = |pattern| matches!(pattern, Pattern::OmpBarrier | Pattern::OmpTaskwait);
+    let at_barriers = evidence.suspects(report, in_team, 3);
+    let when_idle = evidence.suspects(report, |pattern| pattern == Pattern::OmpIdle, 2);
+    let mut trials: Vec<_> =
+        at_barriers.iter().filter_map(|s| in_a_team(evidence, report, s)).collect();
+    trials.extend(
+        when_idle
+            .iter()
+            .map(|suspect| serial(evidence, report, suspect, "outside parallel regions")),
+    );
+    trials.extend(lock(evidence, report));
+    trials
+}
+
+fn lanes(evidence: &Evidence, thread: usize) -> f64 {
+    let context = &evidence.analysis.survey.context;
+    context.crews[context.threads[thread].process].lanes as f64
+}
+
+/// Work that one thread does while the rest of its team has none.
+fn serial(evidence: &Evidence, report: &Report, suspect: &Suspect, how: &str) -> Trial {
+    let (analysis, label) = (evidence.analysis, evidence.label(suspect.place));
+    let outside = suspect.symptom.0 == Pattern::OmpIdle;
+    let selection = Selection::of(analysis, |thread, spot| {
+        spot.place == suspect.place
+            && (!outside || analysis.survey.context.threads[thread].number == 0)
+    });
+    let longest = (0..analysis.survey.linked.len())
+        .map(|p| selection.process_ns(analysis, p))
+        .fold(0.0, f64::max);
+    let mut scenario = Scenario::default();
+    scenario.scale(&selection, |thread| 1.0 / lanes(evidence, thread));
+    let text = format!(
+        "{} of all CPU time is lost to idle OpenMP threads while one runs {}, for {} {how}.",
+        percent(share_of_cpu(report, suspect.seconds)),
+        label.phrase,
+        time(longest / 1e9)
+    );
+    let advice = match report.ranks {
+        1 => "Parallelise it, or overlap it with other work.",
+        _ => "Parallelise it, or run more ranks with fewer threads each.",
+    };
+    let finding = Finding::new(FindingKind::IdleThreads, text, advice).at(&label);
+    Trial { finding, change: "Running it on all threads would save about", scenario }
+}
+
+fn in_a_team(evidence: &Evidence, report: &Report, suspect: &Suspect) -> Option<Trial> {
+    let (analysis, context) = (evidence.analysis, &evidence.analysis.survey.context);
+    let region = suspect.place.region().map(|region| context.trace.region(RegionId(region)))?;
+    let (label, selection) = (evidence.label(suspect.place), evidence.select(suspect.place));
+    // The thread that is furthest above its rank's mean.
+    let excesses = context.crews.iter().flat_map(|crew| {
+        let mean = crew.threads.clone().map(|t| selection.ns(analysis, t)).sum::<f64>()
+            / crew.lanes as f64;
+        crew.threads.clone().map(move |thread| (thread, mean)).collect::<Vec<_>>()
+    });
+    let excess = |&(thread, mean): &(usize, f64)| selection.ns(analysis, thread) - mean;
+    let (thread, mean) = excesses.max_by(|a, b| excess(a).total_cmp(&excess(b)))?;
+    let crew = &context.crews[context.threads[thread].process];
+    let holders = crew.threads.clone().filter(|&t| selection.ns(analysis, t) > 0.0).count();
+    let lost = percent(share_of_cpu(report, suspect.seconds));
+    let barrier = evidence.names.call(suspect.symptom.1);
+
+    let mut scenario = Scenario::default();
+    if region.kind == RegionKind::Task {
+        let graph = report.task_graphs.iter().max_by(|a, b| a.work_s.total_cmp(&b.work_s))?;
+        if graph.work_s / (graph.tasks as f64) < SMALL_TASK_S {
+            return None;
+        }
+        let text = format!(
+            "{lost} of all CPU time is spent in {barrier} with no task to run, waiting for {}. The \
+             tasks hold {} of work and their longest chain takes {}, so they can keep {:.1} threads busy.",
+            label.phrase,
+            time(graph.work_s),
+            time(graph.span_s),
+            graph.work_s / graph.span_s
+        );
+        let advice = "Split the longest tasks, start them first, or remove dependences.";
+        let all: f64 =
+            (0..context.threads.len()).map(|thread| selection.ns(analysis, thread)).sum();
+        // Shared with the waiting threads, the same work would end this much sooner.
+        scenario.scale(&selection, |thread| {
+            (all / (all + suspect.seconds * 1e9)).max(1.0 / lanes(evidence, thread))
+        });
+        let finding = Finding::new(FindingKind::FewTasks, text, advice).at(&label);
+        return Some(Trial {
+            finding,
+            change: "Keeping all threads busy would save about",
+            scenario,
+        });
+    }
+    let one_at_a_time = ["single", "masked"].iter().any(|name| region.name.ends_with(name));
+    if holders == 1 || (region.role == Role::Workshare && one_at_a_time) {
+        return Some(serial(evidence, report, suspect, &format!("with the others in {barrier}")));
+    }
+
+    scenario.balance(analysis, &selection, Among::Threads);
+    let (kind, who) = if scenario.levels_turns() {
+        (FindingKind::MovingImbalance, "a different thread is the slowest each time".into())
+    } else {
+        let rank = context.process_of(thread).rank;
+        let of_rank = if report.ranks > 1 { format!(" of rank {rank}") } else { String::new() };
+        let (number, ratio) =
+            (context.threads[thread].number, times(selection.ns(analysis, thread) / mean));
+        (
+            FindingKind::ThreadImbalance,
+            format!("thread {number}{of_rank} has {ratio} the mean work"),
+        )
+    };
+    let text =
+        format!("{lost} of all CPU time is spent at the barrier after {}: {who}.", label.phrase);
+    let advice = match kind {
+        FindingKind::ThreadImbalance => {
+            "Try schedule(dynamic) or schedule(guided), or split the work more evenly."
+        }
+        _ => "Try schedule(dynamic) or nowait, and bind the threads with OMP_PROC_BIND=true.",
+    };
+    Some(Trial {
+        finding: Finding::new(kind, text, advice).at(&label),
+        change: "Balancing it would save about",
+        scenario,
+    })
+}
+
+fn lock(evidence: &Evidence, report: &Report) -> Option<Trial> {
+    let mut sites: BTreeMap<_, (f64, u64)> = BTreeMap::new();
+    for row in &report.locks {
+        let (seconds, waits) = sites.entry((&row.region, &row.site)).or_default();
+        (*seconds, *waits) = (*seconds + row.seconds, *waits + row.count);
+    }
+    let (key, (seconds, waits)) = sites.into_iter().max_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
+    let worst = report.locks.iter().find(|row| (&row.region, &row.site) == key)?;
+    let context = &evidence.analysis.survey.context;
+    let is_meant = |region: u32| {
+        let (name, site) = evidence.names.region(region);
+        context.facts(region).role == Role::LockWait && (&name, &site) == key
+    };
+    let region = (0..context.facts.len() as u32)
+        .filter(|&r| context.facts(r).role == Role::LockWait)
+        .find(|&r| is_meant(r))?;
+    let selection = Selection::of(evidence.analysis, |_, spot| {
+        context.role(spot.place) == Some(Role::LockWait)
+            && spot.place.region().is_some_and(is_meant)
+    });
+    let mut scenario = Scenario::default();
+    scenario.unbind(&selection);
+    scenario.scale(&selection, |_| 0.0);
+    let label = evidence.label(Place::Region(region));
+    let taken = worst.holder_site.as_ref().filter(|site| Some(*site) != worst.site.as_ref());
+    let text = format!(
+        "{} of all CPU time is spent waiting for the lock of {}, in {}. Most often thread {} holds it{}.",
+        percent(share_of_cpu(report, seconds)),
+        label.phrase,
+        plural(waits, "wait"),
+        worst.holder_thread,
+        taken.map(|site| format!(", from {site}")).unwrap_or_default()
+    );
+    let advice =
+        "Do less while holding the lock, use a reduction, or give each thread its own data.";
+    let finding = Finding::new(FindingKind::LockContention, text, advice).at(&label);
+    Some(Trial { finding, change: "Without contention the run would save about", scenario })
+}
+
+/// The runtime's own cost, where constructs are too small to pay for it.
+pub(super) fn overheads(report: &Report) -> Vec<Finding> {
+    let ranks = report.ranks as f64;
+    let place =
+        |site: &Option<Name>| site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
+    let mut findings = Vec::new();
+
+    let regions = sum_by_site(
+        report
+            .parallel_regions
+            .iter()
+            .map(|row| (&row.site, [row.fork_s + row.join_s, row.calls as f64, row.seconds])),
+    );
+    let all: f64 = regions.iter().map(|(_, [cost, ..])| cost).sum();
+    if let Some(&(site, [cost, calls, seconds])) =
+        regions.first().filter(|(_, [_, calls, _])| *calls >= 100.0)
+    {
+        let text = format!(
+            "Starting and ending parallel regions is costly. The one{} runs {} times for {} each, of which {} is its fork and join.",
+            place(site),
+            count((calls / ranks) as u64),
+            time(seconds / calls),
+            time(cost / calls)
+        );
+        let advice = "Move the parallel construct outside the loop around it, or try OMP_WAIT_POLICY=active with bound threads.";
+        let finding =
+            Finding { site: site.clone(), ..Finding::new(FindingKind::ForkJoin, text, advice) };
+        findings.push(finding.gaining(
+            "Free forks and joins would save up to",
+            all / ranks,
+            report.elapsed_s,
+        ));
+    }
+
+    let tasks = sum_by_site(
+        report.tasks.iter().map(|row| (&row.site, [row.count as f64, row.work_s, 0.0])),
+    );
+    let small =
+        |(_, [number, work, _]): &&(_, [f64; 3])| *number >= 1000.0 && work / number < SMALL_TASK_S;
+    if let Some(&(site, [number, work, _])) = tasks.iter().find(small) {
+        let text = format!(
+            "The {} tasks{} take {} each, too little to pay for creating and scheduling them.",
+            words::count(number as u64),
+            place(site),
+            time(work / number)
+        );
+        let advice = "Make each task larger: add a cut-off with final or if, or a grainsize.";
+        // Creation is hidden in the creator's time, so this takes all of the teams' time but the tasks' own.
+        let teams: f64 = report.parallel_regions.iter().map(|row| row.seconds).sum::<f64>() / ranks;
+        let in_tasks =
+            report.task_graphs.iter().map(|row| row.work_s).sum::<f64>() / report.threads as f64;
+        let gain = (teams - in_tasks).min(number * SMALL_TASK_S / ranks).min(report.elapsed_s);
+        let finding =
+            Finding { site: site.clone(), ..Finding::new(FindingKind::SmallTasks, text, advice) };
+        findings.push(finding.gaining("Larger tasks would save up to", gain, report.elapsed_s));
+    }
+    findings
+}
+
+/// Sorted by the first figure.
+fn sum_by_site<'a>(
+    rows: impl Iterator<Item = (&'a Option<Name>, [f64; 3])>,
+) -> Vec<(&'a Option<Name>, [f64; 3])> {
+    let mut sums: BTreeMap<_, [f64; 3]> = BTreeMap::new();
+    for (site, figures) in rows {
+        sums.entry(site)
+            .or_default()
+            .iter_mut()
+            .zip(figures)
+            .for_each(|(sum, figure)| *sum += figure);
+    }
+    greatest_first(sums.into_iter().collect(), |(_, figures)| figures[0])
+}

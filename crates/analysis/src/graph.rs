@@ -1,0 +1,197 @@
+//! The dependencies between threads.
+//!
+//! A *step* is a stretch that a thread spends in MPI or a runtime. Steps meet at *gates*: some
+//! steps signal a gate as they begin, and others cannot end before all those have. A message is a
+//! gate with one signal; a barrier is one gate with a signal from every member, so no operation
+//! costs more than its number of members.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::context::ThreadId;
+use crate::store::{Outbox, Record, Spool, Store};
+
+/// A kind of waiting. `docs/metrics.md` defines each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pattern {
+    LateSender,
+    LateReceiver,
+    Barrier,
+    AllToAll,
+    LateBroadcast,
+    EarlyReduce,
+    EarlyScan,
+    Neighbour,
+    CollectiveSetup,
+    RmaSync,
+    OmpBarrier,
+    OmpLock,
+    OmpTaskwait,
+    OmpIdle,
+}
+
+impl Pattern {
+    pub fn is_openmp(self) -> bool {
+        self >= Self::OmpBarrier
+    }
+
+    /// In words, for a table.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::LateSender => "late sender",
+            Self::LateReceiver => "late receiver",
+            Self::Barrier => "barrier",
+            Self::AllToAll => "all-to-all",
+            Self::LateBroadcast => "late broadcast",
+            Self::EarlyReduce => "early reduce",
+            Self::EarlyScan => "early scan",
+            Self::Neighbour => "late neighbour",
+            Self::CollectiveSetup => "collective setup",
+            Self::RmaSync => "one-sided sync",
+            Self::OmpBarrier => "OpenMP barrier",
+            Self::OmpLock => "OpenMP lock",
+            Self::OmpTaskwait => "OpenMP taskwait",
+            Self::OmpIdle => "idle workers",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Step {
+    pub enter: u64,
+    pub leave: u64,
+    pub thread: ThreadId,
+    /// Its slice in the thread's timeline.
+    pub index: u32,
+}
+
+/// Who is known to be in step once a gate opens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Meeting {
+    /// The two threads, if one waited.
+    Pair,
+    Team,
+    Comm(u32),
+}
+
+/// One step's side of a gate.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Link {
+    Signal {
+        step: u32,
+        gate: u64,
+        /// How many signals open the gate.
+        inputs: u32,
+        /// How many more steps this binds to the gate.
+        takers: u32,
+        /// A thread that was waiting for it.
+        wakes: Option<ThreadId>,
+    },
+    Await {
+        step: u32,
+        gate: u64,
+        /// The time and thread of the last signal.
+        opened: u64,
+        by: ThreadId,
+        pattern: Pattern,
+        meeting: Meeting,
+        /// Whether the step would have had to wait however late the signal came.
+        binds: bool,
+    },
+}
+
+impl Record for Link {
+    #[inline]
+    fn key(&self) -> u64 {
+        let (Self::Signal { step, .. } | Self::Await { step, .. }) = *self;
+        u64::from(step) << 1 | u64::from(matches!(self, Self::Await { .. }))
+    }
+}
+
+/// What a dependency means.
+#[derive(Clone, Copy)]
+pub(crate) struct Bond {
+    pub pattern: Pattern,
+    /// Whether the waiter cannot end first. If it seems to, the clocks are wrong. Otherwise a
+    /// waiter that ends first evidently did not depend on the signal.
+    pub strict: bool,
+}
+
+/// Collects links for whichever threads they concern.
+pub(crate) struct Links {
+    outbox: Outbox<ThreadId, Link>,
+    next_gate: u64,
+}
+
+impl Links {
+    /// No two collectors that `join` may have the same `number`.
+    pub fn new(store: &Arc<Store>, number: usize) -> Self {
+        let next_gate = 1 << 63 | (number as u64) << 36;
+        Self { outbox: Outbox::new(store), next_gate }
+    }
+
+    /// `waiter` cannot end before `source` begins.
+    #[inline]
+    pub fn depend(&mut self, waiter: Step, source: Step, bond: Bond) {
+        self.pair(waiter, source, bond.pattern, bond.strict || source.enter <= waiter.leave);
+    }
+
+    /// As `depend`; or, without `binds`, a wait that happened but need not happen again.
+    #[inline]
+    pub fn pair(&mut self, waiter: Step, source: Step, pattern: Pattern, binds: bool) {
+        if waiter.thread == source.thread {
+            return;
+        }
+        let gate = u64::from(source.thread) << 32 | u64::from(source.index);
+        let wakes = (waiter.enter < source.enter).then_some(waiter.thread);
+        let signal =
+            Link::Signal { step: source.index, gate, inputs: 1, takers: binds.into(), wakes };
+        self.outbox.push(source.thread, signal);
+        let (opened, by, meeting) = (source.enter, source.thread, Meeting::Pair);
+        let step = waiter.index;
+        self.outbox
+            .push(waiter.thread, Link::Await { step, gate, opened, by, pattern, meeting, binds });
+    }
+
+    /// None of `waiters` can end before all of `sources` have begun.
+    pub fn join(&mut self, waiters: &[Step], sources: &[Step], bond: Bond, meeting: Meeting) {
+        let Some(last) = latest(sources.iter().copied()).filter(|_| !waiters.is_empty()) else {
+            return;
+        };
+        let (gate, Bond { pattern, strict }) = (self.next_gate, bond);
+        self.next_gate += 1;
+        let mut takers = 0;
+        for waiter in waiters {
+            let (step, opened, by) = (waiter.index, last.enter, last.thread);
+            let binds = strict || opened <= waiter.leave;
+            takers += u32::from(binds);
+            self.outbox.push(
+                waiter.thread,
+                Link::Await { step, gate, opened, by, pattern, meeting, binds },
+            );
+        }
+        let inputs = sources.len() as u32;
+        for source in sources {
+            let wakes = match waiters {
+                [only] if *source == last && only.enter < last.enter => Some(only.thread),
+                _ => None,
+            };
+            let takers = std::mem::take(&mut takers);
+            self.outbox.push(
+                source.thread,
+                Link::Signal { step: source.index, gate, inputs, takers, wakes },
+            );
+        }
+    }
+
+    pub fn finish(self) -> Vec<(ThreadId, Spool<Link>)> {
+        self.outbox.finish()
+    }
+}
+
+/// The step that began last; of several, that of the first thread.
+pub(crate) fn latest(steps: impl IntoIterator<Item = Step>) -> Option<Step> {
+    steps.into_iter().max_by_key(|step| (step.enter, std::cmp::Reverse(step.thread)))
+}

@@ -1,0 +1,90 @@
+//! The communication records that one process hands to the exchange, sorted by who needs them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::graph::Step;
+use crate::scan::ops::{Call, Label};
+use crate::store::{Record, Spool};
+
+pub(crate) struct Parcels {
+    /// By the other rank.
+    pub sends: Vec<(u32, Spool<End>)>,
+    pub receives: Vec<(u32, Spool<End>)>,
+    /// By communicator and batch.
+    pub parts: Vec<((u32, u64), Spool<Part>)>,
+    /// By window.
+    pub epochs: Vec<(u32, Spool<Epoch>)>,
+}
+
+/// One end of a message.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct End {
+    /// Its place in the order in which the process posted its operations.
+    pub order: u64,
+    pub label: Label,
+    pub post: Step,
+    /// The step that completed it, if one was seen.
+    pub done: Option<Step>,
+    pub kind: EndKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum EndKind {
+    /// `buffered` if it is so small that the library is likely to take it without a receive.
+    Send {
+        buffered: bool,
+    },
+    Receive,
+    Probe,
+    /// Stands for messages that fell into a gap; perhaps more, unless `exact`.
+    Missed {
+        count: u64,
+        exact: bool,
+    },
+}
+
+impl Record for End {
+    #[inline]
+    fn key(&self) -> u64 {
+        self.order
+    }
+}
+
+/// One member's part in a collective.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub call: Call,
+    pub post: Step,
+    pub done: Option<Step>,
+}
+
+impl Record for Part {
+    fn key(&self) -> u64 {
+        self.call.ordinal
+    }
+}
+
+impl Part {
+    /// A communicator's collectives are shared out in batches.
+    pub fn address(&self) -> (u32, u64) {
+        const BATCH: u64 = 4096;
+        (self.call.comm, self.call.ordinal / BATCH)
+    }
+}
+
+/// From a lock of a window to its unlock.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Epoch {
+    /// A rank in the window, or negative for all.
+    pub target: i32,
+    pub exclusive: bool,
+    pub lock: Step,
+    pub unlock: Step,
+}
+
+impl Record for Epoch {
+    /// Whoever comes out of a contended unlock first held the lock first.
+    fn key(&self) -> u64 {
+        self.unlock.leave
+    }
+}

@@ -1,0 +1,51 @@
+//! Counts of what one process sent.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Volume {
+    pub count: u64,
+    pub bytes: u64,
+}
+
+impl Volume {
+    pub fn add(&mut self, count: u64, bytes: u64) {
+        self.count += count;
+        self.bytes = self.bytes.saturating_add(bytes);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Traffic {
+    /// By destination.
+    pub sent: FxHashMap<u32, Volume>,
+    /// By the number of bits in the size.
+    pub sizes: Vec<Volume>,
+    /// By communicator: messages sent, and collective calls.
+    pub comms: FxHashMap<u32, (Volume, u64)>,
+    /// By target: operations with the bytes towards it, and the bytes from it.
+    pub one_sided: BTreeMap<u32, (Volume, u64)>,
+    /// Messages to or from a process that is not in the trace and has no known rank.
+    pub with_strangers: u64,
+}
+
+impl Traffic {
+    #[inline]
+    pub(super) fn count_message(&mut self, peer: u32, comm: u32, bytes: u64) {
+        bucket(&mut self.sizes, bytes).add(1, bytes);
+        self.sent.entry(peer).or_default().add(1, bytes);
+        self.comms.entry(comm).or_default().0.add(1, bytes);
+    }
+}
+
+/// The bucket of a histogram by the number of bits in `value`.
+#[inline]
+pub(super) fn bucket<T: Default>(histogram: &mut Vec<T>, value: u64) -> &mut T {
+    let bits = (u64::BITS - value.leading_zeros()) as usize;
+    if bits >= histogram.len() {
+        histogram.resize_with(bits + 1, T::default);
+    }
+    &mut histogram[bits]
+}

@@ -1,0 +1,186 @@
+//! What regions, sites and places are called in results.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use weft_format::{CommId, CommKind, CommOrigin, RegionId, RegionKind, Role};
+use weft_read::{Location, Trace};
+
+use crate::Error;
+use crate::place::{NOWHERE, Place};
+use crate::scan::tree::path;
+use crate::survey::Survey;
+
+/// Text that many rows share.
+pub type Name = Arc<str>;
+
+#[derive(Clone)]
+pub(crate) struct Label {
+    /// For tables. `weft whatif` takes it.
+    pub region: Name,
+    pub site: Option<Name>,
+    /// For sentences, with the site.
+    pub phrase: Name,
+}
+
+pub(crate) struct Names<'a> {
+    trace: &'a Trace,
+    /// The user region in which each OpenMP construct spent the most time.
+    enclosing: FxHashMap<u32, (u64, u32)>,
+    regions: RefCell<FxHashMap<u32, (Name, Option<Name>)>>,
+    labels: RefCell<FxHashMap<Place, Label>>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(survey: &Survey<'a>) -> Self {
+        let trace = survey.context.trace;
+        let kind = |region: u32| trace.region(RegionId(region)).kind;
+        let mut enclosing = FxHashMap::default();
+        for nodes in survey.scans.iter().map(|scan| &scan.nodes) {
+            for node in nodes[1..].iter().filter(|node| kind(node.region) == RegionKind::OpenMp) {
+                let mut around = path(nodes, node.parent).map(|at| nodes[at as usize].region);
+                if let Some(user) = around.find(|&region| kind(region) == RegionKind::User) {
+                    let most = enclosing.entry(node.region).or_insert((0, user));
+                    *most = (node.inclusive.total, user).max(*most);
+                }
+            }
+        }
+        Self { trace, enclosing, regions: RefCell::default(), labels: RefCell::default() }
+    }
+
+    /// A region's own name, and its site: `file:line`, or else its function or address.
+    pub fn region(&self, region: u32) -> (Name, Option<Name>) {
+        let describe = || match region {
+            NOWHERE => ("(idle)".into(), None),
+            _ => {
+                let site =
+                    self.trace.location(RegionId(region)).map(|at| describe_site(&at).into());
+                (self.trace.region(RegionId(region)).name.as_str().into(), site)
+            }
+        };
+        self.regions.borrow_mut().entry(region).or_insert_with(describe).clone()
+    }
+
+    /// The function that holds a region's site.
+    pub fn function(&self, region: u32) -> Option<Name> {
+        let location = self.trace.location(RegionId(Some(region).filter(|&r| r != NOWHERE)?))?;
+        function(&location).map(Name::from)
+    }
+
+    /// "MPI_Send (halo.c:40)".
+    pub fn call(&self, region: u32) -> String {
+        let (name, site) = self.region(region);
+        with_site(&name, site.as_deref())
+    }
+
+    pub fn label(&self, place: Place) -> Label {
+        if let Some(label) = self.labels.borrow().get(&place) {
+            return label.clone();
+        }
+        let plain = |name: &str, phrase: &str| (name.to_owned(), None, phrase.to_owned());
+        let (region, site, phrase) = match place {
+            Place::Waiting => plain("(waiting)", "waiting"),
+            Place::Idle => plain("(starting OpenMP workers)", "starting OpenMP workers"),
+            Place::Unrecorded => plain("(not recorded)", "time that was not recorded"),
+            Place::Unexplained => plain("(unexplained)", "no known delay"),
+            Place::Region(region) => self.describe_region(region),
+            Place::Between(from, to) => {
+                let (name, site) = match (from, to) {
+                    (NOWHERE, NOWHERE) => ("code outside all regions".into(), None),
+                    (NOWHERE, _) => (format!("code before {}", self.call(to)), self.region(to).1),
+                    (_, NOWHERE) => {
+                        (format!("code after {}", self.call(from)), self.region(from).1)
+                    }
+                    _ if from == to => {
+                        (format!("code between calls of {}", self.call(to)), self.region(to).1)
+                    }
+                    _ => (
+                        format!("code from {} to {}", self.call(from), self.call(to)),
+                        self.region(to).1,
+                    ),
+                };
+                (name.clone(), site, format!("the {name}"))
+            }
+        };
+        let label = Label { region: region.into(), site, phrase: phrase.into() };
+        self.labels.borrow_mut().insert(place, label.clone());
+        label
+    }
+
+    fn describe_region(&self, region: u32) -> (String, Option<Name>, String) {
+        let (name, site) = self.region(region);
+        let definition = self.trace.region(RegionId(region));
+        if !matches!(definition.kind, RegionKind::OpenMp | RegionKind::Task) {
+            return (name.to_string(), site.clone(), with_site(&name, site.as_deref()));
+        }
+        let construct = match definition.role {
+            Role::ImplicitTask => "omp parallel",
+            _ => &name,
+        };
+        let user = self.enclosing.get(&region).map(|&(_, user)| self.region(user).0);
+        let holder = self.function(region).or_else(|| user.clone());
+        let title = holder.map_or(construct.into(), |holder| format!("{construct} in {holder}"));
+        let known = site.as_deref().filter(|site| !title.ends_with(site));
+        let mut phrase = format!("the {}", with_site(&title, known));
+        if let Some(user) = user.as_ref().filter(|user| !title.ends_with(&format!(" in {user}"))) {
+            phrase += &format!(" of {user}");
+        }
+        let user = user.filter(|_| definition.role.is_useful());
+        (user.map_or(title, |user| user.to_string()), site, phrase)
+    }
+
+    /// The program's name for a communicator, window or file, or else one from how it was made.
+    pub fn comm(&self, id: u32) -> Name {
+        let comm = self.trace.comm(CommId(id));
+        match (&comm.name, comm.kind, comm.origin) {
+            (Some(name), ..) if !name.is_empty() => name.as_str().into(),
+            (_, CommKind::Communicator, CommOrigin::World) => "MPI_COMM_WORLD".into(),
+            (_, CommKind::Communicator, CommOrigin::Own) => "MPI_COMM_SELF".into(),
+            (_, kind, _) => format!("{} {id}", kind.name()).into(),
+        }
+    }
+}
+
+fn with_site(name: &str, site: Option<&str>) -> String {
+    site.map_or_else(|| name.into(), |site| format!("{name} ({site})"))
+}
+
+fn describe_site(location: &Location) -> String {
+    location
+        .file_line()
+        .or_else(|| function(location).map(Into::into))
+        .unwrap_or_else(|| location.to_string())
+}
+
+/// The innermost function that the programmer wrote, and not one that a compiler outlined.
+fn function(location: &Location) -> Option<&str> {
+    let functions = location.frames.iter().filter_map(|frame| frame.function.as_deref());
+    let mut written = functions.map(|name| {
+        let outlined = ["._omp_fn", ".omp_outlined", ".omp_task_entry"];
+        &name[..outlined.iter().filter_map(|mark| name.find(mark)).min().unwrap_or(name.len())]
+    });
+    written.find(|name| !name.is_empty())
+}
+
+/// Which regions, by id, a user means: those of that name, or else those at that `file:line`, or
+/// else the OpenMP constructs of that function.
+pub(crate) fn find_regions(trace: &Trace, name: &str) -> Result<Vec<bool>, Error> {
+    let ids = || (0..trace.regions.len() as u32).map(RegionId);
+    let line = |id| trace.location(id).and_then(|location| location.file_line());
+    let holder = |id| {
+        let location = trace.location(id).filter(|_| trace.region(id).role.is_useful())?;
+        function(&location).map(str::to_owned)
+    };
+    let own = |id| Some(trace.region(id).name.clone());
+    let spellings: [&dyn Fn(RegionId) -> Option<String>; 3] = [&own, &line, &holder];
+    for spell in spellings {
+        let found: Vec<_> = ids().map(|id| spell(id).as_deref() == Some(name)).collect();
+        if found.contains(&true) {
+            return Ok(found);
+        }
+    }
+    let known: Vec<_> =
+        spellings.iter().flat_map(|spell| ids().skip(1).filter_map(spell)).collect();
+    Err(Error::unknown_region(name, known.iter().map(String::as_str)))
+}

@@ -1,0 +1,96 @@
+//! The spots that a change applies to.
+
+use rustc_hash::FxHashMap;
+use weft_format::Role;
+
+use crate::names::{Names, find_regions};
+use crate::place::{Class, Place, Spot};
+use crate::scan::tree::Node;
+use crate::{Analysis, Error};
+
+/// For each thread, the share of each of its spots that is meant; empty if none is.
+pub(crate) struct Selection(pub Vec<Vec<f64>>);
+
+impl Selection {
+    pub fn weighing(analysis: &Analysis, weigh: impl Fn(usize, &Spot) -> f64) -> Self {
+        let threads = analysis.survey.scans.iter().enumerate().map(|(thread, scan)| {
+            let weights: Vec<_> = scan.timeline.spots.iter().map(|s| weigh(thread, s)).collect();
+            if weights.iter().any(|&weight| weight > 0.0) { weights } else { Vec::new() }
+        });
+        Self(threads.collect())
+    }
+
+    pub fn of(analysis: &Analysis, wanted: impl Fn(usize, &Spot) -> bool) -> Self {
+        Self::weighing(analysis, |thread, spot| f64::from(u8::from(wanted(thread, spot))))
+    }
+
+    /// The work in a region and all that it calls, a library call's own time, or the code that a
+    /// report gives this name.
+    pub fn named(analysis: &Analysis, names: &Names, name: &str) -> Result<Self, Error> {
+        let survey = &analysis.survey;
+        let regions = match find_regions(survey.context.trace, name) {
+            Ok(regions) => regions,
+            Err(error) => {
+                let labelled = Self::of(analysis, |_, spot| {
+                    spot.class == Class::Work && *names.label(spot.place).region == *name
+                });
+                return if labelled.0.iter().all(Vec::is_empty) {
+                    Err(error)
+                } else {
+                    Ok(labelled)
+                };
+            }
+        };
+        let mut shares: Vec<Vec<f64>> = Vec::new();
+        for crew in &survey.context.crews {
+            let mut forked = FxHashMap::default();
+            for scan in &survey.scans[crew.threads.clone()] {
+                shares.push(node_shares(analysis, &scan.nodes, &regions, &mut forked));
+            }
+        }
+        Ok(Self::weighing(analysis, |thread, spot| match spot.place {
+            _ if spot.class == Class::Work => shares[thread][spot.node as usize],
+            Place::Region(region) if regions[region as usize] => {
+                f64::from(u8::from(spot.class == Class::Mpi))
+            }
+            _ => 0.0,
+        }))
+    }
+
+    /// The selected time of one thread, less its waiting.
+    pub fn ns(&self, analysis: &Analysis, thread: usize) -> f64 {
+        let resolved = &analysis.resolved[thread];
+        let own = resolved.spot_ns.iter().zip(&resolved.spot_wait_ns).map(|(all, wait)| all - wait);
+        self.0[thread].iter().zip(own).map(|(weight, ns)| weight * ns as f64).sum()
+    }
+
+    pub fn process_ns(&self, analysis: &Analysis, process: usize) -> f64 {
+        let threads = analysis.survey.context.crews[process].threads.clone();
+        threads.map(|thread| self.ns(analysis, thread)).sum()
+    }
+}
+
+/// The share of each node that lies inside one of `regions`. A worker's implicit task has the
+/// share that the same construct has on the threads before it, which `forked` gathers.
+fn node_shares(
+    analysis: &Analysis,
+    nodes: &[Node],
+    regions: &[bool],
+    forked: &mut FxHashMap<u32, (f64, f64)>,
+) -> Vec<f64> {
+    let mut shares = vec![0.0; nodes.len()];
+    for (at, node) in nodes.iter().enumerate().skip(1) {
+        let member = analysis.survey.context.facts(node.region).role == Role::ImplicitTask;
+        shares[at] = match forked.get(&node.region) {
+            _ if regions[node.region as usize] => 1.0,
+            Some((inside, all)) if node.parent == 0 && *all > 0.0 => inside / all,
+            _ => shares[node.parent as usize],
+        };
+        if member && node.parent != 0 {
+            let (inside, all) = forked.entry(node.region).or_default();
+            *inside += shares[at] * node.inclusive.total as f64;
+            *all += node.inclusive.total as f64;
+        }
+    }
+    shares
+}

@@ -1,0 +1,113 @@
+//! The efficiencies of the POP model. `docs/metrics.md` defines them.
+
+use serde::Serialize;
+
+use super::Name;
+use crate::Analysis;
+use crate::place::Class;
+use crate::words::seconds;
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Factors {
+    pub parallel: f64,
+    pub load_balance: f64,
+    pub communication: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Efficiency {
+    #[serde(flatten)]
+    pub hybrid: Factors,
+    /// The factors of MPI's communication efficiency.
+    pub serialisation: f64,
+    pub transfer: f64,
+    pub mpi: Factors,
+    pub openmp: Factors,
+}
+
+/// One rank's time within the window.
+#[derive(Clone, Debug, Serialize)]
+pub struct RankRow {
+    pub rank: u32,
+    pub host: Name,
+    /// The most that lived at once.
+    pub threads: usize,
+    pub useful_s: f64,
+    pub mpi_s: f64,
+    /// In the OpenMP runtime, and idle between its regions.
+    pub openmp_s: f64,
+    /// The part of the last two that is waiting.
+    pub waiting_s: f64,
+    /// Of the main thread alone.
+    pub outside_mpi_s: f64,
+}
+
+pub(super) fn by_rank(analysis: &Analysis) -> Vec<RankRow> {
+    let context = &analysis.survey.context;
+    let row = |process: usize| {
+        let (own, crew) = (&context.trace.processes[process], &context.crews[process]);
+        let sum = |ns: &dyn Fn(usize) -> u64| seconds(crew.threads.clone().map(ns).sum());
+        let outside =
+            |main| analysis.class_ns(main, |c| !matches!(c, Class::Mpi | Class::Unrecorded));
+        RankRow {
+            rank: own.rank,
+            host: own.host.as_str().into(),
+            threads: crew.lanes,
+            useful_s: sum(&|t| analysis.class_ns(t, |class| class == Class::Work)),
+            mpi_s: sum(&|t| analysis.class_ns(t, |class| class == Class::Mpi)),
+            openmp_s: sum(&|t| analysis.class_ns(t, |c| matches!(c, Class::Runtime | Class::Idle))),
+            waiting_s: sum(&|t| analysis.resolved[t].spot_wait_ns.iter().sum()),
+            outside_mpi_s: seconds(context.main_thread(process).map_or(0, outside)),
+        }
+    };
+    analysis.survey.chosen().map(row).collect()
+}
+
+pub(super) fn measure(
+    analysis: &Analysis,
+    ranks: &[RankRow],
+    ideal_network_gain: f64,
+) -> Efficiency {
+    let (survey, context) = (&analysis.survey, &analysis.survey.context);
+    let (mut longest_lane, mut length) = (0, 0);
+    for process in survey.chosen() {
+        let mut lanes = vec![0; context.crews[process].lanes];
+        for thread in context.crews[process].threads.clone() {
+            lanes[context.threads[thread].lane] += analysis.class_ns(thread, |c| c == Class::Work);
+            // This is the window's length, unless recording was paused or a region was asked for.
+            length = length.max(analysis.class_ns(thread, |class| class != Class::Unrecorded));
+        }
+        longest_lane = lanes.into_iter().fold(longest_lane, u64::max);
+    }
+    let paused = survey.scans.iter().any(|scan| scan.notes.gaps > 0);
+    let whole = !paused && survey.limits.region.is_none();
+    let length = seconds(if whole { survey.window.end - survey.window.start } else { length });
+
+    let threads: usize = ranks.iter().map(|row| row.threads).sum();
+    let useful = ranks.iter().map(|row| row.useful_s).sum::<f64>() / threads as f64;
+    let outside = ranks.iter().map(|row| row.outside_mpi_s);
+    let most_outside = outside.clone().fold(0.0, f64::max);
+    let hybrid = Factors::of(useful, seconds(longest_lane), length);
+    let mpi = Factors::of(outside.sum::<f64>() / ranks.len() as f64, most_outside, length);
+    let ideal = (length - ideal_network_gain).min(length).max(most_outside);
+    let openmp = Factors {
+        parallel: ratio(hybrid.parallel, mpi.parallel),
+        load_balance: ratio(hybrid.load_balance, mpi.load_balance),
+        communication: ratio(hybrid.communication, mpi.communication),
+    };
+    let (serialisation, transfer) = (ratio(most_outside, ideal), ratio(ideal, length).min(1.0));
+    Efficiency { hybrid, serialisation, transfer, mpi, openmp }
+}
+
+impl Factors {
+    fn of(mean: f64, most: f64, length: f64) -> Self {
+        let [parallel, load_balance, communication] =
+            [(mean, length), (mean, most), (most, length)].map(|(a, b)| ratio(a, b).min(1.0));
+        Self { parallel, load_balance, communication }
+    }
+}
+
+/// Where there is nothing, nothing is lost.
+fn ratio(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 1.0 }
+}

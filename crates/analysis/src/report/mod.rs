@@ -1,0 +1,133 @@
+//! The report, as data. Its serialisation is `weft report --json`, which `docs/json.md` describes.
+//! Rows with a rank are summed over that rank's threads.
+
+mod communication;
+mod efficiency;
+mod openmp;
+mod profile;
+mod run;
+mod waiting;
+
+use serde::Serialize;
+
+pub use self::communication::{CommRow, FileRow, MessageRow, OneSidedRow, SizeRow};
+pub use self::efficiency::{Efficiency, Factors, RankRow};
+pub use self::openmp::{LockRow, ParallelRow, TaskGraphRow, TaskRow, TaskSizeRow};
+pub use self::profile::{CallPathRow, ProfileRow, RegionRow, SampleRow, SiteRow, Spread};
+pub use self::run::{Abort, CounterRow, RecorderCost, SettingRow};
+pub(crate) use self::run::{abort, doubts_on_matching};
+pub use self::waiting::{CauseRow, PathRow, WaitRow};
+pub use crate::names::Name;
+use crate::names::Names;
+use crate::words::seconds;
+use crate::{Analysis, Error, Finding, blame, findings};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    pub complete: bool,
+    pub warnings: Vec<String>,
+    /// Remarks of the recorder that call for no doubt.
+    pub notes: Vec<String>,
+    pub command: Vec<String>,
+    pub ranks: usize,
+    pub threads: usize,
+    pub hosts: usize,
+    pub events: u64,
+    /// The length of the window, and where it starts.
+    pub elapsed_s: f64,
+    pub start_s: f64,
+    /// From the start of the first process to the end of the last.
+    pub total_s: f64,
+    pub abort: Option<Abort>,
+    pub findings: Vec<Finding>,
+    pub efficiency: Efficiency,
+    pub by_rank: Vec<RankRow>,
+    pub regions: Vec<RegionRow>,
+    pub profile: Vec<ProfileRow>,
+    pub call_paths: Vec<CallPathRow>,
+    pub mpi_sites: Vec<SiteRow>,
+    pub samples: Vec<SampleRow>,
+    pub waits: Vec<WaitRow>,
+    pub causes: Vec<CauseRow>,
+    pub critical_path: Vec<PathRow>,
+    pub messages: Vec<MessageRow>,
+    pub message_sizes: Vec<SizeRow>,
+    pub unmatched_messages: u64,
+    pub ambiguous_messages: u64,
+    pub communicators: Vec<CommRow>,
+    pub one_sided: Vec<OneSidedRow>,
+    pub files: Vec<FileRow>,
+    pub parallel_regions: Vec<ParallelRow>,
+    pub locks: Vec<LockRow>,
+    pub tasks: Vec<TaskRow>,
+    pub task_graphs: Vec<TaskGraphRow>,
+    pub counters: Vec<CounterRow>,
+    pub settings: Vec<SettingRow>,
+    pub recorder: RecorderCost,
+}
+
+impl Analysis<'_> {
+    pub fn report(&self) -> Result<Report, Error> {
+        let (survey, trace) = (&self.survey, self.survey.context.trace);
+        let blame = blame::assign(survey, &self.resolved)?;
+        let names = Names::new(survey);
+        let by_rank = efficiency::by_rank(self);
+        let mut hosts: Vec<_> = by_rank.iter().map(|row| &row.host).collect();
+        hosts.sort();
+        hosts.dedup();
+        let regions = profile::regions(self, &names);
+        let mut report = Report {
+            schema: crate::SCHEMA,
+            complete: trace.complete(),
+            warnings: Vec::new(),
+            notes: trace.sentences(weft_format::Severity::Info),
+            command: trace.processes[0].command.clone(),
+            ranks: by_rank.len(),
+            threads: by_rank.iter().map(|row| row.threads).sum(),
+            hosts: hosts.len(),
+            events: survey.chosen_threads().map(|thread| survey.scans[thread].notes.events).sum(),
+            elapsed_s: seconds(survey.window.end - survey.window.start),
+            start_s: seconds(survey.window.start),
+            total_s: seconds(trace.end),
+            abort: abort(survey, &names),
+            findings: Vec::new(),
+            efficiency: Efficiency::default(),
+            profile: profile::flat(&regions, &by_rank),
+            call_paths: profile::call_paths(self, &names, &by_rank),
+            mpi_sites: profile::mpi_sites(self, &names, &by_rank),
+            regions,
+            by_rank,
+            samples: Vec::new(),
+            waits: waiting::waits(self, &names),
+            causes: waiting::causes(survey, &names, &blame),
+            critical_path: waiting::critical_path(survey, &names, &blame),
+            messages: communication::messages(survey),
+            message_sizes: communication::sizes(survey),
+            unmatched_messages: run::unmatched(survey).0,
+            ambiguous_messages: survey.matching.pairs.values().map(|pair| pair.ambiguous).sum(),
+            communicators: communication::communicators(survey, &names),
+            one_sided: communication::one_sided(survey),
+            files: communication::files(survey, &names),
+            parallel_regions: openmp::parallel_regions(survey, &names),
+            locks: openmp::locks(survey, &names),
+            tasks: openmp::tasks(survey, &names),
+            task_graphs: openmp::task_graphs(survey),
+            counters: run::counters(survey),
+            settings: run::settings(survey),
+            recorder: run::recorder_cost(survey),
+        };
+        let trials = findings::Trials::run(self, &names, &blame, &report);
+        report.efficiency = efficiency::measure(self, &report.by_rank, trials.ideal_network_gain_s);
+        report.findings = trials.conclude(&report);
+        // Looking up sites can add warnings, so these come last.
+        report.warnings = run::warnings(survey, &names);
+        Ok(report)
+    }
+}
+
+/// Sorts the rows so that the greatest `size` comes first, and equal ones keep their order.
+pub fn greatest_first<T>(mut rows: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {
+    rows.sort_by(|a, b| size(b).total_cmp(&size(a)));
+    rows
+}

@@ -1,0 +1,251 @@
+//! Time by region, by call path and by MPI call site. These cover the whole run, and not only the
+//! window, unless the report is limited.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use weft_format::{RegionId, RegionKind, Role};
+
+use super::{Name, RankRow, greatest_first};
+use crate::Analysis;
+use crate::names::Names;
+use crate::place::Class;
+use crate::words::seconds;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RegionRow {
+    pub rank: u32,
+    pub name: Name,
+    pub kind: &'static str,
+    pub calls: u64,
+    pub inclusive_s: f64,
+    pub exclusive_s: f64,
+}
+
+/// A time over all ranks, those without any included.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Spread {
+    pub min_s: f64,
+    pub mean_s: f64,
+    pub max_s: f64,
+    pub max_rank: u32,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ProfileRow {
+    pub name: Name,
+    pub kind: &'static str,
+    pub calls: u64,
+    pub inclusive: Spread,
+    pub exclusive: Spread,
+}
+
+/// Rows come depth first, so a row's parent is the last one before it that is less deep.
+#[derive(Clone, Debug, Serialize)]
+pub struct CallPathRow {
+    pub depth: usize,
+    /// Only for OpenMP constructs.
+    pub site: Option<Name>,
+    #[serde(flatten)]
+    pub times: ProfileRow,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SiteRow {
+    pub name: Name,
+    pub site: Option<Name>,
+    pub function: Option<Name>,
+    pub calls: u64,
+    pub bytes: u64,
+    pub time: Spread,
+    pub waiting: Spread,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SampleRow {
+    pub rank: u32,
+    pub function: Name,
+    pub seconds: f64,
+}
+
+/// Builds a spread from times that come in order of rank.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Spreader {
+    done: Spread,
+    ranks: usize,
+    current: Option<(u32, f64)>,
+}
+
+impl Spreader {
+    pub fn add(&mut self, rank: u32, seconds: f64) {
+        if self.current.is_some_and(|(current, _)| current != rank) {
+            self.close_rank();
+        }
+        self.current.get_or_insert((rank, 0.0)).1 += seconds;
+    }
+
+    fn close_rank(&mut self) {
+        let Some((rank, time)) = self.current.take() else { return };
+        let done = &mut self.done;
+        done.min_s = if self.ranks == 0 { time } else { done.min_s.min(time) };
+        if self.ranks == 0 || time > done.max_s {
+            (done.max_s, done.max_rank) = (time, rank);
+        }
+        done.mean_s += time;
+        self.ranks += 1;
+    }
+
+    pub fn finish(mut self, ranks: usize) -> Spread {
+        self.close_rank();
+        let min_s = if self.ranks < ranks { 0.0 } else { self.done.min_s };
+        Spread { min_s, mean_s: self.done.mean_s / ranks as f64, ..self.done }
+    }
+}
+
+/// Calls and two times, on their way to a row.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    calls: u64,
+    times: [Spreader; 2],
+}
+
+impl Sums {
+    fn add(&mut self, rank: u32, calls: u64, times: [f64; 2]) {
+        self.calls += calls;
+        self.times.iter_mut().zip(times).for_each(|(spreader, time)| spreader.add(rank, time));
+    }
+
+    fn row(self, name: Name, kind: &'static str, ranks: usize) -> ProfileRow {
+        let [inclusive, exclusive] = self.times.map(|time| time.finish(ranks));
+        ProfileRow { name, kind, calls: self.calls, inclusive, exclusive }
+    }
+}
+
+pub(super) fn regions(analysis: &Analysis, names: &Names) -> Vec<RegionRow> {
+    let (survey, mut rows) = (&analysis.survey, Vec::new());
+    for process in survey.chosen() {
+        let mut totals: BTreeMap<u32, [u64; 3]> = BTreeMap::new();
+        for scan in &survey.scans[survey.context.crews[process].threads.clone()] {
+            for (namesake, timer) in &scan.names {
+                totals.entry(*namesake).or_default()[1] += timer.total;
+            }
+            for node in &scan.nodes[1..] {
+                let total = totals.entry(scan.names[node.name as usize].0).or_default();
+                (total[0], total[2]) = (total[0] + node.calls, total[2] + node.exclusive);
+            }
+        }
+        totals.retain(|_, total| *total != [0; 3]);
+        rows.extend(totals.into_iter().map(|(region, [calls, inclusive, exclusive])| RegionRow {
+            rank: survey.rank(process),
+            name: names.region(region).0,
+            kind: survey.context.trace.region(RegionId(region)).kind.name(),
+            calls,
+            inclusive_s: seconds(inclusive),
+            exclusive_s: seconds(exclusive),
+        }));
+    }
+    rows
+}
+
+pub(super) fn flat(regions: &[RegionRow], ranks: &[RankRow]) -> Vec<ProfileRow> {
+    let mut sums: BTreeMap<_, Sums> = BTreeMap::new();
+    for row in regions {
+        let times = [row.inclusive_s, row.exclusive_s];
+        sums.entry((&row.name, row.kind)).or_default().add(row.rank, row.calls, times);
+    }
+    let rows =
+        sums.into_iter().map(|((name, kind), sums)| sums.row(name.clone(), kind, ranks.len()));
+    greatest_first(rows.collect(), |row| row.exclusive.mean_s)
+}
+
+#[derive(Default)]
+struct Branch {
+    region: u32,
+    sums: Sums,
+    /// By region if it is a construct, and otherwise by its first namesake.
+    children: BTreeMap<u32, usize>,
+}
+
+/// Joins the threads' trees. A worker's implicit task goes where the same construct spent most time
+/// on the thread that forked it.
+pub(super) fn call_paths(
+    analysis: &Analysis,
+    names: &Names,
+    ranks: &[RankRow],
+) -> Vec<CallPathRow> {
+    let (survey, context) = (&analysis.survey, &analysis.survey.context);
+    let kind = |region| context.trace.region(RegionId(region)).kind;
+    let is_construct = |region| matches!(kind(region), RegionKind::OpenMp | RegionKind::Task);
+    let mut tree = vec![Branch::default()];
+    for process in survey.chosen() {
+        let mut forked: FxHashMap<u32, (u64, usize)> = FxHashMap::default();
+        for scan in &survey.scans[context.crews[process].threads.clone()] {
+            let mut branches = vec![0];
+            for node in &scan.nodes[1..] {
+                let facts = context.facts(node.region);
+                let region = if is_construct(node.region) { node.region } else { facts.namesake };
+                let parent = match forked.get(&region) {
+                    Some(&(_, fork)) if node.parent == 0 => fork,
+                    _ => branches[node.parent as usize],
+                };
+                if facts.role == Role::ImplicitTask && node.parent != 0 {
+                    let most = forked.entry(region).or_default();
+                    *most = (node.inclusive.total, parent).max(*most);
+                }
+                let fresh = tree.len();
+                let branch = *tree[parent].children.entry(region).or_insert(fresh);
+                if branch == fresh {
+                    tree.push(Branch { region, ..Branch::default() });
+                }
+                let times = [node.inclusive.total, node.exclusive].map(seconds);
+                tree[branch].sums.add(survey.rank(process), node.calls, times);
+                branches.push(branch);
+            }
+        }
+    }
+
+    let (mut rows, mut due) = (Vec::new(), vec![(0, 0)]);
+    let time = |branch: usize| tree[branch].sums.times[0].finish(1).mean_s;
+    while let Some((branch, depth)) = due.pop() {
+        let Branch { region, sums, children } = &tree[branch];
+        if branch > 0 && (sums.calls > 0 || time(branch) > 0.0) {
+            let (name, site) = names.region(*region);
+            let times = sums.row(name, kind(*region).name(), ranks.len());
+            rows.push(CallPathRow { depth, site: site.filter(|_| is_construct(*region)), times });
+        }
+        let below = depth + usize::from(branch > 0 && (sums.calls > 0 || time(branch) > 0.0));
+        let children = greatest_first(children.values().copied().collect(), |&child| time(child));
+        due.extend(children.into_iter().rev().map(|child| (child, below)));
+    }
+    rows
+}
+
+pub(super) fn mpi_sites(analysis: &Analysis, names: &Names, ranks: &[RankRow]) -> Vec<SiteRow> {
+    let survey = &analysis.survey;
+    let mut sites: BTreeMap<_, (u32, u64, Sums)> = BTreeMap::new();
+    for thread in survey.chosen_threads() {
+        let rank = survey.context.process_of(thread).rank;
+        for node in survey.scans[thread].nodes.iter().filter(|node| node.class == Class::Mpi) {
+            let fresh = (node.region, 0, Sums::default());
+            let (_, bytes, sums) = sites.entry(names.region(node.region)).or_insert(fresh);
+            let waiting = analysis.resolved[thread].spot_wait_ns.get(node.spot as usize);
+            *bytes = bytes.saturating_add(node.bytes);
+            sums.add(rank, node.calls, [node.exclusive, *waiting.unwrap_or(&0)].map(seconds));
+        }
+    }
+    let rows = sites.into_iter().map(|((name, site), (region, bytes, sums))| {
+        let [time, waiting] = sums.times.map(|time| time.finish(ranks.len()));
+        SiteRow {
+            name,
+            site,
+            function: names.function(region),
+            calls: sums.calls,
+            bytes,
+            time,
+            waiting,
+        }
+    });
+    let rows = rows.filter(|row| row.calls > 0 || row.time.max_s > 0.0);
+    greatest_first(rows.collect(), |row| row.time.mean_s)
+}

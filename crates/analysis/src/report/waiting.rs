@@ -1,0 +1,98 @@
+//! Waits, their causes and the critical path, by rank.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Name, greatest_first};
+use crate::blame::Blame;
+use crate::names::Names;
+use crate::place::Place;
+use crate::survey::Survey;
+use crate::words::seconds;
+use crate::{Analysis, Pattern};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct WaitRow {
+    pub rank: u32,
+    pub pattern: Pattern,
+    pub region: Name,
+    pub site: Option<Name>,
+    pub seconds: f64,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct CauseRow {
+    pub rank: u32,
+    pub region: Name,
+    pub site: Option<Name>,
+    pub seconds: f64,
+    /// The part that was spent waiting for this rank itself; the rest spread from there.
+    pub direct_s: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PathRow {
+    pub rank: u32,
+    pub region: Name,
+    pub site: Option<Name>,
+    pub seconds: f64,
+}
+
+pub(super) fn waits(analysis: &Analysis, names: &Names) -> Vec<WaitRow> {
+    let mut sums: BTreeMap<_, (u64, u64)> = BTreeMap::new();
+    for thread in analysis.survey.chosen_threads() {
+        let rank = analysis.survey.context.process_of(thread).rank;
+        for (&(pattern, region), waiting) in &analysis.resolved[thread].waiting {
+            let (ns, count) = sums.entry((rank, pattern, names.region(region))).or_default();
+            (*ns, *count) = (*ns + waiting.ns, *count + waiting.count);
+        }
+    }
+    let rows = sums.into_iter().map(|((rank, pattern, (region, site)), (ns, count))| WaitRow {
+        rank,
+        pattern,
+        region,
+        site,
+        seconds: seconds(ns),
+        count,
+    });
+    greatest_first(rows.collect(), |row| row.seconds)
+}
+
+fn key(survey: &Survey, names: &Names, thread: usize, place: Place) -> (u32, Name, Option<Name>) {
+    let label = names.label(place);
+    (survey.context.process_of(thread).rank, label.region, label.site)
+}
+
+/// Causes on every rank are kept, since they add up to the waits of the chosen ones.
+pub(super) fn causes(survey: &Survey, names: &Names, blame: &Blame) -> Vec<CauseRow> {
+    let mut sums: BTreeMap<_, (f64, f64)> = BTreeMap::new();
+    for cause in &blame.causes {
+        let (ns, direct) = sums.entry(key(survey, names, cause.thread, cause.place)).or_default();
+        (*ns, *direct) = (*ns + cause.ns, *direct + cause.direct_ns);
+    }
+    let rows = sums.into_iter().map(|((rank, region, site), (ns, direct))| CauseRow {
+        rank,
+        region,
+        site,
+        seconds: ns / 1e9,
+        direct_s: direct / 1e9,
+    });
+    greatest_first(rows.collect(), |row| row.seconds)
+}
+
+pub(super) fn critical_path(survey: &Survey, names: &Names, blame: &Blame) -> Vec<PathRow> {
+    let mut sums: BTreeMap<_, u64> = BTreeMap::new();
+    for &(thread, place, ns) in &blame.critical_path {
+        *sums.entry(key(survey, names, thread, place)).or_default() += ns;
+    }
+    let chosen = sums.into_iter().filter(|((rank, ..), _)| survey.limits.has_rank(*rank));
+    let rows = chosen.map(|((rank, region, site), ns)| PathRow {
+        rank,
+        region,
+        site,
+        seconds: seconds(ns),
+    });
+    greatest_first(rows.collect(), |row| row.seconds)
+}

@@ -1,0 +1,249 @@
+//! What the scan does with each event other than an enter or a leave.
+
+use weft_format::{CounterId, Event, IoOp, Role};
+use weft_read::Cursor;
+
+use super::ops::{Action, Call, Op, Route};
+use super::{Number, Scanner, Series, Watch, Watched};
+use crate::place::{Class, NOWHERE};
+
+/// More time than this after an implicit barrier is work, and not the runtime's way out.
+const EXIT_NS: u64 = 100_000;
+
+impl<F: FnMut(Op)> Scanner<'_, F> {
+    #[inline]
+    pub(super) fn take(&mut self, now: u64, event: Event, cursor: &Cursor) {
+        let route = |channel| Route::from(cursor.channel(channel));
+        let action = match event {
+            Event::Send { channel, bytes } => {
+                self.count_bytes(bytes);
+                Action::Send { route: route(channel), bytes }
+            }
+            Event::Receive { channel } => Action::Receive { route: route(channel) },
+            Event::Received { channel, .. } => Action::Received { route: route(channel) },
+            Event::Request { request } => Action::Request { request: request.0 },
+            Event::Complete { request } => Action::Complete { request: request.0 },
+            Event::Arrived { request, channel, .. } => {
+                Action::Arrived { request: request.0, route: route(channel) }
+            }
+            Event::Cancelled { request } => Action::Cancelled { request: request.0 },
+            Event::Abandoned { request } => Action::Abandoned { request: request.0 },
+            Event::Probed { channel, .. } => Action::Probed { route: route(channel) },
+            Event::Missed { channel, sent, received, exact } => {
+                Action::Missed { route: route(channel), sent, received, exact }
+            }
+            Event::Collective { op, comm, ordinal, root, sent, received } => {
+                self.count_bytes(sent);
+                let (shape, comm, sends, receives) = (op.into(), comm.0, sent > 0, received > 0);
+                Action::Collective(Call { shape, comm, ordinal, root, sends, receives })
+            }
+            Event::Rma { window, target, sent, received, .. } => {
+                self.count_bytes(sent.saturating_add(received));
+                Action::Rma { window: window.0, target, sent, received }
+            }
+            Event::RmaSync { op, window, target } => {
+                Action::RmaSync { window: window.0, target, op: op.into() }
+            }
+            Event::Await { request } if self.polls.is_empty() => {
+                return self.notes.last.awaited.push(request.0);
+            }
+            Event::Await { request } => return self.polls.awaited.push(request.0),
+            Event::Probe { channel } if self.polls.is_empty() => {
+                return self.notes.last.probed.push(route(channel));
+            }
+            Event::Probe { channel } => return self.polls.probed.push(route(channel)),
+            _ => return self.take_other(now, event),
+        };
+        self.act(action);
+    }
+
+    fn take_other(&mut self, now: u64, event: Event) {
+        match event {
+            Event::Resume { region } => self.enter(now, region.0, 0),
+            Event::Gap => self.begin_gap(now),
+            Event::Poll { region, calls, inside, span } => {
+                self.add_poll(now, region.0, calls.0.into(), inside.0, span.0);
+            }
+            Event::Tally { region, calls } if self.counts => {
+                let node = self.tree.child(self.context, region.0);
+                self.tree.nodes[node].calls += u64::from(calls.0);
+            }
+            Event::Flush { duration } => {
+                self.notes.flush_ns = self.notes.flush_ns.saturating_add(duration.0);
+            }
+            Event::Misuse { what, region } => {
+                *self.notes.misuses.entry((what, region.0)).or_default() += 1;
+            }
+            Event::Int64 { counter, value } => self.sample(now, counter, Number::Signed(value)),
+            Event::Uint64 { counter, value } => self.sample(now, counter, Number::Unsigned(value)),
+            Event::Float { counter, value } => self.sample(now, counter, Number::Float(value)),
+            Event::Double { counter, value } => self.sample(now, counter, Number::Double(value)),
+            Event::Io { op, file, bytes } if self.counts => self.use_file(file.0, op, bytes),
+            Event::Failed { .. } => {
+                self.notes.failed_calls += 1;
+                self.act(Action::Failed);
+            }
+            Event::Abort { code } => self.notes.abort = Some((now, self.step_region, code)),
+            _ => self.take_openmp(now, event),
+        }
+    }
+
+    fn take_openmp(&mut self, now: u64, event: Event) {
+        match event {
+            Event::Fork { team } => {
+                self.watch(Watch::Fork { team });
+                self.act(Action::Fork { team });
+            }
+            Event::Member { team, size, .. } => {
+                self.watch(Watch::Member { team, barriers: 0, barrier_ns: 0 });
+                self.act(Action::Member { team, size, busy: self.busy() });
+            }
+            Event::Acquire { lock } => self.watch(Watch::Lock { lock }),
+            Event::Release { lock } => {
+                self.reach(now, NOWHERE);
+                self.mark();
+                self.act(Action::Release { lock });
+            }
+            Event::TaskCreate { task, region, .. } => {
+                self.reach(now, NOWHERE);
+                self.mark();
+                self.act(Action::TaskCreate { task, site: region.0, busy: self.busy() });
+            }
+            Event::Depend { kind, address } => {
+                self.act(Action::Depend { access: kind.into(), address });
+            }
+            Event::GroupBegin => self.act(Action::GroupBegin),
+            Event::GroupEnd => self.watch(Watch::Group),
+            Event::TaskRun { task } => {
+                self.watch(Watch::Task);
+                self.act(Action::TaskRun { task, busy: self.busy() });
+            }
+            Event::TaskEnd { task } => {
+                self.mark();
+                self.act(Action::TaskEnd { task });
+            }
+            _ => {}
+        }
+    }
+
+    fn watch(&mut self, what: Watch) {
+        if self.tree.depth() > 0 {
+            self.watched.push(Watched { depth: self.tree.depth(), what });
+        }
+    }
+
+    /// The time so far outside the runtime.
+    fn busy(&self) -> u64 {
+        let waiting = self.in_step && matches!(self.step_class, Class::Runtime | Class::Idle);
+        (if waiting { self.step.enter } else { self.now }) - self.runtime_ns
+    }
+
+    fn step_role(&self) -> Option<Role> {
+        (self.step_region != NOWHERE).then(|| self.context.facts(self.step_region).role)
+    }
+
+    fn innermost_member(&mut self) -> Option<(u64, &mut u32, &mut u64)> {
+        self.watched.iter_mut().rev().find_map(|watched| match &mut watched.what {
+            Watch::Member { team, barriers, barrier_ns } => Some((*team, barriers, barrier_ns)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn note_runtime_step(&mut self, duration: u64) {
+        self.runtime_ns += duration;
+        // The step ended because a task was entered inside its region, which goes on.
+        let left_for_task = self.tree.nodes[self.tree.top().parent as usize].spot == self.spot;
+        if left_for_task
+            && matches!(self.step_role(), Some(Role::Barrier | Role::ImplicitBarrier))
+            && let Some((_, _, barrier_ns)) = self.innermost_member()
+        {
+            *barrier_ns += duration;
+        }
+    }
+
+    /// Runs just before the innermost region is left, if it is a step or is watched.
+    pub(super) fn note_leave(&mut self) {
+        match self.step_role().filter(|_| self.in_step) {
+            Some(Role::Init) if !self.ended => drop(self.notes.initialised.get_or_insert(self.now)),
+            Some(Role::Finalize) => self.notes.finalising = Some(self.step.enter),
+            Some(Role::Barrier | Role::ImplicitBarrier) => {
+                if let Some((team, barriers, barrier_ns)) = self.innermost_member() {
+                    let (number, earlier) = (*barriers, std::mem::take(barrier_ns));
+                    *barriers = number.wrapping_add(1);
+                    self.act(Action::Barrier { team, number, earlier });
+                }
+            }
+            Some(Role::TaskWait) => {
+                let depth = self.tree.depth();
+                let group = self
+                    .watched
+                    .last()
+                    .is_some_and(|w| w.depth == depth && matches!(w.what, Watch::Group));
+                self.act(Action::TaskWaitEnd { busy: self.busy(), group });
+            }
+            _ => {}
+        }
+        if let Some(file) = self.file.take() {
+            self.notes.files.entry(file).or_default().ns += self.now - self.step.enter;
+        }
+        let depth = self.tree.depth();
+        while let Some(watched) = self.watched.pop_if(|watched| watched.depth == depth) {
+            let action = match watched.what {
+                Watch::Fork { team } => Action::Join { team },
+                Watch::Member { team, .. } => {
+                    let closing = self.step_role() == Some(Role::ImplicitBarrier)
+                        && self.now - self.step.leave < EXIT_NS;
+                    let worked_until = if closing { self.step.enter } else { self.now };
+                    Action::MemberEnd { team, busy: self.busy(), worked_until }
+                }
+                Watch::Task => Action::TaskStop { busy: self.busy() },
+                Watch::Group => continue,
+                Watch::Lock { .. } if self.ended => continue,
+                Watch::Lock { lock } => Action::Acquired { lock },
+            };
+            self.act(action);
+        }
+    }
+
+    fn begin_gap(&mut self, now: u64) {
+        if self.in_step && self.step_class == Class::Unrecorded {
+            return;
+        }
+        self.reach(now, NOWHERE);
+        self.end_step();
+        self.begin_step(Class::Unrecorded, NOWHERE);
+        self.act(Action::Gap);
+        self.notes.gaps += 1;
+        self.attention = 0;
+    }
+
+    #[inline]
+    fn count_bytes(&mut self, bytes: u64) {
+        if self.counts {
+            let node = &mut self.tree.nodes[self.tree.top];
+            node.bytes = node.bytes.saturating_add(bytes);
+        }
+    }
+
+    fn use_file(&mut self, file: u32, op: IoOp, bytes: u64) {
+        self.count_bytes(bytes);
+        let key = (file, op == IoOp::Write);
+        let usage = self.notes.files.entry(key).or_default();
+        usage.calls += 1;
+        usage.bytes = usage.bytes.saturating_add(bytes);
+        if self.in_step {
+            self.file = Some(key);
+        } else {
+            usage.ns += self.step.leave - self.step.enter;
+        }
+    }
+
+    fn sample(&mut self, now: u64, counter: CounterId, value: Number) {
+        self.reach(now, NOWHERE);
+        if self.counts {
+            let sample = Series::of(now, value);
+            let series = self.notes.counters.entry(counter.0);
+            series.and_modify(|series| series.absorb(sample)).or_insert(sample);
+        }
+    }
+}

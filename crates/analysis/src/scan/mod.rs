@@ -1,0 +1,369 @@
+//! The one pass over a thread's events. It leaves totals, a timeline and a list of operations.
+
+mod counters;
+mod events;
+pub(crate) mod ops;
+mod polls;
+pub(crate) mod timeline;
+pub(crate) mod tree;
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use weft_format::{Event, Misuse, Role};
+
+pub use self::counters::Number;
+pub(crate) use self::counters::Series;
+use self::ops::{Action, Op, Route};
+use self::polls::Polls;
+use self::timeline::{IDLE, ROOT, Timeline, TimelineWriter, UNRECORDED};
+use self::tree::{Node, Timer, Tree};
+use crate::context::Context;
+use crate::graph::Step;
+use crate::place::{Class, NOWHERE};
+use crate::scope::{Scope, ScopeCursor};
+
+pub(crate) struct Scanned {
+    pub timeline: Timeline,
+    pub nodes: Vec<Node>,
+    /// The inclusive time of each name, which is given as its first region.
+    pub names: Vec<(u32, Timer)>,
+    pub notes: Notes,
+}
+
+/// Whatever else the events say.
+#[derive(Default)]
+pub(crate) struct Notes {
+    pub events: u64,
+    /// Calls that were folded into polls, and so are no events.
+    pub polled_calls: u64,
+    /// Enters and leaves of the program's own regions, and of MPI's and OpenMP's.
+    pub own_events: u64,
+    pub library_events: u64,
+    pub flush_ns: u64,
+    pub gaps: u64,
+    pub failed_calls: u64,
+    pub counters: FxHashMap<u32, Series>,
+    pub misuses: BTreeMap<(Misuse, u32), u64>,
+    /// By file, and whether it was written.
+    pub files: BTreeMap<(u32, bool), FileUse>,
+    /// When it first left an initialisation, and last entered a finalisation.
+    pub initialised: Option<u64>,
+    pub finalising: Option<u64>,
+    /// The time, region and error code of an abort.
+    pub abort: Option<(u64, u32, i32)>,
+    pub last: LastSeen,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct FileUse {
+    pub calls: u64,
+    pub bytes: u64,
+    pub ns: u64,
+}
+
+/// Where the thread was when its events ended.
+#[derive(Default)]
+pub(crate) struct LastSeen {
+    /// Outermost first. A polling loop counts as being inside its call.
+    pub open: Vec<u32>,
+    pub class: Option<Class>,
+    /// Since when it was in that step, or out of the last.
+    pub since: u64,
+    /// The region of the last step.
+    pub after: Option<u32>,
+    pub polling: bool,
+    /// What the step is waiting for, other than its own operations.
+    pub awaited: Vec<u32>,
+    pub probed: Vec<Route>,
+    pub lock: Option<u64>,
+}
+
+/// An open region whose end the other threads need to know of.
+struct Watched {
+    depth: usize,
+    what: Watch,
+}
+
+enum Watch {
+    Fork { team: u64 },
+    Member { team: u64, barriers: u32, barrier_ns: u64 },
+    Task,
+    Group,
+    Lock { lock: u64 },
+}
+
+struct Scanner<'a, F> {
+    context: &'a Context<'a>,
+    emit: F,
+    tree: Tree,
+    timeline: TimelineWriter,
+    notes: Notes,
+    now: u64,
+    /// `attend` is due before any event at or after this time.
+    attention: u64,
+    scope: ScopeCursor<'a>,
+    /// Whether the present is within the limits, and when that changes.
+    counts: bool,
+    scope_changes: u64,
+    /// The spot of the innermost region.
+    spot: u32,
+    /// The open step if `in_step`, and otherwise the last one.
+    step: Step,
+    step_region: u32,
+    step_class: Class,
+    in_step: bool,
+    /// The step's operations, which are handed on once nothing more can be added to it.
+    actions: Vec<(u64, bool, Action)>,
+    polls: Polls,
+    watched: Vec<Watched>,
+    /// Time in runtime steps, and idle.
+    runtime_ns: u64,
+    /// The file of the open call.
+    file: Option<(u32, bool)>,
+    /// Set once only the reader's own closing events remain.
+    ended: bool,
+}
+
+pub(crate) fn scan(
+    context: &Context,
+    thread: usize,
+    scope: &Scope,
+    emit: impl FnMut(Op),
+) -> Scanned {
+    let (process, stream) = (context.process_of(thread), context.stream(thread));
+    let info = &context.threads[thread];
+    let worker = info.number > 0 && is_worker(context, thread);
+    let life =
+        if info.number == 0 || worker { info.tenure.clone() } else { stream.start..stream.end };
+
+    let mut tree = Tree::new(if worker { Class::Idle } else { Class::Work });
+    tree.nodes[0].spot = if worker { IDLE } else { ROOT };
+    let mut scanner = Scanner {
+        context,
+        emit,
+        tree,
+        timeline: TimelineWriter::new(&context.store),
+        notes: Notes::default(),
+        now: 0,
+        attention: 0,
+        scope: scope.cursor(&(0..u64::MAX)),
+        counts: false,
+        scope_changes: 0,
+        spot: UNRECORDED,
+        step: Step { thread: thread as u32, ..Step::default() },
+        step_region: NOWHERE,
+        step_class: Class::Unrecorded,
+        in_step: true,
+        actions: Vec::new(),
+        polls: Polls::default(),
+        watched: Vec::new(),
+        runtime_ns: 0,
+        file: None,
+        ended: false,
+    };
+    scanner.attend(life.start, NOWHERE);
+
+    let mut cursor = context.trace.events(process, stream);
+    let mut events = 0;
+    while let Some((now, event)) = cursor.next() {
+        events += 1;
+        match event {
+            Event::Enter { region } => scanner.enter(now, region.0, 1),
+            Event::Leave => {
+                if cursor.still_open().is_some() {
+                    scanner.note_end();
+                }
+                scanner.leave(now);
+            }
+            _ => scanner.take(now, event, &cursor),
+        }
+    }
+    scanner.notes.events = events;
+    scanner.finish(life.end)
+}
+
+/// Whether the thread belongs to an OpenMP runtime, and so is idle outside its regions.
+fn is_worker(context: &Context, thread: usize) -> bool {
+    let mut events = context.trace.events(context.process_of(thread), context.stream(thread));
+    let first = events.find_map(|(_, event)| match event {
+        Event::Enter { region } | Event::Resume { region } => Some(context.facts(region.0).role),
+        _ => None,
+    });
+    first.is_none_or(|role| role == Role::ImplicitTask)
+}
+
+impl<F: FnMut(Op)> Scanner<'_, F> {
+    /// Brings the totals up to `now`, where the thread is about to enter `next` or `NOWHERE`.
+    #[inline(always)]
+    fn reach(&mut self, now: u64, next: u32) {
+        if now >= self.attention {
+            self.attend(now, next);
+        }
+        self.charge(now);
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, now: u64) {
+        let duration = now.saturating_sub(self.now);
+        self.now += duration;
+        self.tree.charge(if self.counts { duration } else { 0 });
+        if !self.in_step {
+            self.timeline.work(self.spot, duration);
+        }
+    }
+
+    /// Deals with all that is rare: the end of a gap or a polling loop, and the limits.
+    #[cold]
+    fn attend(&mut self, now: u64, next: u32) {
+        if self.in_step && self.step_class == Class::Unrecorded {
+            self.now = self.now.max(now);
+            (self.counts, self.scope_changes) = self.scope.at(self.now);
+            self.switch();
+        }
+        if !self.polls.is_empty() {
+            self.settle_polls(now, next);
+        }
+        self.cross_limits(now);
+        self.attention = self.scope_changes;
+    }
+
+    fn cross_limits(&mut self, now: u64) {
+        while self.scope_changes <= now && self.scope_changes < u64::MAX {
+            self.charge(self.scope_changes);
+            self.mark();
+            (self.counts, self.scope_changes) = self.scope.at(self.now);
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, now: u64, region: u32, calls: u64) {
+        self.reach(now, region);
+        self.tree.enter(self.context, region, if self.counts { calls } else { 0 });
+        self.follow_top();
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, now: u64) {
+        self.reach(now, NOWHERE);
+        if self.in_step || self.watched.last().is_some_and(|w| w.depth == self.tree.depth()) {
+            self.note_leave();
+        }
+        self.tree.leave();
+        self.follow_top();
+    }
+
+    #[inline(always)]
+    fn follow_top(&mut self) {
+        if self.in_step || self.tree.top().class != Class::Work {
+            self.switch();
+        } else {
+            self.notes.own_events += 1;
+            self.spot = self.timeline.spot(self.context, &mut self.tree.nodes, self.tree.top);
+        }
+    }
+
+    /// Ends the open step, and begins one if the innermost region is not the program's own.
+    fn switch(&mut self) {
+        self.notes.library_events += 1;
+        let spot = self.timeline.spot(self.context, &mut self.tree.nodes, self.tree.top);
+        let &Node { class, region, .. } = self.tree.top();
+        if !std::mem::take(&mut self.polls.lead_into_call) {
+            self.end_step();
+            if class != Class::Work {
+                self.begin_step(class, region);
+            }
+        }
+        self.spot = spot;
+    }
+
+    #[inline]
+    fn begin_step(&mut self, class: Class, region: u32) {
+        self.hand_on_actions();
+        self.step.index = self.timeline.begin_step(region);
+        (self.step.enter, self.step.leave) = (self.now, self.now);
+        (self.step_class, self.step_region, self.in_step) = (class, region, true);
+        if !self.ended {
+            let last = &mut self.notes.last;
+            last.awaited.clear();
+            last.probed.clear();
+        }
+    }
+
+    #[inline]
+    fn end_step(&mut self) {
+        if !std::mem::take(&mut self.in_step) {
+            return;
+        }
+        self.step.leave = self.now;
+        let spot = if self.step_class == Class::Unrecorded { UNRECORDED } else { self.spot };
+        self.timeline.end_step(self.now, spot);
+        if matches!(self.step_class, Class::Runtime | Class::Idle) {
+            self.note_runtime_step(self.now - self.step.enter);
+        }
+    }
+
+    /// Puts a step of no length into the work, for others to depend on.
+    fn mark(&mut self) {
+        if !self.in_step {
+            self.begin_step(Class::Unrecorded, NOWHERE);
+            self.end_step();
+        }
+    }
+
+    #[inline]
+    fn act(&mut self, action: Action) {
+        self.actions.push((self.now, self.counts, action));
+    }
+
+    #[inline]
+    fn hand_on_actions(&mut self) {
+        let Some(&(time, counts, _)) = self.actions.last() else { return };
+        let unfinished = self.ended && self.step.enter == self.notes.last.since;
+        if self.step_class == Class::Mpi && !unfinished {
+            self.actions.push((time, counts, Action::Return));
+        }
+        let (step, region) = (self.step, self.step_region);
+        for (time, counts, action) in self.actions.drain(..) {
+            (self.emit)(Op { time, step, region, counts, action });
+        }
+    }
+
+    /// Remembers where the thread's own events ended.
+    #[cold]
+    fn note_end(&mut self) {
+        if std::mem::replace(&mut self.ended, true) {
+            return;
+        }
+        let last = &mut self.notes.last;
+        last.open = self.tree.open_regions();
+        last.class = Some(if self.in_step { self.step_class } else { Class::Work });
+        last.since = if self.in_step { self.step.enter } else { self.step.leave };
+        last.after = Some(self.step_region).filter(|&region| region != NOWHERE && !self.in_step);
+        if let Some(&Watched { what: Watch::Lock { lock }, .. }) = self.watched.last() {
+            last.lock = Some(lock);
+        }
+        if let Some((region, since)) =
+            self.polls.spinning(self.context.process_of(self.step.thread as usize).end)
+        {
+            last.open.push(region);
+            (last.class, last.since, last.polling) = (Some(Class::Mpi), since, true);
+            last.after = None;
+            (last.awaited, last.probed) = (self.polls.awaited.clone(), self.polls.probed.clone());
+        }
+    }
+
+    fn finish(mut self, end: u64) -> Scanned {
+        self.note_end();
+        if !(self.in_step && self.step_class == Class::Unrecorded) {
+            self.reach(end, NOWHERE);
+        }
+        self.now = self.now.max(end);
+        self.end_step();
+        self.begin_step(Class::Unrecorded, NOWHERE);
+        self.now = self.now.max(self.context.trace.end);
+        self.end_step();
+        let Tree { nodes, names, .. } = self.tree;
+        Scanned { timeline: self.timeline.finish(), nodes, names, notes: self.notes }
+    }
+}

@@ -1,0 +1,264 @@
+//! The operations that tie a thread to others, as the scan hands them on.
+
+use serde::{Deserialize, Serialize};
+use weft_format::{CollectiveOp, DependKind, RmaSyncOp};
+use weft_read::{Channel, Peer};
+
+use crate::graph::Step;
+use crate::store::Record;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Op {
+    pub time: u64,
+    /// The step in which it happened, or the one just before.
+    pub step: Step,
+    /// The step's region, or `NOWHERE`.
+    pub region: u32,
+    /// Whether it is within the report's limits.
+    pub counts: bool,
+    pub action: Action,
+}
+
+impl Record for Op {
+    fn key(&self) -> u64 {
+        self.time
+    }
+}
+
+/// Most are the event of the same name. `busy` is the thread's time outside the runtime so far.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) enum Action {
+    Send {
+        route: Route,
+        bytes: u64,
+    },
+    Receive {
+        route: Route,
+    },
+    Received {
+        route: Route,
+    },
+    Request {
+        request: u32,
+    },
+    Complete {
+        request: u32,
+    },
+    Arrived {
+        request: u32,
+        route: Route,
+    },
+    Cancelled {
+        request: u32,
+    },
+    Abandoned {
+        request: u32,
+    },
+    Probed {
+        route: Route,
+    },
+    Missed {
+        route: Route,
+        sent: u64,
+        received: u64,
+        exact: bool,
+    },
+    Collective(Call),
+    Rma {
+        window: u32,
+        target: i32,
+        sent: u64,
+        received: u64,
+    },
+    RmaSync {
+        window: u32,
+        target: i32,
+        op: WindowSync,
+    },
+    Failed,
+    /// The MPI call of the operations before has returned.
+    Return,
+    Gap,
+
+    Fork {
+        team: u64,
+    },
+    Member {
+        team: u64,
+        size: u32,
+        busy: u64,
+    },
+    /// The step is the last of the member's barrier; it waited `earlier` between tasks before.
+    Barrier {
+        team: u64,
+        number: u32,
+        earlier: u64,
+    },
+    MemberEnd {
+        team: u64,
+        busy: u64,
+        worked_until: u64,
+    },
+    Join {
+        team: u64,
+    },
+    Acquired {
+        lock: u64,
+    },
+    Release {
+        lock: u64,
+    },
+    TaskCreate {
+        task: u64,
+        site: u32,
+        busy: u64,
+    },
+    Depend {
+        access: Access,
+        address: u64,
+    },
+    TaskRun {
+        task: u64,
+        busy: u64,
+    },
+    TaskStop {
+        busy: u64,
+    },
+    TaskEnd {
+        task: u64,
+    },
+    GroupBegin,
+    TaskWaitEnd {
+        busy: u64,
+        group: bool,
+    },
+}
+
+/// A channel, seen from one end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Route {
+    /// A rank of the trace, `ANY_PEER` or `UNKNOWN_PEER`.
+    pub peer: u32,
+    pub label: Label,
+}
+
+pub(crate) const ANY_PEER: u32 = u32::MAX;
+pub(crate) const UNKNOWN_PEER: u32 = u32::MAX - 1;
+
+/// Between two ranks, messages with the same label arrive in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Label {
+    pub comm: u32,
+    pub tag: i32,
+    pub medium: Medium,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Medium {
+    Plain,
+    Partitioned,
+    /// Post, start, complete and wait on a window, which pair up as messages do.
+    Epoch,
+}
+
+impl From<Channel> for Route {
+    #[inline]
+    fn from(Channel { comm, peer, tag, partitioned }: Channel) -> Self {
+        let peer = match peer {
+            Peer::Rank(rank) => rank,
+            Peer::Any => ANY_PEER,
+            Peer::Unknown => UNKNOWN_PEER,
+        };
+        let medium = if partitioned { Medium::Partitioned } else { Medium::Plain };
+        Self { peer, label: Label { comm: comm.0, tag, medium } }
+    }
+}
+
+/// One member's call of a collective.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Call {
+    pub shape: Shape,
+    pub comm: u32,
+    pub ordinal: u64,
+    pub root: i32,
+    pub sends: bool,
+    pub receives: bool,
+}
+
+/// Who waits for whom in a collective.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Shape {
+    Barrier,
+    AllToAll,
+    /// As `AllToAll`, but a member may need nothing from some of the others.
+    Exchange,
+    FromRoot,
+    ToRoot,
+    Scan,
+    Neighbours,
+    Setup,
+    Fence,
+}
+
+impl From<CollectiveOp> for Shape {
+    fn from(op: CollectiveOp) -> Self {
+        use CollectiveOp as Op;
+        match op {
+            Op::Barrier => Self::Barrier,
+            Op::Broadcast | Op::Scatter => Self::FromRoot,
+            Op::Gather | Op::Reduce => Self::ToRoot,
+            Op::Allgather | Op::Allreduce | Op::ReduceScatter => Self::AllToAll,
+            Op::Alltoall => Self::Exchange,
+            Op::Scan | Op::Exscan => Self::Scan,
+            Op::NeighbourAllgather | Op::NeighbourAlltoall => Self::Neighbours,
+            Op::Setup | Op::Io => Self::Setup,
+            Op::Fence => Self::Fence,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum WindowSync {
+    Lock { exclusive: bool },
+    Unlock,
+    Flush,
+    Post,
+    Start,
+    Complete,
+    Wait,
+}
+
+impl From<RmaSyncOp> for WindowSync {
+    fn from(op: RmaSyncOp) -> Self {
+        match op {
+            RmaSyncOp::LockExclusive => Self::Lock { exclusive: true },
+            RmaSyncOp::LockShared => Self::Lock { exclusive: false },
+            RmaSyncOp::Unlock => Self::Unlock,
+            RmaSyncOp::Flush => Self::Flush,
+            RmaSyncOp::Post => Self::Post,
+            RmaSyncOp::Start => Self::Start,
+            RmaSyncOp::Complete => Self::Complete,
+            RmaSyncOp::Wait => Self::Wait,
+        }
+    }
+}
+
+/// Sibling tasks with the same access to an address do not follow each other, unless it is `Write`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    Mutex,
+    Set,
+}
+
+impl From<DependKind> for Access {
+    fn from(kind: DependKind) -> Self {
+        match kind {
+            DependKind::In => Self::Read,
+            DependKind::Out | DependKind::InOut => Self::Write,
+            DependKind::MutexInOutSet => Self::Mutex,
+            DependKind::InOutSet => Self::Set,
+        }
+    }
+}

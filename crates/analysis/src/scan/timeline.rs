@@ -1,0 +1,118 @@
+//! Writes a thread's timeline: a slice for each step, and between two steps one slice for each
+//! place of work, however often it was visited. Its size thus follows the synchronisations and not
+//! the events.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::tree::Node;
+use crate::context::Context;
+use crate::place::{Class, NOWHERE, Place, Slice, Spot};
+use crate::store::{Spool, Store, Writer};
+
+pub(crate) const IDLE: u32 = 0;
+pub(crate) const UNRECORDED: u32 = 1;
+/// Collects the work outside all regions until the site that ends it is known.
+pub(crate) const ROOT: u32 = 2;
+
+pub(crate) struct Timeline {
+    /// From time zero on.
+    pub slices: Spool<Slice>,
+    pub spots: Vec<Spot>,
+}
+
+pub(super) struct TimelineWriter {
+    slices: Writer<Slice>,
+    spots: Vec<Spot>,
+    between: FxHashMap<(u32, u32), u32>,
+    /// The work since the last slice, by spot, and the spots that have any.
+    work: Vec<u64>,
+    worked: Vec<u32>,
+    end: u64,
+    /// The region of the last step.
+    last_site: u32,
+}
+
+impl TimelineWriter {
+    pub fn new(store: &Arc<Store>) -> Self {
+        let spots = [
+            (Place::Idle, Class::Idle),
+            (Place::Unrecorded, Class::Unrecorded),
+            (Place::Between(NOWHERE, NOWHERE), Class::Work),
+        ];
+        Self {
+            slices: Writer::new(store),
+            spots: spots.map(|(place, class)| Spot { place, class, node: 0 }).to_vec(),
+            between: FxHashMap::default(),
+            work: vec![0; spots.len()],
+            worked: Vec::new(),
+            end: 0,
+            last_site: NOWHERE,
+        }
+    }
+
+    fn add_spot(&mut self, spot: Spot) -> u32 {
+        self.spots.push(spot);
+        self.work.push(0);
+        self.spots.len() as u32 - 1
+    }
+
+    #[inline(always)]
+    pub fn spot(&mut self, context: &Context, nodes: &mut [Node], index: usize) -> u32 {
+        let node = &mut nodes[index];
+        if node.spot == NOWHERE {
+            let place = context.facts(node.region).place;
+            node.spot = self.add_spot(Spot { place, class: node.class, node: index as u32 });
+        }
+        node.spot
+    }
+
+    #[inline(always)]
+    pub fn work(&mut self, spot: u32, duration: u64) {
+        let work = &mut self.work[spot as usize];
+        if *work == 0 && duration > 0 {
+            self.worked.push(spot);
+        }
+        *work += duration;
+    }
+
+    /// Writes the work that led up to a step of `region`, and returns the step's index.
+    #[inline]
+    pub fn begin_step(&mut self, region: u32) -> u32 {
+        for at in 0..self.worked.len() {
+            let mut what = self.worked[at];
+            self.end += std::mem::take(&mut self.work[what as usize]);
+            if what == ROOT {
+                what = self.spot_between(self.last_site, region);
+            }
+            self.slices.push(Slice { end: self.end, what });
+        }
+        self.worked.clear();
+        if region != NOWHERE {
+            self.last_site = region;
+        }
+        self.slices.len() as u32
+    }
+
+    #[inline]
+    pub fn end_step(&mut self, end: u64, what: u32) {
+        self.end = end;
+        self.slices.push(Slice { end, what });
+    }
+
+    #[inline]
+    fn spot_between(&mut self, from: u32, to: u32) -> u32 {
+        if let Some(&spot) = self.between.get(&(from, to)) {
+            return spot;
+        }
+        let spot =
+            self.add_spot(Spot { place: Place::Between(from, to), class: Class::Work, node: 0 });
+        self.between.insert((from, to), spot);
+        spot
+    }
+
+    pub fn finish(self) -> Timeline {
+        Timeline { slices: self.slices.finish(), spots: self.spots }
+    }
+}

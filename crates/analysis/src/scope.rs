@@ -1,0 +1,179 @@
+//! The part of a run that a report is about.
+
+use std::ops::{Range, RangeInclusive};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use weft_format::Event;
+
+use crate::Error;
+use crate::context::Context;
+use crate::names;
+use crate::store::{Merge, Reader, Record, Spool, Writer};
+
+/// Limits a report. The whole trace is still read, since a cause may lie outside the limits.
+#[derive(Clone, Debug, Default)]
+pub struct Limits {
+    /// Nanoseconds from the start of the trace.
+    pub from: Option<u64>,
+    pub to: Option<u64>,
+    /// Only the time that a rank spends inside this region.
+    pub region: Option<String>,
+    /// All ranks if empty.
+    pub ranks: Vec<RangeInclusive<u32>>,
+}
+
+impl Limits {
+    pub(crate) fn has_rank(&self, rank: u32) -> bool {
+        self.ranks.is_empty() || self.ranks.iter().any(|range| range.contains(&rank))
+    }
+
+    pub(crate) fn limits_time(&self) -> bool {
+        self.from.is_some() || self.to.is_some() || self.region.is_some()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Interval {
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Record for Interval {
+    fn key(&self) -> u64 {
+        self.start
+    }
+}
+
+/// The disjoint intervals that count for one process, in order.
+pub(crate) struct Scope(Spool<Interval>);
+
+impl Scope {
+    pub fn of_each_process(context: &Context, limits: &Limits) -> Result<Vec<Self>, Error> {
+        let range = limits.from.unwrap_or(0)..limits.to.unwrap_or(u64::MAX);
+        let regions = limits.region.as_ref().map(|name| names::find_regions(context.trace, name));
+        let regions = regions.transpose()?;
+        let scope = |process: usize| {
+            let mut scope = Writer::new(&context.store);
+            let mut add = |Interval { start, end }| {
+                let (start, end) = (start.max(range.start), end.min(range.end));
+                if start < end {
+                    scope.push(Interval { start, end });
+                }
+            };
+            match &regions {
+                None => add(Interval { start: 0, end: u64::MAX }),
+                Some(regions) => visit_calls(context, process, regions, add),
+            }
+            Self(scope.finish())
+        };
+        Ok((0..context.crews.len()).into_par_iter().map(scope).collect())
+    }
+
+    /// From the start of the first interval to the end of the last.
+    pub fn extent(&self) -> Option<Range<u64>> {
+        let mut reader = self.0.reader();
+        Some(reader.try_get(0)?.start..reader.get(self.0.len() - 1).end)
+    }
+
+    pub fn cursor(&self, window: &Range<u64>) -> ScopeCursor<'_> {
+        let (intervals, window) = (self.0.reader(), window.clone());
+        let mut cursor = ScopeCursor { intervals, next: 0, current: 0..0, window };
+        cursor.advance();
+        cursor
+    }
+}
+
+/// Visits the intervals in which any thread of the process is inside one of `regions`.
+fn visit_calls(
+    context: &Context,
+    process: usize,
+    regions: &[bool],
+    mut visit: impl FnMut(Interval),
+) {
+    let calls = |thread: usize| {
+        let (mut calls, mut depth, mut start) = (Writer::new(&context.store), 0, 0);
+        for (now, event) in context.trace.events(context.process_of(thread), context.stream(thread))
+        {
+            match event {
+                Event::Enter { .. } | Event::Resume { .. } if depth > 0 => depth += 1,
+                Event::Enter { region } | Event::Resume { region }
+                    if regions[region.0 as usize] =>
+                {
+                    (depth, start) = (1, now);
+                }
+                Event::Leave if depth > 0 => {
+                    depth -= 1;
+                    if depth == 0 {
+                        calls.push(Interval { start, end: now });
+                    }
+                }
+                _ => {}
+            }
+        }
+        calls.finish()
+    };
+    let calls: Vec<_> = context.crews[process].threads.clone().map(calls).collect();
+    let mut joined: Option<Interval> = None;
+    for (_, call) in Merge::new(&calls) {
+        match &mut joined {
+            Some(open) if call.start <= open.end => open.end = open.end.max(call.end),
+            _ => joined.replace(call).into_iter().for_each(&mut visit),
+        }
+    }
+    joined.into_iter().for_each(visit);
+}
+
+/// Walks forwards through a scope, clipped to a window.
+pub(crate) struct ScopeCursor<'a> {
+    intervals: Reader<'a, Interval>,
+    next: usize,
+    current: Range<u64>,
+    window: Range<u64>,
+}
+
+impl ScopeCursor<'_> {
+    fn advance(&mut self) {
+        let clip = |time: u64| time.clamp(self.window.start, self.window.end);
+        self.current = match self.intervals.try_get(self.next) {
+            Some(interval) => clip(interval.start)..clip(interval.end),
+            None => u64::MAX..u64::MAX,
+        };
+        self.next += 1;
+    }
+
+    /// Whether `time` counts, and when that next changes.
+    pub fn at(&mut self, time: u64) -> (bool, u64) {
+        while self.current.end <= time && self.current.start < u64::MAX {
+            self.advance();
+        }
+        if time < self.current.start {
+            (false, self.current.start)
+        } else {
+            (true, self.current.end)
+        }
+    }
+
+    /// Visits the parts of a stretch that count. Stretches must come in order.
+    #[inline]
+    pub fn visit(&mut self, start: u64, end: u64, mut visit: impl FnMut(u64, u64)) {
+        while self.current.start < end {
+            let (from, to) = (start.max(self.current.start), end.min(self.current.end));
+            if from < to {
+                visit(from, to);
+            }
+            if self.current.end >= end {
+                break;
+            }
+            self.advance();
+        }
+    }
+
+    /// How much of a stretch counts.
+    #[inline]
+    pub fn overlap(&mut self, start: u64, end: u64) -> u64 {
+        let mut total = 0;
+        self.visit(start, end, |from, to| total += to - from);
+        total
+    }
+}

@@ -1,0 +1,53 @@
+//! Records on their way from one rank or thread to others.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Record, Spool, Store, Writer};
+
+/// Spools by address.
+pub(crate) struct Outbox<K, T> {
+    store: Arc<Store>,
+    writers: FxHashMap<K, Writer<T>>,
+}
+
+impl<K: Hash + Eq, T: Record> Outbox<K, T> {
+    pub fn new(store: &Arc<Store>) -> Self {
+        Self { store: store.clone(), writers: FxHashMap::default() }
+    }
+
+    #[inline]
+    pub fn push(&mut self, address: K, record: T) {
+        self.writers.entry(address).or_insert_with(|| Writer::new(&self.store)).push(record);
+    }
+
+    pub fn finish(self) -> Vec<(K, Spool<T>)> {
+        self.writers.into_iter().map(|(address, writer)| (address, writer.finish())).collect()
+    }
+}
+
+/// Gathers what was sent to each address, in order of address and then of sending. All records that
+/// cross from one rank to another pass through here or through `deliver_to_threads`.
+pub(crate) fn deliver<K: Ord + Copy, V>(mut sent: Vec<(K, V)>) -> Vec<(K, Vec<V>)> {
+    sent.sort_by_key(|(address, _)| *address);
+    let mut inboxes: Vec<(K, Vec<V>)> = Vec::new();
+    for (address, item) in sent {
+        match inboxes.last_mut() {
+            Some((last, items)) if *last == address => items.push(item),
+            _ => inboxes.push((address, vec![item])),
+        }
+    }
+    inboxes
+}
+
+/// As `deliver`, with an inbox for each of `threads`.
+pub(crate) fn deliver_to_threads<V>(
+    sent: impl IntoIterator<Item = (u32, V)>,
+    threads: usize,
+) -> Vec<Vec<V>> {
+    let mut inboxes: Vec<_> = std::iter::repeat_with(Vec::new).take(threads).collect();
+    sent.into_iter().for_each(|(thread, item)| inboxes[thread as usize].push(item));
+    inboxes
+}

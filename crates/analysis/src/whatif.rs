@@ -1,0 +1,81 @@
+//! Predicts the run time after a change.
+
+use serde::Serialize;
+use weft_read::describe_ranks;
+
+use crate::names::Names;
+use crate::replay::scenario::{Among, Scenario};
+use crate::replay::selection::Selection;
+use crate::words::seconds;
+use crate::{Analysis, Error, replay};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// The region's work takes `factor` times as long, on the ranks within the limits.
+    Scale { region: String, factor: f64 },
+    /// All ranks that run the region take the mean time for it; all threads, if one rank does.
+    Balance { region: String },
+    /// MPI calls take no time beyond waiting for their partners.
+    IdealNetwork,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Prediction {
+    pub schema: u32,
+    pub elapsed_s: f64,
+    pub predicted_s: f64,
+    pub warnings: Vec<String>,
+}
+
+impl Analysis<'_> {
+    /// Makes all the changes at once.
+    pub fn predict(&self, changes: &[Change]) -> Result<Prediction, Error> {
+        let (survey, names) = (&self.survey, Names::new(&self.survey));
+        let (mut scenario, mut warnings) = (Scenario::default(), Vec::new());
+        let select = |region: &str| {
+            let mut selection = Selection::named(self, &names, region)?;
+            for (thread, weights) in selection.0.iter_mut().enumerate() {
+                if !survey.limits.has_rank(survey.context.process_of(thread).rank) {
+                    weights.clear();
+                }
+            }
+            Ok(selection)
+        };
+        for change in changes {
+            let (region, selection) = match change {
+                Change::IdealNetwork => {
+                    scenario.make_network_ideal(self);
+                    continue;
+                }
+                Change::Scale { region, .. } | Change::Balance { region } => {
+                    (region, select(region)?)
+                }
+            };
+            let running =
+                survey.chosen().filter(|&process| selection.process_ns(self, process) > 0.0);
+            let running: Vec<_> = running.map(|process| survey.rank(process)).collect();
+            match change {
+                _ if running.is_empty() => {
+                    warnings.push(format!("{region:?} does no work in the time that is replayed."));
+                }
+                Change::Scale { factor, .. } => scenario.scale(&selection, |_| *factor),
+                _ => {
+                    let among = if running.len() > 1 { Among::Ranks } else { Among::Threads };
+                    scenario.balance(self, &selection, among);
+                    if running.len() < survey.chosen().count() {
+                        let ranks = describe_ranks(running);
+                        warnings.push(format!(
+                            "{region:?} runs only on {ranks}, and is balanced there alone. \
+                             To move work off them, use --scale."
+                        ));
+                    }
+                }
+            }
+        }
+        let predicted = replay::predict(self, &[&scenario])[0];
+        warnings.extend(survey.context.trace.warnings());
+        warnings.extend(crate::report::doubts_on_matching(survey));
+        let elapsed_s = seconds(survey.window.end - survey.window.start);
+        Ok(Prediction { schema: crate::SCHEMA, elapsed_s, predicted_s: predicted / 1e9, warnings })
+    }
+}

@@ -1,0 +1,176 @@
+//! `weft report`, and the summary after `weft run`.
+
+mod messages;
+mod overview;
+mod resources;
+mod time;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::ValueEnum;
+use weft_analysis::{Analysis, Options, Report};
+use weft_read::Trace;
+
+use crate::limits::Limits;
+use crate::page::{Page, Table, print_json};
+
+/// The lines that the default report's tables share.
+const TABLE_LINES: usize = 26;
+const FINDINGS_SHOWN: usize = 3;
+
+/// Say where a run's time went: findings, efficiency, profile, waits, messages and counters
+#[derive(clap::Args)]
+pub struct Args {
+    /// The trace [default: the newest in the working directory]
+    trace: Option<PathBuf>,
+    /// Print everything as JSON
+    #[arg(long, conflicts_with_all = ["all", "show", "rows"])]
+    json: bool,
+    /// Show every section, and not only one screen
+    #[arg(long, conflicts_with = "show")]
+    all: bool,
+    /// Show these sections
+    #[arg(long, value_name = "SECTIONS", value_delimiter = ',')]
+    show: Vec<Section>,
+    /// The most rows of each table; 0 for all [default: 20 with --all or --show]
+    #[arg(long, value_name = "N")]
+    rows: Option<usize>,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Section {
+    Findings,
+    Efficiency,
+    Profile,
+    CallPaths,
+    Mpi,
+    Waits,
+    Causes,
+    CriticalPath,
+    Ranks,
+    Messages,
+    Io,
+    Openmp,
+    Counters,
+    Settings,
+}
+
+impl Section {
+    /// The most telling table comes first.
+    fn tables(self, report: &Report, rows: usize) -> Vec<Table> {
+        let mut tables = match self {
+            Self::Findings | Self::Efficiency => Vec::new(),
+            Self::Profile => vec![time::profile(report, rows)],
+            Self::CallPaths => vec![time::call_paths(report, rows)],
+            Self::Mpi => vec![time::mpi_sites(report, rows), time::mpi_functions(report, rows)],
+            Self::Waits => vec![time::waits(report, rows)],
+            Self::Causes => vec![time::causes(report, rows)],
+            Self::CriticalPath => vec![time::critical_path(report, rows)],
+            Self::Ranks => vec![time::ranks(report, rows)],
+            Self::Messages => messages::tables(report, rows),
+            Self::Io => vec![resources::files(report, rows)],
+            Self::Openmp => resources::openmp(report, rows),
+            Self::Counters => vec![resources::counters(report, rows)],
+            Self::Settings => vec![resources::settings(report, rows)],
+        };
+        tables.retain(|table| !table.is_empty());
+        tables
+    }
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let path = crate::locate::trace(args.trace)?;
+    let report = analyse(&path, &args.limits.options()?)?;
+    if args.json {
+        print_json(&report)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let mut page = Page::default();
+    overview::heading(&mut page, &report, &overview::program(&report), &path);
+    args.limits.describe().inspect(|limits| page.paragraph("  ", limits));
+    overview::warnings(&mut page, &report, usize::MAX);
+    let rows = args.rows.map(|rows| if rows == 0 { usize::MAX } else { rows });
+    if args.all || !args.show.is_empty() {
+        let sections = if args.all { Section::value_variants() } else { &args.show };
+        in_full(&mut page, &report, sections, rows.unwrap_or(20), args.all);
+    } else {
+        one_screen(&mut page, &report, rows);
+    }
+    page.print()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn analyse(path: &Path, options: &Options) -> anyhow::Result<Report> {
+    Ok(Analysis::new(&Trace::open(path)?, options)?.report()?)
+}
+
+/// Prints the few lines that end `weft run`, on standard error.
+pub fn summarise(path: &Path) -> anyhow::Result<()> {
+    let (report, mut page) = (analyse(path, &Options::default())?, Page::default());
+    page.blank();
+    overview::heading(&mut page, &report, "weft", path);
+    overview::warnings(&mut page, &report, 3);
+    overview::findings(&mut page, &report, FINDINGS_SHOWN);
+    page.paragraph("  More: ", &format!("weft report {}", path.display()));
+    Ok(page.print_to_stderr()?)
+}
+
+fn one_screen(page: &mut Page, report: &Report, rows: Option<usize>) {
+    page.blank();
+    overview::findings(page, report, FINDINGS_SHOWN);
+    overview::efficiency_in_brief(page, report);
+
+    // Without regions of the program's own, the other tables say all that the profile does.
+    let annotated = report.profile.iter().any(|row| !["mpi", "openmp", "task"].contains(&row.kind));
+    let waits = report.by_rank.iter().map(|row| row.waiting_s).sum::<f64>();
+    let waits_matter = waits > 0.01 * report.elapsed_s * report.threads as f64;
+    let sections = [
+        (Section::Causes, waits_matter),
+        (Section::Profile, annotated),
+        (Section::Mpi, true),
+        (Section::Openmp, true),
+        (Section::Io, true),
+        (Section::Counters, true),
+    ];
+    let sections = sections
+        .iter()
+        .filter(|(section, wanted)| *wanted && !section.tables(report, 1).is_empty());
+    let sections: Vec<_> = sections.map(|(section, _)| section).collect();
+    let rows = rows.unwrap_or((TABLE_LINES / sections.len().max(1)).clamp(4, 12) - 2);
+    for section in sections {
+        page.table(&section.tables(report, rows)[0], true);
+    }
+    page.blank();
+    messages::in_brief(page, report);
+    overview::recording(page, report);
+    page.paragraph("More: ", "weft report --all, weft whatif");
+}
+
+fn in_full(page: &mut Page, report: &Report, sections: &[Section], rows: usize, all: bool) {
+    for &section in sections {
+        let tables = match section {
+            Section::Findings => {
+                page.blank();
+                overview::findings(page, report, usize::MAX);
+                continue;
+            }
+            Section::Efficiency => vec![overview::efficiency(report)],
+            _ => section.tables(report, rows),
+        };
+        tables.iter().for_each(|table| page.table(table, all));
+        if let Some(name) = section.to_possible_value().filter(|_| tables.is_empty() && !all) {
+            page.blank();
+            page.paragraph("", &format!("The trace has nothing for '{}'.", name.get_name()));
+        }
+    }
+    if all {
+        page.blank();
+        messages::in_brief(page, report);
+        overview::recording(page, report);
+        report.notes.iter().for_each(|note| page.paragraph("Note: ", note));
+    }
+}

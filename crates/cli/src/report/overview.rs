@@ -1,0 +1,125 @@
+//! The top and the bottom of a report.
+
+use std::path::Path;
+
+use weft_analysis::Report;
+use weft_analysis::report::Factors;
+use weft_analysis::words::{bytes, percent, plural, time};
+
+use crate::page::{Page, Table};
+
+pub fn program(report: &Report) -> String {
+    let path = report.command.first().map_or("run", String::as_str);
+    crate::printable(path.rsplit('/').next().unwrap_or(path))
+}
+
+/// "4 ranks x 2 threads on 2 nodes".
+pub fn size(report: &Report) -> String {
+    let (ranks, first) = (plural(report.ranks as u64, "rank"), report.by_rank[0].threads);
+    let size = match report.by_rank.iter().all(|row| row.threads == first) {
+        true if first == 1 => ranks,
+        true => format!("{ranks} x {first} threads"),
+        false => format!("{ranks} with {}", plural(report.threads as u64, "thread")),
+    };
+    if report.hosts > 1 {
+        format!("{size} on {}", plural(report.hosts as u64, "node"))
+    } else {
+        size
+    }
+}
+
+pub fn heading(page: &mut Page, report: &Report, name: &str, trace: &Path) {
+    let (elapsed, efficiency) =
+        (time(report.elapsed_s), percent(report.efficiency.hybrid.parallel));
+    let text = format!("{name}: {}, {elapsed}, parallel efficiency {efficiency}", size(report));
+    page.paragraph("", &format!("{text}    trace: {}", trace.display()));
+}
+
+pub fn warnings(page: &mut Page, report: &Report, most: usize) {
+    report.warnings.iter().take(most).for_each(|warning| page.paragraph("  ! ", warning));
+    if let Some(more @ 1..) = report.warnings.len().checked_sub(most) {
+        page.paragraph("  ! ", &format!("The report has {}.", plural(more as u64, "more warning")));
+    }
+}
+
+pub fn findings(page: &mut Page, report: &Report, most: usize) {
+    for (number, finding) in (1..).zip(&report.findings).take(most) {
+        page.paragraph(&format!("{number:>3}. "), &format!("{} {}", finding.text, finding.advice));
+    }
+    if let Some(more @ 1..) = report.findings.len().checked_sub(most) {
+        page.paragraph("     ", &format!("({more} more: weft report --show findings)"));
+    }
+}
+
+fn uses_mpi(report: &Report) -> bool {
+    !report.mpi_sites.is_empty()
+}
+
+fn is_threaded(report: &Report) -> bool {
+    report.threads > report.ranks
+}
+
+pub fn efficiency(report: &Report) -> Table {
+    let all = &report.efficiency;
+    let columns = match (uses_mpi(report), is_threaded(report)) {
+        (true, true) => vec![("hybrid", all.hybrid), ("MPI", all.mpi), ("OpenMP", all.openmp)],
+        (true, false) => vec![("MPI", all.mpi)],
+        (false, _) => vec![("threads", all.hybrid)],
+    };
+    let row = |name: &str, cell: &dyn Fn(&str, &Factors) -> Option<f64>| {
+        let cells = columns
+            .iter()
+            .map(|(title, factors)| cell(title, factors).map(percent).unwrap_or_default());
+        [name.to_owned()].into_iter().chain(cells).collect()
+    };
+    let rows = [
+        row("parallel", &|_, factors| Some(factors.parallel)),
+        row("  load balance", &|_, factors| Some(factors.load_balance)),
+        row("  communication", &|_, factors| Some(factors.communication)),
+        row("    serialisation", &|title, _| (title == "MPI").then_some(all.serialisation)),
+        row("    transfer", &|title, _| (title == "MPI").then_some(all.transfer)),
+    ];
+    let headings = ["Efficiency"].into_iter().chain(columns.iter().map(|column| column.0));
+    Table::new(headings, rows.into_iter().take(if uses_mpi(report) { 5 } else { 3 }), usize::MAX)
+}
+
+pub fn efficiency_in_brief(page: &mut Page, report: &Report) {
+    let all = &report.efficiency;
+    let product = |Factors { parallel, load_balance, communication }| {
+        let [parallel, balance, communication] =
+            [parallel, load_balance, communication].map(percent);
+        format!("{parallel} = load balance {balance} x communication {communication}")
+    };
+    let parts = format!(
+        "(serialisation {} x transfer {})",
+        percent(all.serialisation),
+        percent(all.transfer)
+    );
+    if report.threads > 1 {
+        page.blank();
+    }
+    match (uses_mpi(report), is_threaded(report)) {
+        _ if report.threads == 1 => {}
+        (true, true) => {
+            page.paragraph("Efficiency ", &product(all.hybrid));
+            page.paragraph("  MPI      ", &format!("{} {parts}", product(all.mpi)));
+            page.paragraph("  OpenMP   ", &product(all.openmp));
+        }
+        (true, false) => page.paragraph("Efficiency ", &format!("{} {parts}", product(all.hybrid))),
+        (false, _) => page.paragraph("Efficiency ", &product(all.hybrid)),
+    }
+}
+
+pub fn recording(page: &mut Page, report: &Report) {
+    let cost = &report.recorder;
+    let text = format!(
+        "{} in {} over {}; it cost about {} ({}). {}",
+        plural(report.events, "event"),
+        bytes(cost.event_bytes as f64),
+        time(report.total_s),
+        time(cost.seconds),
+        percent(cost.share),
+        if report.complete { "Nothing was lost." } else { "It is incomplete." }
+    );
+    page.paragraph("Recording: ", &text);
+}

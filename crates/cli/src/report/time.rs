@@ -1,0 +1,215 @@
+//! Tables of where the time went. Each has a row for a place, however many ranks there are.
+
+use std::collections::BTreeMap;
+
+use weft_analysis::Report;
+use weft_analysis::report::{Name, ProfileRow, Spread, greatest_first};
+use weft_analysis::words::{self, bytes, count, percent, time};
+
+use crate::page::Table;
+
+/// "MPI_Send (halo.c:40)", unless the name has its sites already.
+pub fn place(name: &str, site: &Option<Name>) -> String {
+    match site {
+        Some(site) if !name.contains(&**site) => format!("{name} ({site})"),
+        _ => name.into(),
+    }
+}
+
+/// The headings of a time with its spread over the ranks, if there are several.
+fn spread_headings<'a>(report: &Report, title: &'a str) -> Vec<&'a str> {
+    if report.ranks > 1 {
+        vec![title, "min", "max", "on rank"]
+    } else {
+        vec![title.trim_start_matches("mean ")]
+    }
+}
+
+fn spread_cells(report: &Report, spread: &Spread) -> Vec<String> {
+    let cells =
+        [time(spread.mean_s), time(spread.min_s), time(spread.max_s), spread.max_rank.to_string()];
+    cells[..if report.ranks > 1 { 4 } else { 1 }].to_vec()
+}
+
+fn profile_table<'a>(
+    report: &Report,
+    title: &str,
+    rows: impl Iterator<Item = (String, &'a ProfileRow)>,
+    most: usize,
+) -> Table {
+    let cells = |(name, row): (String, &ProfileRow)| {
+        [
+            vec![name, count(row.calls), time(row.inclusive.mean_s)],
+            spread_cells(report, &row.exclusive),
+        ]
+        .concat()
+    };
+    let total = if report.ranks > 1 { "mean total" } else { "total" };
+    Table::new(
+        [vec![title, "calls", total], spread_headings(report, "mean self")].concat(),
+        rows.map(cells),
+        most,
+    )
+}
+
+pub fn profile(report: &Report, most: usize) -> Table {
+    profile_table(
+        report,
+        "Profile",
+        report.profile.iter().map(|row| (row.name.to_string(), row)),
+        most,
+    )
+}
+
+/// The paths with the most time, in the order of the tree.
+pub fn call_paths(report: &Report, most: usize) -> Table {
+    const DEEPEST_INDENT: usize = 12;
+    let paths = &report.call_paths;
+    // A path is as weighty as its weightiest descendant, since workers add time below their fork.
+    let mut weights: Vec<_> = paths.iter().map(|row| row.times.inclusive.mean_s).collect();
+    let mut below: Vec<f64> = Vec::new();
+    for (row, weight) in paths.iter().zip(&mut weights).rev() {
+        below.resize(row.depth + 2, 0.0);
+        *weight = weight.max(std::mem::take(&mut below[row.depth + 1]));
+        below[row.depth] = below[row.depth].max(*weight);
+    }
+    let mut order = greatest_first((0..paths.len()).collect(), |&at| weights[at]);
+    order[..most.min(paths.len())].sort_unstable();
+    let rows = order.into_iter().map(|at| &paths[at]).map(|row| {
+        (
+            "  ".repeat(row.depth.min(DEEPEST_INDENT)) + &place(&row.times.name, &row.site),
+            &row.times,
+        )
+    });
+    profile_table(report, "Call paths", rows, most)
+}
+
+pub fn mpi_functions(report: &Report, most: usize) -> Table {
+    let rows = report.profile.iter().filter(|row| row.kind == "mpi");
+    let cells = |row: &ProfileRow| {
+        [vec![row.name.to_string(), count(row.calls)], spread_cells(report, &row.exclusive)]
+            .concat()
+    };
+    Table::new(
+        [vec!["MPI by function", "calls"], spread_headings(report, "mean time")].concat(),
+        rows.map(cells),
+        most,
+    )
+}
+
+pub fn mpi_sites(report: &Report, most: usize) -> Table {
+    let rows = report.mpi_sites.iter().map(|row| {
+        let data = if row.bytes > 0 { bytes(row.bytes as f64) } else { String::new() };
+        let waiting = if row.waiting.mean_s > 0.0 {
+            percent(row.waiting.mean_s / row.time.mean_s)
+        } else {
+            String::new()
+        };
+        let mut times = spread_cells(report, &row.time);
+        times.drain(1..times.len().min(2));
+        [vec![place(&row.name, &row.site), count(row.calls), data, waiting], times].concat()
+    });
+    let mut times = spread_headings(report, "mean time");
+    times.retain(|&heading| heading != "min");
+    Table::new([vec!["MPI by call site", "calls", "data", "waiting"], times].concat(), rows, most)
+}
+
+/// One key's seconds on each rank.
+struct Shares(Vec<(u32, f64)>);
+
+impl Shares {
+    /// Greatest first.
+    fn gather<K: Ord>(rows: impl Iterator<Item = (K, u32, f64)>) -> Vec<(K, Self)> {
+        let mut sums: BTreeMap<K, BTreeMap<u32, f64>> = BTreeMap::new();
+        for (key, rank, seconds) in rows {
+            *sums.entry(key).or_default().entry(rank).or_default() += seconds;
+        }
+        let shares = sums.into_iter().map(|(key, ranks)| (key, Self(ranks.into_iter().collect())));
+        greatest_first(shares.collect(), |(_, shares)| shares.total())
+    }
+
+    fn total(&self) -> f64 {
+        self.0.iter().map(|(_, seconds)| seconds).sum()
+    }
+
+    /// The time, its share of `whole`, and the ranks that have much of it.
+    fn cells(&self, report: &Report, whole: f64) -> Vec<String> {
+        const LONGEST_LIST: usize = 18;
+        let (top, most) =
+            self.0.iter().copied().fold((0, 0.0), |a, b| if b.1 > a.1 { b } else { a });
+        let ranks: Vec<_> =
+            self.0.iter().filter(|(_, seconds)| *seconds >= most / 3.0).map(|own| own.0).collect();
+        let list = words::ranks(ranks.iter().copied());
+        let list = match list.split_once(' ') {
+            _ if ranks.len() == report.ranks && report.ranks > 1 => "all".into(),
+            Some((_, list)) if list.len() <= LONGEST_LIST => list.into(),
+            _ => format!("{top} and {} more", ranks.len() - 1),
+        };
+        vec![time(self.total()), percent(self.total() / whole), list]
+    }
+}
+
+fn cpu_seconds(report: &Report) -> f64 {
+    report.elapsed_s * report.threads as f64
+}
+
+pub fn waits(report: &Report, most: usize) -> Table {
+    let rows = report
+        .waits
+        .iter()
+        .map(|row| ((&row.region, &row.site, row.pattern), row.rank, row.seconds));
+    let rows = Shares::gather(rows).into_iter().map(|((region, site, pattern), shares)| {
+        [
+            vec![place(region, site), pattern.describe().into()],
+            shares.cells(report, cpu_seconds(report)),
+        ]
+        .concat()
+    });
+    Table::new(["Waits", "<pattern", "summed", "of CPU", "<on ranks"], rows, most)
+}
+
+fn by_place<'a>(
+    report: &Report,
+    rows: impl Iterator<Item = ((&'a Name, &'a Option<Name>), u32, f64)>,
+    whole: f64,
+) -> Vec<Vec<String>> {
+    let cells = |((region, site), shares): ((&Name, _), Shares)| {
+        [vec![place(region, site)], shares.cells(report, whole)].concat()
+    };
+    Shares::gather(rows).into_iter().map(cells).collect()
+}
+
+pub fn causes(report: &Report, most: usize) -> Table {
+    let rows = report.causes.iter().map(|row| ((&row.region, &row.site), row.rank, row.seconds));
+    Table::new(
+        ["Causes of waiting", "caused", "of CPU", "<on ranks"],
+        by_place(report, rows, cpu_seconds(report)),
+        most,
+    )
+}
+
+pub fn critical_path(report: &Report, most: usize) -> Table {
+    let rows =
+        report.critical_path.iter().map(|row| ((&row.region, &row.site), row.rank, row.seconds));
+    Table::new(
+        ["Critical path", "time", "of run", "<on ranks"],
+        by_place(report, rows, report.elapsed_s),
+        most,
+    )
+}
+
+/// All ranks in order if they fit, and otherwise the busiest and the least busy.
+pub fn ranks(report: &Report, most: usize) -> Table {
+    let (mut rows, mut title): (Vec<_>, _) = (report.by_rank.iter().collect(), "Ranks");
+    if rows.len() > most {
+        rows = greatest_first(rows, |row| row.useful_s);
+        rows.drain(most.div_ceil(2)..rows.len() - most / 2);
+        title = "Ranks with the most and least work";
+    }
+    let rows = rows.into_iter().map(|row| {
+        let times = [row.useful_s, row.mpi_s, row.openmp_s, row.waiting_s].map(time);
+        [&[row.rank.to_string(), row.host.to_string(), row.threads.to_string()], &times[..]]
+            .concat()
+    });
+    Table::new([title, "<node", "threads", "work", "MPI", "OpenMP", "of that waiting"], rows, most)
+}

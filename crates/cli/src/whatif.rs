@@ -1,0 +1,77 @@
+//! `weft whatif`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use weft_analysis::words::{percent, time};
+use weft_analysis::{Analysis, Change, Prediction};
+use weft_read::Trace;
+
+use crate::limits::Limits;
+use crate::page::{Page, print_json};
+
+/// Predict the run time after a change, by replaying the trace
+///
+/// A REGION is the name of a region or MPI function, a site as file:line, or any name in a
+/// report's causes. Several changes are made together.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The trace [default: the newest in the working directory]
+    trace: Option<PathBuf>,
+    /// Make the work in a region take FACTOR times as long: 0.5 is twice as fast
+    #[arg(long, value_name = "REGION=FACTOR", value_parser = parse_scale)]
+    scale: Vec<Change>,
+    /// Spread the work in a region evenly over the ranks (over the threads, if one rank runs it)
+    #[arg(long, value_name = "REGION")]
+    balance: Vec<String>,
+    /// Let MPI calls take no time beyond waiting for their partners
+    #[arg(long)]
+    ideal_network: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let mut changes = args.scale;
+    changes.extend(args.balance.into_iter().map(|region| Change::Balance { region }));
+    changes.extend(args.ideal_network.then_some(Change::IdealNetwork));
+    let trace = Trace::open(crate::locate::trace(args.trace)?)?;
+    let prediction = Analysis::new(&trace, &args.limits.options()?)?.predict(&changes)?;
+    if args.json {
+        print_json(&prediction)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let Prediction { elapsed_s, predicted_s, warnings, .. } = prediction;
+    let saving = elapsed_s - predicted_s;
+    let amount = format!("{} ({})", time(saving.abs()), percent(saving.abs() / elapsed_s));
+    let outcome = match saving / elapsed_s {
+        _ if changes.is_empty() => "no change was asked for; see --help".into(),
+        0.0005.. => format!("saves {amount}"),
+        ..-0.0005 => format!("costs {amount} more"),
+        _ => "no gain, since the critical path lies elsewhere".into(),
+    };
+    let mut page = Page::default();
+    page.paragraph("Measured:  ", &time(elapsed_s));
+    page.paragraph("Predicted: ", &format!("{}: {outcome}", time(predicted_s)));
+    for warning in args.limits.describe().iter().chain(&warnings) {
+        page.paragraph("  ! ", warning);
+    }
+    page.print()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn parse_scale(text: &str) -> Result<Change, String> {
+    let parts = text
+        .rsplit_once('=')
+        .and_then(|(region, factor)| Some((region, factor.parse::<f64>().ok()?)));
+    match parts {
+        Some((region, factor)) if (0.0..=1e6).contains(&factor) => {
+            Ok(Change::Scale { region: region.into(), factor })
+        }
+        _ => Err("expected a region and a factor from 0 to a million, such as solve=0.5".into()),
+    }
+}
