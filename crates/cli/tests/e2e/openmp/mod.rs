@@ -1,6 +1,7 @@
 //! OpenMP under GCC's and LLVM's runtimes, against what the programs count and time themselves.
 
 mod events;
+mod figures;
 mod recording;
 mod runtimes;
 
