@@ -15,6 +15,7 @@
 
 mod blame;
 mod context;
+pub mod diff;
 mod error;
 mod exchange;
 mod findings;
@@ -26,6 +27,7 @@ mod replay;
 pub mod report;
 mod scan;
 mod scope;
+pub mod status;
 mod store;
 mod survey;
 mod waits;

@@ -142,7 +142,7 @@ impl<'a> Names<'a> {
     }
 }
 
-fn with_site(name: &str, site: Option<&str>) -> String {
+pub(crate) fn with_site(name: &str, site: Option<&str>) -> String {
     site.map_or_else(|| name.into(), |site| format!("{name} ({site})"))
 }
 

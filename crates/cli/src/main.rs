@@ -2,6 +2,7 @@
 
 mod atomic_file;
 mod check;
+mod diff;
 mod dump;
 mod flags;
 mod libraries;
@@ -11,6 +12,7 @@ mod locate;
 mod page;
 mod report;
 mod run;
+mod status;
 mod whatif;
 
 use std::process::ExitCode;
@@ -30,6 +32,8 @@ enum Command {
     Run(run::Args),
     Report(report::Args),
     Whatif(whatif::Args),
+    Status(status::Args),
+    Diff(diff::Args),
     Dump(dump::Args),
     Check(check::Args),
     List(list::Args),
@@ -42,6 +46,8 @@ impl Command {
             Self::Run(args) => run::execute(args),
             Self::Report(args) => report::execute(args),
             Self::Whatif(args) => whatif::execute(args),
+            Self::Status(args) => status::execute(args),
+            Self::Diff(args) => diff::execute(args),
             Self::Dump(args) => dump::execute(args),
             Self::Check(args) => check::execute(args),
             Self::List(args) => list::execute(args),

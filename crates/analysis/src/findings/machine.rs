@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use weft_read::ProcessState;
+
 use super::{Evidence, Finding, FindingKind};
 use crate::Report;
+use crate::status::diagnose;
 use crate::words::{self, capital, count, percent, plural, time};
 
 /// More threads than cores, among processes that ran at the same time.
@@ -71,5 +74,18 @@ pub(super) fn overhead(report: &Report) -> Option<Finding> {
     Some(Finding {
         region: Some(busiest.name.clone()),
         ..Finding::new(FindingKind::Overhead, text, advice)
+    })
+}
+
+/// Ranks that could never have gone on.
+pub(super) fn hang(evidence: &Evidence) -> Option<Finding> {
+    let survey = &evidence.analysis.survey;
+    survey.context.trace.processes.iter().find(|p| !matches!(p.state, ProcessState::Exited(_)))?;
+    let status = diagnose(survey, evidence.names);
+    // After an abort or a crash, ranks that wait in vain are no fault of their own.
+    let hung = !status.stuck.is_empty() && status.abort.is_none();
+    let advice = "'weft status' shows where every rank is.";
+    hung.then(|| {
+        Finding::new(FindingKind::Hang, status.diagnosis.join(" "), advice).on(status.deadlock)
     })
 }

@@ -50,8 +50,8 @@ pub enum FindingKind {
     SharedCores,
     Overhead,
     Healthy,
-    /// Time is lost, but in no one place.
-    Diffuse,
+    /// Nothing stands out, but the run cannot be called healthy.
+    Inconclusive,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -179,6 +179,7 @@ impl<'a> Trials<'a> {
             findings.insert(findings.iter().position(noise).unwrap_or(findings.len()), shared);
         }
         findings.extend(machine::overhead(report));
+        findings.splice(..0, machine::hang(evidence));
         if findings.is_empty() {
             findings.push(verdict(report));
         }
@@ -189,7 +190,10 @@ impl<'a> Trials<'a> {
 fn verdict(report: &Report) -> Finding {
     const HEALTHY: f64 = 0.85;
     let efficiency = report.efficiency.hybrid.parallel;
-    let (kind, text, advice) = if report.threads == 1 {
+    let (kind, text, advice) = if !report.complete {
+        let text = "Nothing stands out in what was recorded, but the trace is incomplete.".into();
+        (FindingKind::Inconclusive, text, "'weft status' shows where each rank was last.")
+    } else if report.threads == 1 {
         let text = "One thread ran, so no time is lost to waiting for others.".into();
         (FindingKind::Healthy, text, "")
     } else if efficiency >= HEALTHY {
@@ -200,14 +204,18 @@ fn verdict(report: &Report) -> Finding {
         (FindingKind::Healthy, text, "To go faster, speed up the work on the critical path.")
     } else if report.elapsed_s < 20.0 * LEAST_GAIN_S {
         let text = format!("The run took {}, which is too short to judge.", time(report.elapsed_s));
-        (FindingKind::Diffuse, text, "Record a longer run.")
+        (FindingKind::Inconclusive, text, "Record a longer run.")
     } else {
         let text = format!(
             "{} of the CPU time goes to no work of the program's, but no single change would save {} of the run.",
             percent(1.0 - efficiency),
             percent(WORTH_TELLING_IF_VAGUE)
         );
-        (FindingKind::Diffuse, text, "'weft report --show waits,causes' lists the small losses.")
+        (
+            FindingKind::Inconclusive,
+            text,
+            "'weft report --show waits,causes' lists the small losses.",
+        )
     };
     Finding::new(kind, text, advice)
 }

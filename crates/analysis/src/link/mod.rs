@@ -31,7 +31,6 @@ pub(crate) struct Linker<'a> {
 }
 
 /// What is known of one process once its operations are linked.
-#[expect(dead_code)]
 pub(crate) struct Linked {
     pub traffic: Traffic,
     pub unfinished: Unfinished,

@@ -13,7 +13,7 @@ use serde::Serialize;
 pub use self::communication::{CommRow, FileRow, MessageRow, OneSidedRow, SizeRow};
 pub use self::efficiency::{Efficiency, Factors, RankRow};
 pub use self::openmp::{LockRow, ParallelRow, TaskGraphRow, TaskRow, TaskSizeRow};
-pub use self::profile::{CallPathRow, ProfileRow, RegionRow, SampleRow, SiteRow, Spread};
+pub use self::profile::{CallPathRow, PlaceRow, ProfileRow, RegionRow, SampleRow, SiteRow, Spread};
 pub use self::run::{Abort, CounterRow, RecorderCost, SettingRow};
 pub(crate) use self::run::{abort, doubts_on_matching};
 pub use self::waiting::{CauseRow, PathRow, WaitRow};
@@ -47,6 +47,7 @@ pub struct Report {
     pub profile: Vec<ProfileRow>,
     pub call_paths: Vec<CallPathRow>,
     pub mpi_sites: Vec<SiteRow>,
+    pub places: Vec<PlaceRow>,
     pub samples: Vec<SampleRow>,
     pub waits: Vec<WaitRow>,
     pub causes: Vec<CauseRow>,
@@ -96,6 +97,7 @@ impl Analysis<'_> {
             profile: profile::flat(&regions, &by_rank),
             call_paths: profile::call_paths(self, &names, &by_rank),
             mpi_sites: profile::mpi_sites(self, &names, &by_rank),
+            places: profile::places(self, &names, &by_rank),
             regions,
             by_rank,
             samples: Vec::new(),

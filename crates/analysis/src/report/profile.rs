@@ -62,6 +62,16 @@ pub struct SiteRow {
     pub waiting: Spread,
 }
 
+/// The time within the window, less waiting, of a place as the causes name it.
+#[derive(Clone, Debug, Serialize)]
+pub struct PlaceRow {
+    pub region: Name,
+    pub site: Option<Name>,
+    /// Whether it is the program's own work, and not MPI's or a runtime's.
+    pub useful: bool,
+    pub time: Spread,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct SampleRow {
     pub rank: u32,
@@ -248,4 +258,29 @@ pub(super) fn mpi_sites(analysis: &Analysis, names: &Names, ranks: &[RankRow]) -
     });
     let rows = rows.filter(|row| row.calls > 0 || row.time.max_s > 0.0);
     greatest_first(rows.collect(), |row| row.time.mean_s)
+}
+
+pub(super) fn places(analysis: &Analysis, names: &Names, ranks: &[RankRow]) -> Vec<PlaceRow> {
+    let mut places: BTreeMap<_, Spreader> = BTreeMap::new();
+    for thread in analysis.survey.chosen_threads() {
+        let (rank, resolved) =
+            (analysis.survey.context.process_of(thread).rank, &analysis.resolved[thread]);
+        for (at, spot) in analysis.survey.scans[thread].timeline.spots.iter().enumerate() {
+            let ns = resolved.spot_ns[at] - resolved.spot_wait_ns[at];
+            if ns > 0 && spot.class != Class::Unrecorded {
+                let label = names.label(spot.place);
+                places
+                    .entry((label.region, label.site, spot.class == Class::Work))
+                    .or_default()
+                    .add(rank, seconds(ns));
+            }
+        }
+    }
+    let row = |((region, site, useful), time): (_, Spreader)| PlaceRow {
+        region,
+        site,
+        useful,
+        time: time.finish(ranks.len()),
+    };
+    greatest_first(places.into_iter().map(row).collect(), |row| row.time.mean_s)
 }

@@ -186,7 +186,7 @@ pub(crate) struct Call {
 }
 
 /// Who waits for whom in a collective.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Shape {
     Barrier,
     AllToAll,

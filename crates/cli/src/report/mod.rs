@@ -15,6 +15,9 @@ use weft_read::Trace;
 use crate::limits::Limits;
 use crate::page::{Page, Table, print_json};
 
+pub use self::overview::size;
+pub use self::time::place;
+
 /// The lines that the default report's tables share.
 const TABLE_LINES: usize = 26;
 const FINDINGS_SHOWN: usize = 3;
@@ -63,7 +66,7 @@ impl Section {
     fn tables(self, report: &Report, rows: usize) -> Vec<Table> {
         let mut tables = match self {
             Self::Findings | Self::Efficiency => Vec::new(),
-            Self::Profile => vec![time::profile(report, rows)],
+            Self::Profile => vec![time::profile(report, rows), time::work(report, rows)],
             Self::CallPaths => vec![time::call_paths(report, rows)],
             Self::Mpi => vec![time::mpi_sites(report, rows), time::mpi_functions(report, rows)],
             Self::Waits => vec![time::waits(report, rows)],

@@ -61,6 +61,17 @@ pub fn profile(report: &Report, most: usize) -> Table {
     )
 }
 
+pub fn work(report: &Report, most: usize) -> Table {
+    let rows = report.places.iter().filter(|row| row.useful);
+    let rows = rows
+        .map(|row| [vec![place(&row.region, &row.site)], spread_cells(report, &row.time)].concat());
+    Table::new(
+        [vec!["The program's own work"], spread_headings(report, "mean time")].concat(),
+        rows,
+        most,
+    )
+}
+
 /// The paths with the most time, in the order of the tree.
 pub fn call_paths(report: &Report, most: usize) -> Table {
     const DEEPEST_INDENT: usize = 12;

@@ -1,0 +1,200 @@
+//! What changed between two runs.
+//!
+//! Times are means over all threads. Work, MPI, OpenMP and waiting then add up to the length of
+//! the run whatever its size, so their changes add up to the change in that.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::Report;
+use crate::report::{Efficiency, Name, greatest_first};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Diff {
+    pub schema: u32,
+    pub a: Run,
+    pub b: Run,
+    /// Positive if B is slower.
+    pub change_s: f64,
+    pub change_percent: f64,
+    pub scaling: Scaling,
+    /// The greatest change comes first in each.
+    pub places: Vec<Changed>,
+    pub waits: Vec<Changed>,
+    pub causes: Vec<Changed>,
+    pub settings: Vec<ChangedSetting>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Run {
+    pub complete: bool,
+    pub ranks: usize,
+    pub threads: usize,
+    pub elapsed_s: f64,
+    pub efficiency: Efficiency,
+    pub useful_s: f64,
+    pub waiting_s: f64,
+    /// In MPI and the OpenMP runtime, but not waiting.
+    pub library_s: f64,
+    pub messages: u64,
+    pub message_bytes: u64,
+}
+
+/// Of B, with A as the reference.
+#[derive(Clone, Debug, Serialize)]
+pub struct Scaling {
+    /// This is also the scaling efficiency if the problem grew with the threads.
+    pub speedup: f64,
+    /// The speed-up over the growth in threads: the efficiency if the problem stayed the same.
+    pub efficiency: f64,
+    /// A's work over B's, each summed over all threads.
+    pub computation: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Changed {
+    pub region: Name,
+    pub site: Option<Name>,
+    pub a_s: f64,
+    pub b_s: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ChangedSetting {
+    pub group: String,
+    pub name: String,
+    pub a: Option<String>,
+    pub b: Option<String>,
+}
+
+type Times = BTreeMap<(Name, Option<Name>), f64>;
+
+pub fn diff(a: &Report, b: &Report) -> Diff {
+    let compare = |times: fn(&Report) -> Times| pair_up([a, b].map(times));
+    let work = |report: &Report| report.by_rank.iter().map(|row| row.useful_s).sum::<f64>();
+    let speedup = a.elapsed_s / b.elapsed_s;
+    let warnings = [("A", a), ("B", b)].into_iter().flat_map(|(name, report)| {
+        report.warnings.iter().map(move |warning| format!("{name}: {warning}"))
+    });
+    Diff {
+        schema: crate::SCHEMA,
+        a: Run::of(a),
+        b: Run::of(b),
+        change_s: b.elapsed_s - a.elapsed_s,
+        change_percent: 100.0 * (b.elapsed_s - a.elapsed_s) / a.elapsed_s,
+        scaling: Scaling {
+            speedup,
+            efficiency: speedup * a.threads as f64 / b.threads as f64,
+            computation: work(a) / work(b),
+        },
+        places: compare(|r| {
+            per_thread(
+                r,
+                r.places.iter().map(|p| (&p.region, &p.site, p.time.mean_s * r.ranks as f64)),
+            )
+        }),
+        waits: compare(|r| {
+            per_thread(r, r.waits.iter().map(|row| (&row.region, &row.site, row.seconds)))
+        }),
+        causes: compare(|r| {
+            per_thread(r, r.causes.iter().map(|row| (&row.region, &row.site, row.seconds)))
+        }),
+        settings: changed_settings(a, b),
+        warnings: warnings.collect(),
+    }
+}
+
+impl Run {
+    fn of(report: &Report) -> Self {
+        let mean = |time: fn(&crate::report::RankRow) -> f64| {
+            report.by_rank.iter().map(time).sum::<f64>() / report.threads as f64
+        };
+        Self {
+            complete: report.complete,
+            ranks: report.ranks,
+            threads: report.threads,
+            elapsed_s: report.elapsed_s,
+            efficiency: report.efficiency,
+            useful_s: mean(|row| row.useful_s),
+            waiting_s: mean(|row| row.waiting_s),
+            library_s: mean(|row| (row.mpi_s + row.openmp_s - row.waiting_s).max(0.0)),
+            messages: report.message_sizes.iter().map(|row| row.count).sum(),
+            message_bytes: report
+                .message_sizes
+                .iter()
+                .fold(0, |sum, row| row.bytes.saturating_add(sum)),
+        }
+    }
+}
+
+fn per_thread<'a>(
+    report: &Report,
+    rows: impl Iterator<Item = (&'a Name, &'a Option<Name>, f64)>,
+) -> Times {
+    let mut times = Times::new();
+    for (region, site, seconds) in rows {
+        *times.entry((region.clone(), site.clone())).or_default() +=
+            seconds / report.threads as f64;
+    }
+    times
+}
+
+/// An edit moves lines, so places are matched without their line numbers wherever both runs have
+/// equally many of that form, in the order of those numbers.
+fn pair_up(runs: [Times; 2]) -> Vec<Changed> {
+    let mut forms: BTreeMap<String, [BTreeMap<Vec<u64>, Changed>; 2]> = BTreeMap::new();
+    for (run, times) in runs.into_iter().enumerate() {
+        for ((region, site), seconds) in times {
+            let (form, lines) =
+                split_off_lines(&format!("{region}\n{}", site.as_deref().unwrap_or_default()));
+            let (a_s, b_s) = if run == 0 { (seconds, 0.0) } else { (0.0, seconds) };
+            forms.entry(form).or_default()[run].insert(lines, Changed { region, site, a_s, b_s });
+        }
+    }
+    let mut rows = Vec::new();
+    for [mut a, b] in forms.into_values() {
+        let same_count = a.len() == b.len();
+        for (lines, row) in b {
+            let before =
+                if same_count { a.pop_first().map(|(_, row)| row) } else { a.remove(&lines) };
+            rows.push(Changed { a_s: before.map_or(0.0, |before| before.a_s), ..row });
+        }
+        rows.extend(a.into_values());
+    }
+    greatest_first(rows, |row| (row.b_s - row.a_s).abs())
+}
+
+/// The text without the numbers that follow its colons, and those numbers.
+fn split_off_lines(text: &str) -> (String, Vec<u64>) {
+    let (mut form, mut lines) = (Vec::new(), Vec::new());
+    for (at, piece) in text.split(':').enumerate() {
+        let rest =
+            if at == 0 { piece } else { piece.trim_start_matches(|c: char| c.is_ascii_digit()) };
+        lines.extend(piece[..piece.len() - rest.len()].parse::<u64>());
+        form.push(rest);
+    }
+    (form.join(":"), lines)
+}
+
+fn changed_settings(a: &Report, b: &Report) -> Vec<ChangedSetting> {
+    let mut all: BTreeMap<(&str, &str), [Vec<String>; 2]> = BTreeMap::new();
+    for (run, report) in [a, b].into_iter().enumerate() {
+        let facts = [
+            ("command", report.command.join(" ")),
+            ("ranks", report.ranks.to_string()),
+            ("threads", report.threads.to_string()),
+            ("nodes", report.hosts.to_string()),
+        ];
+        let facts = facts.into_iter().map(|(name, value)| (("run", name), value));
+        let stored =
+            report.settings.iter().map(|row| ((&*row.group, &*row.name), row.value.clone()));
+        facts.chain(stored).for_each(|(key, value)| all.entry(key).or_default()[run].push(value));
+    }
+    let changed = all.into_iter().filter(|(_, [a, b])| a != b).map(|((group, name), values)| {
+        let [a, b] = values.map(|values| (!values.is_empty()).then(|| values.join(" | ")));
+        ChangedSetting { group: group.into(), name: name.into(), a, b }
+    });
+    changed.collect()
+}

@@ -1,0 +1,86 @@
+//! A status in a few sentences.
+
+use std::collections::BTreeSet;
+
+use super::{Activity, Position, RankStatus, RunState, Status};
+use crate::words::{self, capital};
+
+pub(super) fn explain(status: &Status, cycles: &[BTreeSet<u32>]) -> Vec<String> {
+    const SHOWN: usize = 3;
+    let row = |rank: u32| {
+        status.ranks.binary_search_by_key(&rank, |row| row.rank).ok().map(|at| &status.ranks[at])
+    };
+    let (is, waits) =
+        if status.state == RunState::Running { ("is", "waits") } else { ("was", "waited") };
+    let describe = |who: String, position: &Position| {
+        Some(format!(
+            "{who} {waits} in {} for {}",
+            position.describe_call()?,
+            position.needs.as_ref()?
+        ))
+    };
+    let mut sentences = Vec::new();
+    for cycle in cycles.iter().take(SHOWN) {
+        let steps =
+            cycle.iter().filter_map(|&rank| row(rank)).flat_map(|row| match &row.threads[..] {
+                threads @ [_, ..] if cycle.len() == 1 => threads
+                    .iter()
+                    .filter_map(|own| describe(format!("thread {}", own.thread), own))
+                    .collect(),
+                _ => Vec::from_iter(describe(format!("rank {}", row.rank), &row.position)),
+            });
+        let steps: Vec<_> = steps.take(SHOWN + 1).collect();
+        let more = if cycle.len() > steps.len() { "; and so on" } else { "" };
+        sentences.push(format!(
+            "Deadlock on {}: {}{more}.",
+            words::ranks(cycle.iter().copied()),
+            steps.join("; ")
+        ));
+    }
+    sentences
+        .extend((cycles.len() > SHOWN).then(|| format!("There are {} such cycles.", cycles.len())));
+
+    let waiting = || status.ranks.iter().filter(|row| row.position.state == Activity::Waiting);
+    let awaited: BTreeSet<_> =
+        waiting().flat_map(|row| row.position.waits_for.iter().copied()).collect();
+    let awaited_in = |wanted: fn(Activity) -> bool| -> Vec<u32> {
+        awaited
+            .iter()
+            .copied()
+            .filter(|&rank| row(rank).is_some_and(|row| wanted(row.position.state)))
+            .collect()
+    };
+    let behind: Vec<_> = status
+        .stuck
+        .iter()
+        .copied()
+        .filter(|rank| status.deadlock.binary_search(rank).is_err())
+        .collect();
+    let gone = awaited_in(|state| state == Activity::Exited);
+    if !behind.is_empty() {
+        let why = if gone.is_empty() {
+            "that deadlock".into()
+        } else {
+            format!("{}, which exited", words::ranks(gone))
+        };
+        sentences
+            .push(format!("{} can never go on, because of {why}.", capital(&words::ranks(behind))));
+    }
+    let busy = awaited_in(|state| !matches!(state, Activity::Exited | Activity::Waiting));
+    if status.stuck.is_empty() && status.state != RunState::Finished {
+        sentences.push(match busy.first().and_then(|&rank| row(rank)) {
+            None => format!("There {is} no deadlock."),
+            Some(RankStatus { rank, position, .. }) => {
+                let (call, long) = (position.describe_call(), words::time(position.seconds));
+                let doing = match (position.state, call) {
+                    (Activity::Working, Some(call)) => format!("at work, {long} after {call}"),
+                    (_, Some(call)) => format!("in {call}, for {long}"),
+                    (_, None) => "at work".into(),
+                };
+                let (slow, waiters) = (words::ranks(busy.iter().copied()), words::ranks(waiting().map(|row| row.rank)));
+                format!("There {is} no deadlock: the wait on {waiters} {is} for {slow}. Rank {rank} {is} {doing}.")
+            }
+        });
+    }
+    sentences
+}

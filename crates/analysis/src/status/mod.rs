@@ -1,0 +1,287 @@
+//! Where each rank is, or was when its events ended, and who waits for whom.
+
+mod explain;
+mod graph;
+mod needs;
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use weft_format::{RegionId, RegionKind, Role};
+use weft_read::{ProcessState, Trace};
+
+use self::graph::Node;
+use self::needs::{Need, Needs};
+use crate::names::{Name, Names};
+use crate::place::Class;
+use crate::report::Abort;
+use crate::survey::Survey;
+use crate::words::seconds;
+use crate::{Error, Options};
+
+/// A call that may return without its partner counts as blocked only after this long. A killed job
+/// is known to have ended only when its launcher has, so there it takes longer.
+const BLOCKED_WHILE_RUNNING_S: f64 = 1.0;
+const BLOCKED_WHEN_KILLED_S: f64 = 2.0;
+
+/// The most ranks that one row lists as waited for.
+const LISTED: usize = 64;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    pub schema: u32,
+    pub state: RunState,
+    /// From the start of the trace to now, or to its end.
+    pub elapsed_s: f64,
+    pub ranks: Vec<RankStatus>,
+    /// The ranks on any cycle of waits that cannot end.
+    pub deadlock: Vec<u32>,
+    /// All that can never go on: those, the ranks behind them, and those that wait for a rank that
+    /// has exited.
+    pub stuck: Vec<u32>,
+    pub abort: Option<Abort>,
+    /// What it comes to, in sentences.
+    pub diagnosis: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunState {
+    Running,
+    CutShort,
+    Finished,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    /// In a call that needs another rank or thread.
+    Waiting,
+    /// In a call that is not known to need any.
+    InCall,
+    Working,
+    /// An OpenMP thread at a barrier or between regions.
+    Idle,
+    /// Recording is paused.
+    Unknown,
+    Exited,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct RankStatus {
+    pub rank: u32,
+    pub host: String,
+    pub pid: u32,
+    /// Of its first thread that is waiting, or else of its first that is not idle.
+    #[serde(flatten)]
+    pub position: Position,
+    /// Only if it has several that have not ended.
+    pub threads: Vec<Position>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Position {
+    pub thread: usize,
+    pub state: Activity,
+    /// The call that it is in, or the last one if it is working.
+    pub call: Option<Name>,
+    pub site: Option<Name>,
+    /// The innermost of the program's own regions.
+    pub region: Option<Name>,
+    /// For how long it has been in that call, or out of it.
+    pub seconds: f64,
+    pub polling: bool,
+    pub waits_for: Vec<u32>,
+    /// In words.
+    pub needs: Option<String>,
+}
+
+pub fn status(trace: &Trace, options: &Options) -> Result<Status, Error> {
+    let (survey, _) = Survey::new(trace, options)?;
+    Ok(diagnose(&survey, &Names::new(&survey)))
+}
+
+pub(crate) fn diagnose(survey: &Survey, names: &Names) -> Status {
+    let (trace, context) = (survey.context.trace, &survey.context);
+    let mut needs = Needs::new(survey, names);
+    let first_thread_node = needs.graph.0.len();
+    needs.graph.0.resize(first_thread_node + context.threads.len(), Node::default());
+    let ranks: Vec<_> = (0..trace.processes.len())
+        .map(|process| locate_rank(survey, names, &mut needs, process, first_thread_node))
+        .collect();
+
+    let is_stuck = needs.graph.stuck();
+    let rank_of = |node: usize| match node.checked_sub(first_thread_node) {
+        Some(thread) if thread < context.threads.len() => Some(context.process_of(thread).rank),
+        _ => None,
+    };
+    let mut cycles: Vec<BTreeSet<u32>> = (needs.graph.cycles(&is_stuck).into_iter())
+        .map(|nodes| nodes.into_iter().filter_map(rank_of).collect())
+        .collect();
+    cycles.sort();
+    let stuck = ranks
+        .iter()
+        .zip(is_stuck)
+        .filter(|(row, stuck)| *stuck && row.position.state != Activity::Exited);
+    let deadlock: BTreeSet<_> = cycles.iter().flatten().copied().collect();
+    let stuck: BTreeSet<_> =
+        stuck.map(|(row, _)| row.rank).chain(deadlock.iter().copied()).collect();
+    let any = |state| trace.processes.iter().any(|process| process.state == state);
+    let mut status = Status {
+        schema: crate::SCHEMA,
+        state: match (any(ProcessState::Running), any(ProcessState::CutShort)) {
+            (true, _) => RunState::Running,
+            (_, true) => RunState::CutShort,
+            _ => RunState::Finished,
+        },
+        elapsed_s: seconds(trace.end),
+        ranks,
+        deadlock: deadlock.into_iter().collect(),
+        stuck: stuck.into_iter().collect(),
+        abort: crate::report::abort(survey, names),
+        diagnosis: Vec::new(),
+        warnings: trace.warnings(),
+    };
+    status.diagnosis = explain::explain(&status, &cycles);
+    status
+}
+
+fn locate_rank(
+    survey: &Survey,
+    names: &Names,
+    needs: &mut Needs,
+    process: usize,
+    first_thread_node: usize,
+) -> RankStatus {
+    let (context, own) = (&survey.context, &survey.context.trace.processes[process]);
+    let exited = matches!(own.state, ProcessState::Exited(_));
+    let alive = |&thread: &usize| {
+        context.threads[thread].number == 0 || (!exited && context.stream(thread).end >= own.end)
+    };
+    let (mut threads, mut active) = (Vec::new(), Vec::new());
+    for thread in context.crews[process].threads.clone().filter(alive) {
+        let (position, node) = locate_thread(survey, names, needs, thread, first_thread_node);
+        needs.graph.0[first_thread_node + thread] = node;
+        active.extend(
+            (position.state != Activity::Idle && !exited).then_some(first_thread_node + thread),
+        );
+        threads.push(position);
+    }
+    needs.graph.0[process] = Node { any: exited || !active.is_empty(), needs: active };
+    let position = threads.iter().min_by_key(|position| position.state).cloned();
+    let position = position.unwrap_or(Position::nowhere(if exited {
+        Activity::Exited
+    } else {
+        Activity::Unknown
+    }));
+    let threads = if threads.len() > 1 { threads } else { Vec::new() };
+    RankStatus { rank: own.rank, host: own.host.clone(), pid: own.pid, position, threads }
+}
+
+impl Position {
+    fn nowhere(state: Activity) -> Self {
+        let (call, site, region, waits_for, needs) = Default::default();
+        Self {
+            thread: 0,
+            state,
+            call,
+            site,
+            region,
+            seconds: 0.0,
+            polling: false,
+            waits_for,
+            needs,
+        }
+    }
+
+    /// "MPI_Recv (ring.c:21)".
+    pub fn describe_call(&self) -> Option<String> {
+        Some(crate::names::with_site(self.call.as_ref()?, self.site.as_deref()))
+    }
+}
+
+fn locate_thread(
+    survey: &Survey,
+    names: &Names,
+    needs: &mut Needs,
+    thread: usize,
+    first_thread_node: usize,
+) -> (Position, Node) {
+    let (context, last) = (&survey.context, &survey.scans[thread].notes.last);
+    let (process, info) = (context.process_of(thread), &context.threads[thread]);
+    if matches!(process.state, ProcessState::Exited(_)) {
+        let seconds = seconds(context.trace.end - process.end);
+        return (Position { seconds, ..Position::nowhere(Activity::Exited) }, Node::default());
+    }
+    let call = if last.class == Some(Class::Work) { last.after } else { last.open.last().copied() };
+    let (name, site) = call.map(|region| names.region(region)).unzip();
+    let is_own = |&&region: &&u32| context.trace.region(RegionId(region)).kind == RegionKind::User;
+    let mut position = Position {
+        thread: info.number,
+        call: name,
+        site: site.flatten(),
+        region: last.open.iter().rev().find(is_own).map(|&region| names.region(region).0),
+        seconds: seconds(process.end.saturating_sub(last.since)),
+        polling: last.polling,
+        ..Position::nowhere(Activity::InCall)
+    };
+    let mut node = Node::default();
+    match (last.class, call.map(|region| context.facts(region).role)) {
+        (Some(Class::Work), _) => position.state = Activity::Working,
+        (Some(Class::Idle), _)
+        | (_, Some(Role::Barrier | Role::ImplicitBarrier | Role::TaskWait)) => {
+            (position.state, node.needs) = (Activity::Idle, vec![info.process]);
+        }
+        (Some(Class::Mpi), Some(role)) => {
+            let running = process.state == ProcessState::Running;
+            let patience = if running { BLOCKED_WHILE_RUNNING_S } else { BLOCKED_WHEN_KILLED_S };
+            let has_gaps = survey.scans[thread].notes.gaps > 0;
+            let all = needs.of_thread(thread, role);
+            node = block(&mut position, all, patience, has_gaps);
+        }
+        (Some(Class::Runtime), _) => {
+            let holder = last.lock.and_then(|lock| survey.linked[info.process].holders.get(&lock));
+            if let Some(&holder) = holder {
+                let number = context.threads[holder as usize].number;
+                position.state = Activity::Waiting;
+                position.needs = Some(format!("the lock that its thread {number} holds"));
+                // A release may not be stamped yet.
+                let blocked = position.seconds >= BLOCKED_WHILE_RUNNING_S;
+                node.needs.extend(blocked.then_some(first_thread_node + holder as usize));
+            }
+        }
+        _ => position.state = Activity::Unknown,
+    }
+    (position, node)
+}
+
+/// Fills in what an MPI call waits for, and returns its node.
+fn block(position: &mut Position, all: Vec<Option<Need>>, patience_s: f64, has_gaps: bool) -> Node {
+    let name = position.call.as_deref().unwrap_or_default();
+    let one_is_enough = position.polling && !name.ends_with("all")
+        || name.ends_with("any")
+        || name.ends_with("some");
+    if one_is_enough && all.iter().any(Option::is_none) {
+        return Node::default();
+    }
+    let mut open: Vec<_> = all.into_iter().flatten().collect();
+    let certain = open.iter().any(|need| need.certain);
+    open.retain(|need| need.certain || !certain || one_is_enough);
+    let Some(first) = open.first() else { return Node::default() };
+
+    let listed: BTreeSet<_> = open.iter().flat_map(|need| need.ranks.iter().take(LISTED)).collect();
+    position.waits_for = listed.into_iter().copied().take(LISTED).collect();
+    position.state = Activity::Waiting;
+    position.needs = Some(match open.len() - 1 {
+        0 => first.words.to_string(),
+        more => {
+            format!("{}, {} {more} more", first.words, if one_is_enough { "or" } else { "and" })
+        }
+    });
+    let proved = open.iter().all(|need| need.certain) && !position.polling && !has_gaps;
+    if !proved && position.seconds < patience_s {
+        return Node::default();
+    }
+    Node { any: one_is_enough || !certain, needs: open.iter().map(|need| need.node).collect() }
+}

@@ -1,0 +1,174 @@
+//! `weft diff`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use weft_analysis::diff::{Changed, Diff, Run, diff};
+use weft_analysis::words::{bytes, count, percent, time};
+
+use crate::limits::Limits;
+use crate::page::{Page, Table, print_json};
+use crate::report::{analyse, place, size};
+
+/// As with diff(1), trouble has a status of its own.
+const TROUBLE: u8 = 2;
+
+/// Changes below this share of the run are left out of the tables.
+const NOISE: f64 = 0.005;
+
+/// Compare two runs: what got slower or faster, why, and how well it scales
+///
+/// The exit status is 1 if --fail-over is exceeded, and 2 if a trace cannot be read.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The reference trace
+    a: PathBuf,
+    /// The trace to compare with it
+    b: PathBuf,
+    /// Fail if B is slower than A by more than this, or if either is incomplete
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_negative_numbers = true)]
+    fail_over: Option<f64>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// The most rows of each table; 0 for all
+    #[arg(long, value_name = "N", default_value_t = 6)]
+    rows: usize,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+fn parse_percent(text: &str) -> Result<f64, String> {
+    let number = text.trim_end_matches('%').parse().ok().filter(|number: &f64| number.is_finite());
+    number.ok_or_else(|| "expected a percentage, such as 5".into())
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    compare(&args).or_else(|error| {
+        crate::say(format_args!("{error:#}"));
+        Ok(TROUBLE.into())
+    })
+}
+
+fn compare(args: &Args) -> anyhow::Result<ExitCode> {
+    let options = args.limits.options()?;
+    let (a, b) = (analyse(&args.a, &options)?, analyse(&args.b, &options)?);
+    let diff = diff(&a, &b);
+    if args.json {
+        print_json(&diff)?;
+    } else {
+        let mut page = Page::default();
+        page.paragraph("A: ", &format!("{}, {}", args.a.display(), size(&a)));
+        page.paragraph("B: ", &format!("{}, {}", args.b.display(), size(&b)));
+        args.limits.describe().inspect(|limits| page.paragraph("  ", limits));
+        diff.warnings.iter().for_each(|warning| page.paragraph("  ! ", warning));
+        page.blank();
+        page.paragraph("", &verdict(&diff));
+        tables(&diff, if args.rows == 0 { usize::MAX } else { args.rows })
+            .iter()
+            .for_each(|table| page.table(table, true));
+        page.print()?;
+    }
+    let failure = match args.fail_over {
+        Some(_) if !(diff.a.complete && diff.b.complete) => {
+            "an incomplete trace cannot pass --fail-over".into()
+        }
+        Some(limit) if diff.change_percent > limit => {
+            format!(
+                "B's time differs from A's by {:+.1}%, which is over the limit of {limit}%",
+                diff.change_percent
+            )
+        }
+        _ => return Ok(ExitCode::SUCCESS),
+    };
+    crate::say(failure);
+    Ok(ExitCode::FAILURE)
+}
+
+fn verdict(diff: &Diff) -> String {
+    let (a, b, change) = (&diff.a, &diff.b, diff.change_s);
+    let times = format!("{} against {}", time(b.elapsed_s), time(a.elapsed_s));
+    let (word, more) = if change > 0.0 { ("longer", "more") } else { ("less time", "less") };
+    let mut text = match change.abs() / a.elapsed_s {
+        ..0.01 => format!("B takes as long as A: {times}."),
+        share => format!("B takes {} {word} than A: {times}.", percent(share)),
+    };
+    // The greatest change in the direction of the whole, if it is a good part of that.
+    let leading = |rows: &[Changed]| {
+        let mut weighty = rows.iter().filter(|row| {
+            (row.b_s - row.a_s) / change > 0.15 && change.abs() >= 0.01 * a.elapsed_s
+        });
+        weighty.next().map(|row| (place(&row.region, &row.site), time((row.b_s - row.a_s).abs())))
+    };
+    if let Some((place, amount)) = leading(&diff.places) {
+        text += &format!(" The mean thread spends {amount} {more} in {place}.");
+    }
+    if let Some((place, amount)) = leading(&diff.causes) {
+        text += &format!(" It waits {amount} {more} because of {place}.");
+    }
+    if a.threads != b.threads {
+        let scaling = &diff.scaling;
+        text += &format!(
+            " With {}x the threads the speed-up is {:.2}, so scaling efficiency is {} for the same problem, \
+             or {} for one that grew with the threads. Computation scaling is {}.",
+            (100.0 * b.threads as f64 / a.threads as f64).round() / 100.0,
+            scaling.speedup,
+            percent(scaling.efficiency),
+            percent(scaling.speedup),
+            percent(scaling.computation)
+        );
+    }
+    text
+}
+
+fn times_row(name: String, a: f64, b: f64) -> Vec<String> {
+    vec![name, time(a), time(b), format!("{}{}", if b > a { "+" } else { "" }, time(b - a))]
+}
+
+fn tables(diff: &Diff, most: usize) -> Vec<Table> {
+    let (a, b) = (&diff.a, &diff.b);
+    let times = |name: &str, of: fn(&Run) -> f64| times_row(name.into(), of(a), of(b));
+    let shares = |name: &str, of: fn(&Run) -> f64| {
+        vec![
+            name.into(),
+            percent(of(a)),
+            percent(of(b)),
+            format!("{:+.0} points", 100.0 * (of(b) - of(a))),
+        ]
+    };
+    let mut overview = vec![
+        times("elapsed", |run| run.elapsed_s),
+        times("  the program's work", |run| run.useful_s),
+        times("  waiting", |run| run.waiting_s),
+        times("  other MPI and OpenMP", |run| run.library_s),
+        shares("parallel efficiency", |run| run.efficiency.hybrid.parallel),
+        shares("  load balance", |run| run.efficiency.hybrid.load_balance),
+        shares("  communication", |run| run.efficiency.hybrid.communication),
+    ];
+    if a.messages + b.messages > 0 {
+        overview.push(vec!["messages".into(), count(a.messages), count(b.messages), String::new()]);
+        let [sent_a, sent_b] = [a, b].map(|run| bytes(run.message_bytes as f64));
+        overview.push(vec!["  data".into(), sent_a, sent_b, String::new()]);
+    }
+    let changes = |title: &str, rows: &[Changed]| {
+        let rows = rows
+            .iter()
+            .filter(|row| (row.b_s - row.a_s).abs() >= NOISE * a.elapsed_s.min(b.elapsed_s));
+        Table::new(
+            [title, "A", "B", "change"],
+            rows.map(|row| times_row(place(&row.region, &row.site), row.a_s, row.b_s)),
+            most,
+        )
+    };
+    let settings = diff.settings.iter().map(|row| {
+        let [a, b] = [&row.a, &row.b].map(|value| value.as_deref().unwrap_or("(not set)"));
+        vec![format!("{}: {a} -> {b}", row.name)]
+    });
+    vec![
+        Table::new(["Mean of a thread", "A", "B", "change"], overview, usize::MAX),
+        changes("Time without waiting", &diff.places),
+        changes("Waits", &diff.waits),
+        changes("Causes of waiting", &diff.causes),
+        Table::new(["Changed settings"], settings, most.saturating_mul(2)),
+    ]
+}
