@@ -1,0 +1,159 @@
+//! Each flaw is named first, with the right gain, and a healthy run is told so.
+
+use weft_analysis::FindingKind::{self, *};
+use weft_format::definition::Counter;
+use weft_format::{CounterId, CounterType, Event, IoOp, Role};
+
+use crate::script::*;
+
+#[track_caller]
+fn assert_only(job: &Job, kind: FindingKind, gain: Option<f64>, words: &[&str]) {
+    let findings = job.report().findings;
+    let found: Vec<_> = findings
+        .iter()
+        .map(|f| (f.kind, f.gain_s.map(|gain| (gain * 1e3).round() / 1e3)))
+        .collect();
+    assert_eq!(found, [(kind, gain)], "{findings:#?}");
+    assert!(words.iter().all(|words| findings[0].text.contains(words)), "{}", findings[0].text);
+}
+
+/// Ranks that run regions for these times, with a barrier after each row.
+fn phases<const RANKS: usize>(phases: &[(&str, [f64; RANKS])]) -> Job {
+    ranks((0..RANKS).map(|rank| {
+        (0..).zip(phases).fold(script(), |script, (ordinal, (name, times))| {
+            let (start, longest) = (script.now, times.iter().copied().fold(0.0, f64::max));
+            let worked =
+                if times[rank] > 0.0 { script.work(name, start + times[rank]) } else { script };
+            worked.barrier(ordinal, start + longest)
+        })
+    }))
+}
+
+#[test]
+fn a_healthy_run() {
+    assert_only(&phases(&[("a", [10.0, 10.1, 9.9])]), Healthy, None, &["healthy"]);
+}
+
+#[test]
+fn imbalance() {
+    let job = phases(&[("a", [2.0; 4]), ("chemistry", [1.0, 5.0, 5.0, 1.0])]);
+    assert_only(
+        &job,
+        Imbalance,
+        Some(2.0),
+        &["29% of all CPU time", "chemistry on ranks 1-2", "MPI_Barrier"],
+    );
+}
+
+#[test]
+fn imbalance_that_moves() {
+    assert_only(&phases(&[("a", [3.0, 1.0]), ("a", [1.0, 3.0])]), MovingImbalance, Some(2.0), &[]);
+}
+
+#[test]
+fn one_slow_rank() {
+    let job = phases(&[("a", [2.0, 2.0, 4.0, 2.0]), ("b", [4.0, 4.0, 8.0, 4.0])]);
+    assert_only(&job, SlowRank, Some(4.5), &["Rank 2 takes 2.0x as long"]);
+}
+
+#[test]
+fn a_serial_section() {
+    let job = phases(&[("a", [2.0; 4]), ("output", [4.0, 0.0, 0.0, 0.0])]);
+    assert_only(&job, SerialSection, Some(3.0), &["output on rank 0", "no other rank"]);
+}
+
+#[test]
+fn serialisation() {
+    let job = ranks([
+        script().work("sweep", 1.0).send(1, 0, 8, 1.0).barrier(0, 3.0),
+        script().receive(0, 0, 1.0).work("sweep", 2.0).send(2, 0, 8, 2.0).barrier(0, 3.0),
+        script().receive(1, 0, 2.0).work("sweep", 3.0).barrier(0, 3.0),
+    ]);
+    assert_only(&job, Serialisation, Some(2.0), &["take turns", "sweep"]);
+}
+
+#[test]
+fn tiny_messages_and_slow_transfers() {
+    let job = |count: u32, bytes| {
+        let end = |turn| f64::from(turn) / f64::from(count);
+        ranks([
+            (1..=count)
+                .fold(script(), |script, turn| script.send(1, 0, bytes, end(turn)))
+                .work("a", 2.0),
+            (1..=count)
+                .fold(script(), |script, turn| script.receive(0, 0, end(turn)))
+                .work("a", 2.0),
+        ])
+    };
+    assert_only(&job(2000, 8), TinyMessages, Some(1.0), &["2,000 are under 2 KiB"]);
+    assert_only(&job(10, LARGE), SlowTransfers, Some(1.0), &["1 MiB"]);
+}
+
+#[test]
+fn io() {
+    let write = Event::Io { op: IoOp::Write, file: WINDOW, bytes: 4096 };
+    let rank = || script().work("a", 1.0).enter("MPI_File_write", Role::Io).event(write).leave(3.0);
+    assert_only(&ranks([rank(), rank()]), Io, Some(2.0), &["8 KiB at 4 KiB/s"]);
+}
+
+#[test]
+fn a_backlog_of_unexpected_messages() {
+    let (id, name) = (CounterId(0), "pml_ob1_unexpected_msgq_length".into());
+    let counter = Counter {
+        id,
+        name,
+        group: "mpi_t".into(),
+        unit: "size".into(),
+        value_type: CounterType::Uint64,
+    };
+    let flooded =
+        script().define(counter).event(Event::Uint64 { counter: id, value: 5000 }).at(1.0);
+    assert_only(
+        &ranks([script().at(1.0), flooded]),
+        UnexpectedMessages,
+        None,
+        &["5,000 messages reached rank 1"],
+    );
+}
+
+#[test]
+fn threads_that_idle_or_are_uneven() {
+    let job = |serial: f64, [main, worker]: [f64; 2]| {
+        let end = serial + main.max(worker);
+        let main = script()
+            .work("read", serial)
+            .fork(1)
+            .member(1, 0, 2)
+            .at(serial + main)
+            .end_member(end)
+            .leave(end);
+        hybrid([vec![
+            main,
+            script().at(serial).member(1, 1, 2).at(serial + worker).end_member(end),
+        ]])
+    };
+    assert_only(&job(4.0, [1.0, 1.0]), IdleThreads, Some(2.0), &["one runs read"]);
+    assert_only(
+        &job(0.0, [1.0, 4.0]),
+        ThreadImbalance,
+        Some(1.5),
+        &["thread 1 has 1.6x the mean work"],
+    );
+}
+
+#[test]
+fn lock_contention() {
+    let hold = |script: Script, from: f64| {
+        script
+            .lock(1)
+            .leave(from)
+            .work("update", from + 2.0)
+            .event(Event::Release { lock: 1 })
+            .end_member(4.0)
+    };
+    let job = hybrid([vec![
+        hold(script().fork(1).member(1, 0, 2), 0.0).leave(4.0),
+        hold(script().member(1, 1, 2), 2.0),
+    ]]);
+    assert_only(&job, LockContention, Some(2.0), &["thread 0 holds it"]);
+}

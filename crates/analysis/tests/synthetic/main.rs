@@ -1,0 +1,11 @@
+//! Traces written event by event, whose right answers are worked out on paper or by a simulator.
+
+mod causes;
+mod findings;
+mod matching;
+mod openmp;
+mod profile;
+mod random;
+mod script;
+mod status;
+mod waits;
