@@ -145,9 +145,12 @@ impl Matcher<'_> {
                 Bond { pattern: Pattern::LateSender, strict: !ambiguous },
             );
         }
-        if let Some(done) = send.done.filter(|done| is_receive && receive.post.enter < done.leave) {
+        // Posted at the very tick at which a buffered send ends, a receive did not hold it up.
+        let unbuffered = send.kind == EndKind::Send { buffered: false };
+        let in_time = |done: &Step| receive.post.enter < done.leave + u64::from(unbuffered);
+        if let Some(done) = send.done.filter(|done| is_receive && in_time(done)) {
             let waited = receive.post.enter.saturating_sub(done.enter);
-            let binds = send.kind == EndKind::Send { buffered: false } || waited > COINCIDENCE_NS;
+            let binds = unbuffered || waited > COINCIDENCE_NS;
             if binds || waited > 0 {
                 links.pair(done, receive.post, Pattern::LateReceiver, binds);
             }

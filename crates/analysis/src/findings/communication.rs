@@ -104,16 +104,15 @@ pub(super) fn transfers(evidence: &Evidence, report: &Report, gain_s: f64) -> Op
         (FindingKind::TinyMessages, format!("{lead}: {calls_text} of {each} each.{what}"), advice)
     } else if size >= TINY_BYTES {
         let what = if sent > 0.0 {
-            format!("that send {} each", bytes(size))
+            format!("send {} each", bytes(size))
         } else {
-            format!("for messages of {} on average", bytes(size))
+            format!("serve messages of {} on average", bytes(size))
         };
         let advice =
             "Send less, overlap the transfers with work, or check that MPI uses the fast network.";
         (
             FindingKind::SlowTransfers,
-            format!("{lead}: {calls_text} {what} and take {each}.")
-                .replace("average and take", "average, which take"),
+            format!("{lead}: {calls_text} of {each}, which {what}."),
             advice,
         )
     } else {

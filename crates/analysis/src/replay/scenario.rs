@@ -17,6 +17,9 @@ pub(crate) struct Scenario {
     /// Steps that wait for nobody.
     pub(super) unbound: Vec<(usize, usize)>,
     pub(super) pools: Vec<Pool>,
+    /// The imbalance that is levelled turn by turn, and that which is levelled in total.
+    moving_ns: f64,
+    lasting_ns: f64,
 }
 
 /// Threads whose n-th turn at some work all take the mean time.
@@ -59,10 +62,9 @@ pub(crate) enum Among {
 }
 
 impl Scenario {
-    /// Whether the imbalance that it removes moves between ranks or threads as the run goes on.
+    /// Whether most of the imbalance that it removes moves between ranks or threads as the run goes on.
     pub fn levels_turns(&self) -> bool {
-        !self.pools.is_empty()
-            && self.pools.iter().map(|p| p.members.len()).sum::<usize>() >= self.growth.len()
+        self.moving_ns > self.lasting_ns
     }
 
     pub fn scale(&mut self, selection: &Selection, factor: impl Fn(usize) -> f64) {
@@ -126,8 +128,10 @@ impl Scenario {
             Some((means, excess)) if excess > 2.0 * lasting + 1.0 && !means.is_empty() => {
                 let members = threads.iter().map(|&t| (t, selection.0[t].clone())).collect();
                 self.pools.push(Pool { members, means });
+                self.moving_ns += excess;
             }
             _ => {
+                self.lasting_ns += lasting;
                 for (unit, load) in units.iter().zip(loads) {
                     unit.iter()
                         .for_each(|&thread| self.scale_thread(selection, thread, mean / load));

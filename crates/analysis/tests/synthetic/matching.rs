@@ -103,8 +103,7 @@ fn threads_that_post_at_once_make_a_match_ambiguous() {
 
 #[test]
 fn counting_goes_on_through_a_gap() {
-    let resumed =
-        script().event(Event::Gap).at(2.0).enter("MPI_Recv", weft_format::Role::PointToPoint);
+    let resumed = script().event(Event::Gap).at(2.0).begin_receive("MPI_Recv", 0, 0);
     let counted =
         resumed.on(0, 0, |channel| Event::Missed { channel, sent: 0, received: 1, exact: true });
     let receiver = counted.on(0, 0, |channel| Event::Received { channel, bytes: 16 }).leave(3.0);

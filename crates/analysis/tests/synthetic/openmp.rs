@@ -84,23 +84,26 @@ fn a_task_graph_has_its_work_span_and_delays() {
     let main = depend(main.create(1), DependKind::Out, 8);
     let main = depend(depend(main.create(2), DependKind::In, 8).create(3), DependKind::In, 8);
     let main = depend(main.create(4), DependKind::InOut, 8).enter("omp taskwait", Role::TaskWait);
-    let main = main.task(1, 1.0).task(3, 3.0).leave(5.5).end_member(5.5).leave(5.5);
+    let main = main.task(1, 1.0).task(3, 3.0).leave(5.75).end_member(5.75).leave(5.75);
     let worker = script()
         .member(1, 1, 2)
         .closing_barrier()
         .at(1.5)
         .task(2, 4.5)
         .task(4, 5.5)
-        .leave(5.5)
-        .leave(5.5);
+        .leave(5.75)
+        .leave(5.75);
     let job = hybrid([vec![main, worker]]);
     let report = job.report();
     let (graph, site) = (&report.task_graphs[0], &report.tasks[0]);
     assert_eq!((graph.tasks, graph.work_s, graph.span_s), (4, 7.0, 5.0));
     assert_eq!([site.min_s, site.max_s, site.delay_s], [1.0, 3.0, 0.5]);
-    assert_eq!(waits(&report), [(0, OmpBarrier, 1.5), (0, OmpTaskwait, 2.5)]);
-    assert_eq!(path(&report), [(0, "omp implicit barrier", 0.5), (0, "omp task", 5.0)]);
-    assert_eq!(job.predict(&[scale("omp task", 2.0)]), 10.5);
+    assert_eq!(waits(&report), [(0, OmpBarrier, 1.75), (0, OmpTaskwait, 2.75)]);
+    assert_eq!(
+        path(&report),
+        [(0, "omp implicit barrier", 0.5), (0, "omp task", 5.0), (0, "omp taskwait", 0.25)]
+    );
+    assert_eq!(job.predict(&[scale("omp task", 2.0)]), 10.75);
 }
 
 #[test]
@@ -115,12 +118,12 @@ fn a_taskgroup_waits_for_grandchildren() {
         .leave(1.0);
     let main = child
         .event(Event::TaskEnd { task: 1 })
-        .leave(3.0)
+        .leave(3.5)
         .create(3)
         .task(3, 4.0)
         .end_member(4.0)
         .leave(4.0);
     let worker =
         script().member(1, 1, 2).closing_barrier().at(1.0).task(2, 3.0).leave(4.0).leave(4.0);
-    assert_eq!(hybrid([vec![main, worker]]).report().task_graphs[0].span_s, 4.0);
+    assert_eq!(hybrid([vec![main, worker]]).report().task_graphs[0].span_s, 3.5);
 }

@@ -208,11 +208,8 @@ proptest! {
         }
         check_sums(&report)?;
         prop_assert_eq!(job.predict(&[]), end);
-        // Without latency, a large send whose receive is posted as it ends looks like a buffered one.
-        if latency > 0.0 {
-            prop_assert_eq!(job.predict(&[scale("a", factor)]), Simulation::run(&program, factor, latency).end());
-            prop_assert_eq!(job.predict(&[Change::IdealNetwork]), Simulation::run(&program, 1.0, 0.0).end());
-        }
+        prop_assert_eq!(job.predict(&[scale("a", factor)]), Simulation::run(&program, factor, latency).end());
+        prop_assert_eq!(job.predict(&[Change::IdealNetwork]), Simulation::run(&program, 1.0, 0.0).end());
 
         let [from, to] = [0.3, 0.8].map(|share| Some((share * end * 1e9) as u64));
         check_sums(&job.limited(Limits { from, to, ..Limits::default() }))?;

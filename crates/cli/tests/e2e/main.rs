@@ -1,5 +1,6 @@
 //! End-to-end tests: real programs, compilers and MPIs under the `weft` command. One module a topic.
 
+mod analysis;
 mod launchers;
 mod mpi;
 mod openmp;

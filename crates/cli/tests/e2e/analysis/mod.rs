@@ -1,0 +1,19 @@
+//! `weft report`, `whatif`, `status` and `diff`, on programs with planted flaws.
+
+mod planted;
+mod status;
+mod text;
+
+use serde_json::Value;
+
+use crate::support::{Mpi, Run, Sandbox, Trace};
+
+fn json(trace: &Trace, args: &[&str]) -> Value {
+    serde_json::from_str(&trace.weft(args).arg("--json").succeed().stdout).unwrap()
+}
+
+fn build(sandbox: &Sandbox, mpi: &Mpi, name: &str, flags: &[&str]) -> String {
+    let weft_flags = sandbox.weft(&["flags"]).succeed().stdout;
+    let flags: Vec<_> = flags.iter().copied().chain(weft_flags.split_whitespace()).collect();
+    sandbox.compile_mpi(mpi, &format!("analysis/{name}.c"), &flags)
+}
