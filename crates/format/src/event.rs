@@ -64,7 +64,7 @@ macro_rules! events {
                     $(Self::$variant $({ $($field),* })? => {
                         sink.bytes(&[$opcode]);
                         if $timed {
-                            sink.varint(delta);
+                            sink.time_step(delta);
                         }
                         $($($field.put(sink);)*)?
                     })*

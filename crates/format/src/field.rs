@@ -13,6 +13,12 @@ pub trait Sink {
         }
         self.bytes(&[value as u8]);
     }
+
+    /// Appends an event's time step, as a `varint` that may be padded.
+    #[inline(always)]
+    fn time_step(&mut self, ticks: u64) {
+        self.varint(ticks);
+    }
 }
 
 impl Sink for Vec<u8> {

@@ -60,6 +60,20 @@ impl ThreadWords {
         value
     }
 
+    /// As `store` of 0.
+    #[inline(always)]
+    pub fn clear<const WORD: usize>(self) {
+        const { assert!(WORD < 4) };
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: the word is inside `weft_thread_words`.
+        unsafe {
+            asm!("mov qword ptr fs:[{} + {}], 0", in(reg) self.0, const WORD * 8,
+                 options(nostack, preserves_flags));
+        }
+        #[cfg(target_arch = "aarch64")]
+        self.store::<WORD>(0);
+    }
+
     /// The compiler moves no memory access across this, so a signal handler sees them in order.
     #[inline(always)]
     pub fn store<const WORD: usize>(self, value: usize) {

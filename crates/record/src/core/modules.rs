@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
+use std::sync::OnceLock;
 
 const NT_GNU_BUILD_ID: u32 = 3;
 
@@ -123,7 +124,9 @@ fn absolute_path(loader_name: &[u8], address: usize) -> Vec<u8> {
 
 /// Whether an address is in the recorder.
 pub fn is_own(address: usize) -> bool {
-    base_of(address) == base_of(is_own as *const () as usize)
+    static OWN: OnceLock<Option<Range<usize>>> = OnceLock::new();
+    let own = OWN.get().cloned().unwrap_or_else(|| extent(is_own as *const () as usize));
+    OWN.get_or_init(|| own).as_ref().is_some_and(|own| own.contains(&address))
 }
 
 /// The load address of the module that holds an address.

@@ -26,6 +26,8 @@ pub struct Slot {
     taken: AtomicBool,
     /// The ticket at which all the stream's regions end, or 0.
     pub ticket: AtomicU64,
+    /// Takes the place of the header's length while the stream records nothing.
+    pub gap_length: AtomicU32,
     older: *const Slot,
 }
 
@@ -59,6 +61,7 @@ impl Slots {
             memory,
             taken: true.into(),
             ticket: 0.into(),
+            gap_length: 0.into(),
             older: ptr::null(),
         }));
         let _ = self.newest.fetch_update(Ordering::SeqCst, Ordering::Acquire, |older| {

@@ -4,9 +4,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
 use weft_format::chunk::{AFTER_GAP, Header, LAST, MAX_PAYLOAD};
 use weft_format::event::MAX_EVENT_BYTES;
-use weft_format::field::{Duration, Sink};
+use weft_format::field::Duration;
 use weft_format::{Event, RegionId, StreamKind, definition};
 
+use super::encoder::Encoder;
 use super::process::{self, Process};
 use super::slots::Slot;
 use super::{clock, definitions};
@@ -24,8 +25,6 @@ static LIMIT: AtomicU32 = AtomicU32::new(FULL);
 static STOPPED: AtomicBool = AtomicBool::new(false);
 /// When recording was last paused or resumed.
 static SWITCHED_AT: AtomicU64 = AtomicU64::new(0);
-/// Where a stream that records nothing commits its events.
-static NOWHERE: AtomicU32 = AtomicU32::new(0);
 
 /// Pauses or resumes recording on all threads. Each notices at its next event.
 pub fn set_paused(paused: bool) {
@@ -45,10 +44,10 @@ pub fn stop_writing() {
 #[repr(C)]
 pub struct Stream {
     events: *mut u8,
-    committed: &'static AtomicU32,
+    /// The offset after the last event. It lies in the slot's header, so storing it commits them.
+    length: &'static AtomicU32,
     /// The time of the last timed event.
     last: u64,
-    length: u32,
     /// Changes whenever earlier bytes stop being part of the current chunk.
     generation: u32,
     /// In a gap, events go past `FULL` and are never committed. Sources then need not know of gaps,
@@ -59,42 +58,8 @@ pub struct Stream {
     process: &'static Process,
 }
 
-/// Writes without checking for room.
-struct Unchecked(*mut u8);
-
-impl Sink for Unchecked {
-    #[inline(always)]
-    fn bytes(&mut self, bytes: &[u8]) {
-        // SAFETY: `Stream::put` has made sure of room for the longest event.
-        unsafe {
-            self.0.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            self.0 = self.0.add(bytes.len());
-        }
-    }
-
-    #[inline(always)]
-    fn varint(&mut self, value: u64) {
-        if value < 0x80 {
-            self.bytes(&[value as u8]);
-        } else if value < 0x4000 {
-            self.bytes(&[value as u8 | 0x80, (value >> 7) as u8]);
-        } else if value < 1 << 28 {
-            // Task ids are mostly this long. One store writes three or four bytes.
-            let pairs = (value as u32 & 0x3fff) | (value as u32 >> 14) << 16;
-            let groups = (pairs & 0x007f_007f) | (pairs & 0x3f80_3f80) << 1;
-            let has_four = u32::from(value >= 1 << 21);
-            self.bytes(&(groups | 0x8080 | has_four << 23).to_le_bytes());
-            self.0 = self.0.wrapping_sub(1 - has_four as usize);
-        } else {
-            let mut rest = value;
-            while rest >= 0x80 {
-                self.bytes(&[rest as u8 | 0x80]);
-                rest >>= 7;
-            }
-            self.bytes(&[rest as u8]);
-        }
-    }
-}
+/// An offset in a stream that was below the limit.
+pub struct Room(u32);
 
 impl Stream {
     /// Starts a stream for the calling thread, inside the regions `open`. A slow path.
@@ -104,9 +69,8 @@ impl Stream {
         let id = process.next_stream.fetch_add(1, Ordering::Relaxed);
         let mut stream = Self {
             events: slot.events(),
-            committed: &NOWHERE,
+            length: &slot.gap_length,
             last: clock::now(),
-            length: 0,
             generation: 0,
             in_gap: false,
             header: Header { stream: id, ..Header::default() },
@@ -124,35 +88,49 @@ impl Stream {
         Some(stream)
     }
 
-    /// Whether `make_room` must come before the next `EVENTS_PER_CHECK` events.
+    /// A place for the next `EVENTS_PER_CHECK` events, unless `make_room` must come first.
     #[inline(always)]
-    pub fn needs_room(&self) -> bool {
-        self.length >= LIMIT.load(Ordering::Relaxed)
+    pub fn room(&self) -> Option<Room> {
+        let length = self.length();
+        (length < LIMIT.load(Ordering::Relaxed)).then_some(Room(length))
     }
 
     /// Appends an event and makes it part of the trace. `ticks` counts only if it is timed.
     #[inline(always)]
     pub fn put(&mut self, ticks: u64, event: Event) {
-        if self.length <= LAST_START {
-            // SAFETY: the length was just checked.
-            unsafe { self.put_unchecked(ticks, event) };
+        let length = self.length();
+        if length <= LAST_START {
+            self.write::<false>(length, ticks, [Some(event), None]);
         }
     }
 
-    /// # Safety
-    /// `needs_room` has returned false since the last event.
+    /// Appends two events as one. With `LONG`, the time step is expected to need two bytes.
     #[inline(always)]
-    pub unsafe fn put_unchecked(&mut self, ticks: u64, event: Event) {
-        let (events, committed, delta) =
-            (self.events, self.committed, ticks.wrapping_sub(self.last));
-        if event.is_timed() {
+    pub fn put_in<const LONG: bool>(&mut self, room: Room, ticks: u64, events: [Option<Event>; 2]) {
+        self.write::<LONG>(room.0, ticks, events);
+    }
+
+    /// The events must fit at `offset`, and at most one be timed.
+    #[inline(always)]
+    fn write<const LONG: bool>(
+        &mut self,
+        offset: u32,
+        ticks: u64,
+        [first, second]: [Option<Event>; 2],
+    ) {
+        let (length, delta) = (self.length, ticks.wrapping_sub(self.last));
+        if first.is_some_and(|e| e.is_timed()) || second.is_some_and(|e| e.is_timed()) {
             self.last = ticks;
         }
-        let mut sink = Unchecked(events.wrapping_add(self.length as usize));
-        event.put(delta, &mut sink);
-        let length = (sink.0 as usize - events as usize) as u32;
-        self.length = length;
-        committed.store(length, Ordering::Release);
+        // SAFETY: both callers have an offset with room for their events.
+        let mut sink = unsafe { Encoder::<LONG>::new(self.events, offset) };
+        if let Some(event) = first {
+            event.put(delta, &mut sink);
+        }
+        if let Some(event) = second {
+            event.put(delta, &mut sink);
+        }
+        length.store(sink.offset(), Ordering::Release);
     }
 
     /// The ticket at which all open regions end, or 0. The process's exit reads it too.
@@ -176,7 +154,7 @@ impl Stream {
     /// The offset after the last event.
     #[inline(always)]
     pub fn length(&self) -> u32 {
-        self.length
+        self.length.load(Ordering::Relaxed)
     }
 
     /// Reads and replaces a four-byte field of an event that is already written.
@@ -208,8 +186,9 @@ impl Stream {
         }
         if self.in_gap {
             // The chunk stays in its slot, so the scratch space must lie past its last event.
-            self.committed = &NOWHERE;
-            self.length = FULL.max(self.slot.committed().load(Ordering::Relaxed));
+            self.length = &self.slot.gap_length;
+            let scratch = FULL.max(self.slot.committed().load(Ordering::Relaxed));
+            self.length.store(scratch, Ordering::Relaxed);
             self.generation = self.generation.wrapping_add(1);
         }
     }
@@ -249,8 +228,7 @@ impl Stream {
     fn begin_chunk(&mut self, flags: u32, open: impl Iterator<Item = RegionId>) {
         self.header = Header { flags, start: self.last, ..self.header };
         self.slot.begin(self.header);
-        self.committed = self.slot.committed();
-        (self.length, self.in_gap) = (0, false);
+        (self.length, self.in_gap) = (self.slot.committed(), false);
         self.generation = self.generation.wrapping_add(1);
         open.for_each(|region| self.put(0, Event::Open { region }));
     }

@@ -37,8 +37,10 @@ impl<V: Sync, const BUCKETS: usize> Table<V, BUCKETS> {
             if entry.key == key {
                 return Some(&entry.value);
             }
+            std::hint::cold_path();
             next = entry.next;
         }
+        std::hint::cold_path();
         None
     }
 

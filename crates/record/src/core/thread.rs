@@ -4,27 +4,27 @@ use std::sync::atomic::Ordering;
 
 use weft_format::{Event, MAX_DEPTH, Misuse, RegionId, Severity};
 
-use super::arch::{self, READY_WORD, ThreadWords};
+use super::arch::{READY_WORD, ThreadWords};
 use super::deferred::Ticket;
 use super::fold::{Polls, Tallies};
 use super::stream::Stream;
 use super::{clock, definitions, shielded, thread_life};
 
 /// Marks the regions on the stack that a runtime opened: the program cannot close those.
-const RUNTIME: u32 = 1 << 31;
+pub(super) const RUNTIME: u32 = 1 << 31;
 
 #[repr(C)]
 pub struct Thread {
     pub stream: Stream,
     /// May pass `MAX_DEPTH`; regions deeper than that are not recorded.
-    depth: usize,
+    pub(super) depth: usize,
     /// `MAX_DEPTH` if the clock is the processor's counter, and else 0 to rule out the quick path.
-    quick_depth: usize,
+    pub(super) quick_depth: usize,
     polls: Polls,
     tallies: Tallies,
     /// What each source keeps per thread.
     pub sources: crate::PerThread,
-    stack: [u32; MAX_DEPTH],
+    pub(super) stack: [u32; MAX_DEPTH],
 }
 
 /// Runs `write` on this thread's writer, with room for `EVENTS_PER_CHECK` events. `None` if nothing
@@ -45,75 +45,6 @@ pub fn with<R>(write: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     let result = write(thread);
     words.store::<READY_WORD>(pointer);
     Some(result)
-}
-
-/// Runs `write` if that needs no slow path, and returns whether it did its work. This keeps every
-/// call out of the commonest events, which then need no stack frame.
-#[inline(always)]
-fn quickly(write: impl FnOnce(&mut Thread) -> bool) -> bool {
-    let words = ThreadWords::get();
-    let pointer = words.load::<READY_WORD>();
-    if pointer == 0 {
-        return false;
-    }
-    words.store::<READY_WORD>(0);
-    // SAFETY: as in `with`.
-    let thread = unsafe { &mut *(pointer as *mut Thread) };
-    let done = !thread.stream.needs_room() && write(thread);
-    words.store::<READY_WORD>(pointer);
-    done
-}
-
-/// Opens one of the program's own regions.
-#[inline(always)]
-pub fn enter_user(region: RegionId) {
-    #[cold]
-    #[inline(never)]
-    extern "C" fn slowly(region: u32) {
-        with(|thread| {
-            thread.push(clock::now(), region & !RUNTIME, Event::Enter { region: RegionId(region) })
-        });
-    }
-    let done = quickly(|thread| {
-        let usual = thread.depth < thread.quick_depth;
-        if usual {
-            // SAFETY: `quick_depth` is at most the stack's size, and `quickly` has checked for room.
-            unsafe {
-                *thread.stack.get_unchecked_mut(thread.depth) = region.0;
-                thread.depth += 1;
-                thread.stream.put_unchecked(arch::counter(), Event::Enter { region });
-            }
-        }
-        usual
-    });
-    if !done {
-        slowly(region.0);
-    }
-}
-
-/// Closes one of the program's own regions, and survives its being the wrong one.
-#[inline(always)]
-pub fn leave_user(region: RegionId) {
-    #[cold]
-    #[inline(never)]
-    extern "C" fn slowly(region: u32) {
-        with(|thread| thread.leave_out_of_turn(RegionId(region)));
-    }
-    let done = quickly(|thread| {
-        let top = thread.depth.wrapping_sub(1);
-        // SAFETY: `quick_depth` is at most the stack's size.
-        let usual =
-            top < thread.quick_depth && unsafe { *thread.stack.get_unchecked(top) } == region.0;
-        if usual {
-            thread.depth = top;
-            // SAFETY: `quickly` has checked for room.
-            unsafe { thread.stream.put_unchecked(arch::counter(), Event::Leave) };
-        }
-        usual
-    });
-    if !done {
-        slowly(region.0);
-    }
 }
 
 impl Thread {
@@ -143,7 +74,7 @@ impl Thread {
     /// Makes room for another `EVENTS_PER_CHECK` events. Loops call this each time round.
     #[inline(always)]
     pub fn reserve(&mut self) {
-        if self.stream.needs_room() {
+        if self.stream.room().is_none() {
             self.make_room();
         }
     }
@@ -225,7 +156,13 @@ impl Thread {
         }
     }
 
-    fn leave_out_of_turn(&mut self, region: RegionId) {
+    /// Opens one of the program's own regions.
+    pub fn enter_user(&mut self, region: RegionId) {
+        self.push(clock::now(), region.0 & !RUNTIME, Event::Enter { region });
+    }
+
+    /// Closes one of the program's own regions, and survives its being the wrong one.
+    pub fn leave_user(&mut self, region: RegionId) {
         let Some(open) = self.stack.get(..self.depth) else {
             self.depth -= 1;
             return;

@@ -12,16 +12,17 @@ use crate::core::thread::{self, Thread};
 
 pub const SUCCESS: i32 = 0;
 
-pub struct Call {
+pub struct Call<'a> {
     pub library: &'static Library,
     pub function: &'static Function,
     pub region: RegionId,
     target: usize,
-    arguments: Arguments,
+    /// Apart from the rest, so that the compiler can first resolve the table and then the indices.
+    arguments: &'a mut Arguments,
 }
 
 /// Leaves the call's region if an error handler throws, or the thread is cancelled.
-struct LeaveOnUnwind;
+pub struct LeaveOnUnwind;
 
 impl Drop for LeaveOnUnwind {
     #[inline(never)]
@@ -61,7 +62,7 @@ pub fn timed(
     result
 }
 
-impl Call {
+impl<'a> Call<'a> {
     /// # Safety
     /// `arguments` are the program's, to the function at `index`, which the library has. The
     /// methods read through them only what MPI itself reads or has just written.
@@ -70,7 +71,7 @@ impl Call {
         library: &'static Library,
         index: usize,
         function: &'static Function,
-        arguments: Arguments,
+        arguments: &'a mut Arguments,
         region: RegionId,
     ) -> Self {
         Self { library, function, region, target: library.functions[index], arguments }
@@ -163,7 +164,7 @@ impl Call {
     #[inline(always)]
     pub fn invoke(&self) -> usize {
         // SAFETY: see `new`.
-        unsafe { invoke(self.target, self.function.arity.into(), &self.arguments) }
+        unsafe { invoke(self.target, self.function.arity.into(), self.arguments) }
     }
 
     #[inline(always)]

@@ -58,14 +58,14 @@ static SITES: Table<Site, { 1 << 14 }> = Table::new();
 /// `None` if any frame on the way is new.
 #[inline(always)]
 fn known(function: usize, mut caller: Caller) -> Option<Site> {
-    for _ in 0..DEEPEST_BINDING {
+    // Each step goes up the stack, so this ends.
+    loop {
         match *SITES.get(sites::key(caller.return_address, function))? {
             // SAFETY: the step was learnt at this return address, in a frame that is still live.
             Site::Binding(step) => caller = unsafe { step.take(caller) }?,
             site => return Some(site),
         }
     }
-    None
 }
 
 #[inline(always)]

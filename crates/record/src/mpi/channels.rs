@@ -3,6 +3,7 @@
 
 use weft_format::{ChannelId, CommId, Event};
 
+use crate::core::quick::usual;
 use crate::core::shielded;
 use crate::core::table::scramble;
 use crate::core::thread::Thread;
@@ -91,17 +92,19 @@ pub fn naming(thread: &mut Thread, key: Key) -> ChannelId {
 
 #[inline(always)]
 fn find(thread: &mut Thread, key: Key, sent: u64, received: u64) -> ChannelId {
+    declared(thread, key, sent, received)
+        .unwrap_or_else(|| ChannelId(search(thread, key.peer_and_tag, key.comm, sent, received)))
+}
+
+/// Counts the messages and gives the id, if that takes no search and no declaration.
+#[inline(always)]
+pub fn declared(thread: &mut Thread, key: Key, sent: u64, received: u64) -> Option<ChannelId> {
     let generation = thread.stream.generation();
-    if let Some(entries) = &mut thread.sources.mpi.channels.entries
-        && let entry = &mut entries[key.home()]
-        && entry.key == key
-        && entry.declared == generation
-    {
-        entry.sent += sent;
-        entry.received += received;
-        return entry.id;
-    }
-    ChannelId(search(thread, key.peer_and_tag, key.comm, sent, received))
+    let entry = &mut thread.sources.mpi.channels.entries.as_mut()?[key.home()];
+    usual(entry.key == key && entry.declared == generation)?;
+    entry.sent += sent;
+    entry.received += received;
+    Some(entry.id)
 }
 
 #[cold]

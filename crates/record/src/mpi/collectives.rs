@@ -14,7 +14,7 @@ use crate::core::shielded;
 /// The sending or the receiving arguments of a call.
 #[derive(Clone, Copy)]
 struct Side<'a> {
-    call: &'a Call,
+    call: &'a Call<'a>,
     /// Count, counts, type and types.
     params: [Param; 4],
 }

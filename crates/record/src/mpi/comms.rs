@@ -8,6 +8,7 @@ use weft_mpi::{Handle, Library, index};
 
 use super::lifecycle;
 use crate::core::lock::Lock;
+use crate::core::quick::usual;
 use crate::core::table::{Table, stable_hash};
 use crate::core::{clock, definitions, shielded};
 
@@ -97,10 +98,13 @@ pub fn find(library: &Library, handle: Handle) -> Option<&'static Comm> {
 
 #[inline(always)]
 pub fn id(library: &Library, handle: Handle) -> Option<CommId> {
-    match COMMS.get(handle as u64).map(Comm::id) {
-        Some(id) if id.0 != 0 => Some(id),
-        _ => adopt(library, handle).map(Comm::id),
-    }
+    known_id(handle).or_else(|| adopt(library, handle).map(Comm::id))
+}
+
+#[inline(always)]
+pub fn known_id(handle: Handle) -> Option<CommId> {
+    let id = COMMS.get(handle as u64)?.id();
+    usual(id.0 != 0).map(|()| id)
 }
 
 /// Defines a communicator that some extension of MPI made unseen, by its members.

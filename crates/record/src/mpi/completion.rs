@@ -36,7 +36,7 @@ fn request(call: &Call, index: usize) -> Option<&'static Request> {
 }
 
 #[inline(always)]
-fn pending(call: &Call, index: usize) -> Pending {
+pub fn pending(call: &Call, index: usize) -> Pending {
     request(call, index)
         .map(|request| (request, request.state()))
         .filter(|(_, state)| state.is_active())
@@ -169,7 +169,7 @@ fn write_completion(
 
 /// Persistent and cancelled requests, and errors. `gone` says that MPI has freed the request.
 #[inline(never)]
-fn record_unusual(
+pub fn record_unusual(
     library: &Library,
     thread: &mut Thread,
     (request, state): (&Request, State),

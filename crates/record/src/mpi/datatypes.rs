@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use weft_mpi::{Handle, Library, index};
 
+use crate::core::quick::usual;
 use crate::core::shielded;
 use crate::core::table::Table;
 
@@ -14,11 +15,17 @@ static SIZES: Table<AtomicU64, { 1 << 12 }> = Table::new();
 /// With a count of 0, the datatype need not be valid.
 #[inline(always)]
 pub fn bytes(library: &Library, count: u64, datatype: Handle) -> u64 {
-    match SIZES.get(datatype as u64).map(|size| size.load(Relaxed)) {
-        Some(size) if size != UNKNOWN => count.wrapping_mul(size),
-        _ if count == 0 => 0,
-        _ => count.wrapping_mul(ask(library, datatype)),
+    match known_size(datatype) {
+        Some(size) => count.wrapping_mul(size),
+        None if count == 0 => 0,
+        None => count.wrapping_mul(ask(library, datatype)),
     }
+}
+
+#[inline(always)]
+pub fn known_size(datatype: Handle) -> Option<u64> {
+    let size = SIZES.get(datatype as u64)?.load(Relaxed);
+    usual(size != UNKNOWN).map(|()| size)
 }
 
 #[cold]

@@ -8,7 +8,7 @@ use super::binding::{self, Binding};
 use super::call::{self, Call};
 use super::caller::{self, Caller};
 use super::{
-    collectives, comm_calls, completion, datatypes, files, lifecycle, messages, one_sided,
+    collectives, comm_calls, completion, datatypes, files, lifecycle, messages, one_sided, quick,
     variables,
 };
 use crate::core::arch::{Smuggled, entry_stub};
@@ -74,17 +74,30 @@ weft_mpi::for_each_function!(wrap);
 /// For a function with a wrapper of its own, all that the table says is known at compile time.
 #[inline(always)]
 fn handle<const OWN: usize>(arguments: Arguments, caller: Caller, tag: usize) -> usize {
-    if OWN != SHARED
-        && let Some(library) = binding::direct()
-        && let Some(region) = caller::known_region(OWN, caller)
-    {
-        let function = const { &Function::at(if OWN == SHARED { 0 } else { OWN }) };
-        // SAFETY: these are the program's arguments to this function.
-        return act(&mut unsafe { Call::new(library, OWN, function, arguments, region) });
+    if OWN == SHARED {
+        return handle_any(&arguments, caller, tag);
     }
-    // A copy, so that the path above can keep the arguments in registers.
-    let copy: Arguments = std::array::from_fn(|at| arguments[at]);
-    handle_any(&copy, caller, tag)
+    let function = const { &Function::at(if OWN == SHARED { 0 } else { OWN }) };
+    // With a copy, so that the quick path can keep the arguments in registers.
+    let slowly = || handle_slowly(&std::array::from_fn(|at| arguments[at]), caller, tag);
+    let known =
+        binding::direct().and_then(|library| Some((library, caller::known_region(OWN, caller)?)));
+    let Some((library, region)) = known else {
+        return slowly();
+    };
+    let mut own = arguments;
+    // SAFETY: these are the program's arguments to this function.
+    let mut call = unsafe { Call::new(library, OWN, function, &mut own, region) };
+    if !quick::covers(function) {
+        return act(&mut call);
+    }
+    quick::attempt(call).unwrap_or_else(slowly)
+}
+
+#[cold]
+#[inline(never)]
+fn handle_slowly(arguments: &Arguments, caller: Caller, tag: usize) -> usize {
+    handle_any(arguments, caller, tag)
 }
 
 #[inline(never)]
@@ -112,8 +125,9 @@ fn handle_any(arguments: &Arguments, caller: Caller, tag: usize) -> usize {
     let library = binding.library.as_ref().filter(|library| library.functions[index] != 0);
     match (library, region) {
         (Some(library), Some(region)) => {
+            let mut own = *arguments;
             // SAFETY: these are the program's arguments to this function.
-            let call = &mut unsafe { Call::new(library, index, function, *arguments, region) };
+            let call = &mut unsafe { Call::new(library, index, function, &mut own, region) };
             let timed = function.action != Action::Query;
             variables::sample_if_due(timed);
             let result = act(call);

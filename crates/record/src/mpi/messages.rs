@@ -44,14 +44,24 @@ pub fn message(call: &mut Call) -> usize {
         #[inline(always)]
         |thread| operation::write(&[send, receive], thread),
         #[inline(always)]
-        |thread, code| {
-            if code != SUCCESS && !is_truncation(call.library, code) {
-                thread.put(Event::Failed { code });
-            } else if receive.is_some() {
-                write_received(call.library, thread, comm, status);
-            }
-        },
+        |thread, code| conclude(call.library, thread, receive.map(|_| comm), status, code),
     )
+}
+
+/// Records the end of a blocking call, which has received on `comm` if that is given.
+#[inline(always)]
+pub fn conclude(
+    library: &Library,
+    thread: &mut Thread,
+    comm: Option<CommId>,
+    status: usize,
+    code: i32,
+) {
+    if code != SUCCESS && !is_truncation(library, code) {
+        thread.put(Event::Failed { code });
+    } else if let Some(comm) = comm {
+        write_received(library, thread, comm, status);
+    }
 }
 
 /// The size of the buffer of a receive whose status some MPIs leave empty: a partitioned one, or
@@ -68,7 +78,7 @@ fn unreported_capacity(call: &Call) -> Option<u64> {
 
 /// What a receive or probe asks for; `None` if that is nothing.
 #[inline(always)]
-fn pattern(call: &Call, comm: CommId) -> Option<Key> {
+pub fn pattern(call: &Call, comm: CommId) -> Option<Key> {
     let (abi, source, tag) = (&call.library.abi, call.int(Param::Source), call.int(Param::Rtag));
     // The wildcards are negative in every ABI, and all other negative values are errors.
     (call.has(Param::Source) && source != abi.proc_null)

@@ -18,6 +18,7 @@ mod lifecycle;
 mod messages;
 mod one_sided;
 mod operation;
+mod quick;
 mod requests;
 mod unwind;
 mod variables;

@@ -36,7 +36,7 @@ const SEE_OPERATIONS: u64 = 8;
 
 impl State {
     #[inline(always)]
-    fn of(operations: &Operations) -> Self {
+    pub fn of(operations: &Operations) -> Self {
         match operations[1] {
             Some(Operation::Receive { key, capacity }) => Self(
                 ACTIVE | u64::from(key.comm().0) << 32 | capacity.map_or(0, |_| SEE_OPERATIONS),
@@ -95,8 +95,7 @@ pub fn begin(thread: &mut Thread, handle: Handle, operations: &Operations) {
             // SAFETY: see the `Sync` above.
             unsafe { *request.operations.get() = *operations };
         }
-        request.state.store(state.0, Relaxed);
-        thread.put(Event::Request { request: request.id });
+        thread.put(request.activate(state));
     }
 }
 
@@ -115,14 +114,20 @@ impl Request {
         State(self.state.load(Relaxed))
     }
 
+    /// Gives the request its new state, and returns the event that says so.
+    #[inline(always)]
+    pub fn activate(&self, state: State) -> Event {
+        self.state.store(state.0, Relaxed);
+        Event::Request { request: self.id }
+    }
+
     /// Starts a persistent request.
     pub fn start(&self, thread: &mut Thread) {
         if self.state().is_persistent() {
             // SAFETY: see the `Sync` above.
             let operations = unsafe { &mut *self.operations.get() };
             operation::write(operations, thread);
-            thread.put(Event::Request { request: self.id });
-            self.state.store(State::of(operations).0 | PERSISTENT, Relaxed);
+            thread.put(self.activate(State(State::of(operations).0 | PERSISTENT)));
             if let Some(Operation::Other(Event::Collective { ordinal, .. })) = &mut operations[0] {
                 *ordinal += 1;
             }

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int};
 use weft_format::{CounterId, CounterType, Event, RegionId, RegionKind, Role, Severity};
 
 use crate::core::table::{Table, stable_hash};
-use crate::core::{definitions, shielded, thread};
+use crate::core::{definitions, quick, shielded, thread};
 
 /// By a 64-bit hash of the name, so that asking again takes no lock.
 static REGIONS: Table<u32, { 1 << 14 }> = Table::new();
@@ -45,12 +45,22 @@ unsafe extern "C" fn weft_region(name: *const c_char) -> u32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn weft_enter(region: u32) {
-    thread::enter_user(RegionId(region));
+    #[cold]
+    #[inline(never)]
+    extern "C" fn slowly(region: u32) {
+        thread::with(|thread| thread.enter_user(RegionId(region)));
+    }
+    quick::with(|quick| quick.enter_user(RegionId(region))).unwrap_or_else(|| slowly(region));
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn weft_leave(region: u32) {
-    thread::leave_user(RegionId(region));
+    #[cold]
+    #[inline(never)]
+    extern "C" fn slowly(region: u32) {
+        thread::with(|thread| thread.leave_user(RegionId(region)));
+    }
+    quick::with(|quick| quick.leave_user(RegionId(region))).unwrap_or_else(|| slowly(region));
 }
 
 #[unsafe(no_mangle)]
