@@ -170,6 +170,7 @@ macro_rules! newtype_field {
      $(, |$map:ident, $this:ident| $translated:expr)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[repr(transparent)]
         pub struct $name(pub $inner);
 
         impl Field for $name {

@@ -45,33 +45,31 @@ impl Quick<'_> {
     /// Opens one of the program's own regions.
     #[inline(always)]
     pub fn enter_user(self, region: RegionId) -> Option<()> {
-        self.push(region.0, region, |_| Some(None))
+        self.push(0, |_| Some((region, None)))
     }
 
-    /// Opens a runtime's region. `then` gives an untimed event to follow; it runs only once nothing
-    /// else can fail, and must write nothing itself.
+    /// Opens a runtime's region. `describe` gives it, and an untimed event to follow. It runs only
+    /// once nothing else can fail, and must write nothing itself.
     #[inline(always)]
     pub fn enter(
         self,
-        region: RegionId,
-        then: impl FnOnce(&mut Thread) -> Option<Option<Event>>,
+        describe: impl FnOnce(&mut Thread) -> Option<(RegionId, Option<Event>)>,
     ) -> Option<()> {
-        self.push(region.0 | RUNTIME, region, then)
+        self.push(RUNTIME, describe)
     }
 
     #[inline(always)]
     fn push(
         self,
-        entry: u32,
-        region: RegionId,
-        then: impl FnOnce(&mut Thread) -> Option<Option<Event>>,
+        owner: u32,
+        describe: impl FnOnce(&mut Thread) -> Option<(RegionId, Option<Event>)>,
     ) -> Option<()> {
         let (thread, room) = (self.thread, self.room);
         let depth = thread.depth;
         usual(depth < thread.quick_depth)?;
-        let then = then(thread)?;
+        let (region, then) = describe(thread)?;
         // SAFETY: `quick_depth` is at most the stack's size.
-        unsafe { *thread.stack.get_unchecked_mut(depth) = entry };
+        unsafe { *thread.stack.get_unchecked_mut(depth) = region.0 | owner };
         thread.depth = depth + 1;
         thread.stream.put_in::<false>(room, arch::counter(), [Some(Event::Enter { region }), then]);
         Some(())
@@ -83,7 +81,7 @@ impl Quick<'_> {
         self.pop::<false>(|entry| entry == region.0, |_| Some(None))
     }
 
-    /// Closes a runtime's region. `first` gives an untimed event to come before, as `then` does.
+    /// Closes a runtime's region. `first` gives an untimed event to come before, as in `enter`.
     #[inline(always)]
     pub fn leave(self, first: impl FnOnce(&mut Thread) -> Option<Option<Event>>) -> Option<()> {
         self.pop::<true>(|entry| entry & RUNTIME != 0, first)

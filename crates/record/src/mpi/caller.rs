@@ -55,23 +55,33 @@ enum Site {
 /// By return address and function.
 static SITES: Table<Site, { 1 << 14 }> = Table::new();
 
-/// `None` if any frame on the way is new.
+/// What the call is, and the return address that decided it. `None` if any frame on the way is new.
 #[inline(always)]
-fn known(function: usize, mut caller: Caller) -> Option<Site> {
+fn known(function: usize, mut caller: Caller) -> Option<(Site, usize)> {
     // Each step goes up the stack, so this ends.
     loop {
         match *SITES.get(sites::key(caller.return_address, function))? {
             // SAFETY: the step was learnt at this return address, in a frame that is still live.
             Site::Binding(step) => caller = unsafe { step.take(caller) }?,
-            site => return Some(site),
+            site => return Some((site, caller.return_address)),
         }
     }
 }
 
+/// The region of a call straight from the program.
 #[inline(always)]
-pub fn known_region(function: usize, caller: Caller) -> Option<RegionId> {
+pub fn region_at(function: usize, return_address: usize) -> Option<RegionId> {
+    match SITES.get(sites::key(return_address, function))? {
+        Site::Program(region) => Some(*region),
+        _ => None,
+    }
+}
+
+/// The call's region, and the return address in the program.
+#[inline(always)]
+pub fn known_region(function: usize, caller: Caller) -> Option<(RegionId, usize)> {
     match known(function, caller)? {
-        Site::Program(region) => Some(region),
+        (Site::Program(region), address) => Some((region, address)),
         _ => None,
     }
 }
@@ -85,7 +95,8 @@ pub fn region(
     layer_caller: Option<Caller>,
 ) -> Option<RegionId> {
     let caller = layer_caller.unwrap_or(caller);
-    match known(function, caller).or_else(|| shielded(|| learn(binding, function, caller)))? {
+    let site = known(function, caller).map(|(site, _)| site);
+    match site.or_else(|| shielded(|| learn(binding, function, caller)))? {
         Site::Program(region) => Some(region),
         _ => None,
     }

@@ -3,6 +3,7 @@
 
 use weft_format::{ChannelId, CommId, Event};
 
+use super::memo::{Memo, Memos, Signature};
 use crate::core::quick::usual;
 use crate::core::shielded;
 use crate::core::table::scramble;
@@ -65,11 +66,46 @@ struct Entry {
     received: u64,
 }
 
+struct Tables {
+    entries: [Entry; SLOTS],
+    memos: Memos,
+}
+
 #[derive(Default)]
 pub struct Channels {
-    entries: Option<Box<[Entry; SLOTS]>>,
+    tables: Option<Box<Tables>>,
     in_use: u32,
     epoch: u32,
+}
+
+impl Tables {
+    /// Where the key is, or would go.
+    #[inline(always)]
+    fn slot_for(&self, key: Key) -> usize {
+        let mut slot = key.home();
+        while self.entries[slot].key != key && self.entries[slot].key.comm != 0 {
+            slot = (slot + 1) % SLOTS;
+        }
+        slot
+    }
+}
+
+/// What is remembered for a signature. Counts `sent` messages on its channel.
+#[inline(always)]
+pub fn recall(thread: &mut Thread, signature: Signature, sent: u64) -> Option<&Memo> {
+    let Tables { entries, memos } = &mut **thread.sources.mpi.channels.tables.as_mut()?;
+    let memo = memos.find(signature, thread.stream.generation())?;
+    entries[memo.slot as usize % SLOTS].sent += sent;
+    Some(memo)
+}
+
+/// Keeps a memo for the channel `key`, if this chunk has declared that.
+pub fn remember(thread: &mut Thread, key: Key, memo: Memo) -> Option<()> {
+    let tables = thread.sources.mpi.channels.tables.as_mut()?;
+    let slot = tables.slot_for(key);
+    let entry = Some(tables.entries[slot]).filter(|e| e.declared == thread.stream.generation())?;
+    *tables.memos.slot(memo.signature) = Memo { channel: entry.id, slot: slot as u32, ..memo };
+    Some(())
 }
 
 /// The channel's id for a message that is being sent.
@@ -100,7 +136,7 @@ fn find(thread: &mut Thread, key: Key, sent: u64, received: u64) -> ChannelId {
 #[inline(always)]
 pub fn declared(thread: &mut Thread, key: Key, sent: u64, received: u64) -> Option<ChannelId> {
     let generation = thread.stream.generation();
-    let entry = &mut thread.sources.mpi.channels.entries.as_mut()?[key.home()];
+    let entry = &mut thread.sources.mpi.channels.tables.as_mut()?.entries[key.home()];
     usual(entry.key == key && entry.declared == generation)?;
     entry.sent += sent;
     entry.received += received;
@@ -119,17 +155,17 @@ extern "C" fn search(
     let key = Key { peer_and_tag, comm };
     let Thread { stream, sources, .. } = thread;
     let channels = &mut sources.mpi.channels;
-    if channels.entries.is_none() {
-        channels.entries = shielded(|| vec![Entry::default(); SLOTS].try_into().ok()).flatten();
+    if channels.tables.is_none() {
+        // SAFETY: the tables hold only numbers, and all zeros is their empty state.
+        channels.tables = shielded(|| unsafe { Box::new_zeroed().assume_init() });
     }
-    let Some(entries) = &mut channels.entries else { return 0 };
-    let mut slot = key.home();
-    while entries[slot].key != key && entries[slot].key.comm != 0 {
-        slot = (slot + 1) % SLOTS;
-    }
+    let Some(tables) = &mut channels.tables else { return 0 };
+    let mut slot = tables.slot_for(key);
+    let Tables { entries, memos } = &mut **tables;
     if entries[slot].key != key {
         if channels.in_use == MOST_IN_USE {
             entries.fill(Entry::default());
+            memos.clear();
             (channels.in_use, channels.epoch, slot) =
                 (0, channels.epoch.wrapping_add(1), key.home());
         }

@@ -6,7 +6,7 @@ use weft_format::definition::{self, Neighbours};
 use weft_format::{CollectiveOp, CommId, CommKind, CommOrigin, Event, event::NO_ROOT};
 use weft_mpi::{Handle, Library, index};
 
-use super::lifecycle;
+use super::{lifecycle, memo};
 use crate::core::lock::Lock;
 use crate::core::quick::usual;
 use crate::core::table::{Table, stable_hash};
@@ -82,6 +82,7 @@ impl Comm {
     /// Frees the handle, unless another thread has already been given it again.
     pub fn forget(&self, id: CommId) {
         let _ = self.id.compare_exchange(id.0, 0, Ordering::AcqRel, Ordering::Relaxed);
+        memo::forget_handles();
     }
 }
 
@@ -141,6 +142,8 @@ pub fn register(
     }
     comm.collectives.store(0, Ordering::Relaxed);
     comm.id.store(id.0, Ordering::Release);
+    // The thread that freed the handle's last meaning may not have said so yet.
+    memo::forget_handles();
     Some(comm)
 }
 

@@ -52,8 +52,12 @@ extern "C" fn ask(library: &Library, datatype: Handle) -> u64 {
 pub unsafe fn freeing(library: &Library, place: usize, free: impl FnOnce() -> usize) -> usize {
     // SAFETY: it is not null.
     let datatype = (place != 0).then(|| unsafe { library.handle_at(place, 0) });
-    let forget =
-        || datatype.and_then(|d| SIZES.get(d as u64)).map(|size| size.store(UNKNOWN, Relaxed));
+    let forget = || {
+        if let Some(size) = datatype.and_then(|datatype| SIZES.get(datatype as u64)) {
+            size.store(UNKNOWN, Relaxed);
+            super::memo::forget_handles();
+        }
+    };
     forget();
     let result = free();
     forget();

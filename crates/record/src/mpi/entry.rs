@@ -1,7 +1,7 @@
 //! The exported symbols, one pair for each row of the function table, and the way from them to
 //! what the row says to do.
 
-use weft_format::Severity;
+use weft_format::{RegionId, Severity};
 use weft_mpi::{Action, Arguments, FUNCTIONS, Function, MAX_ARGUMENTS, Param, index, invoke};
 
 use super::binding::{self, Binding};
@@ -12,7 +12,7 @@ use super::{
     variables,
 };
 use crate::core::arch::{Smuggled, entry_stub};
-use crate::core::{definitions, modules, shielded, thread};
+use crate::core::{definitions, modules, shielded, sites, thread};
 
 /// In place of a function's index, for the handlers that all the rarer functions share.
 const SHARED: usize = usize::MAX;
@@ -20,17 +20,26 @@ const SHARED: usize = usize::MAX;
 /// A handler for each number of arguments, since one may not touch stack that it was not given.
 macro_rules! handlers {
     ($($arity:tt $handler:ident($($argument:ident)*);)*) => {
-        $(extern "C-unwind" fn $handler<const OWN: usize>(
+        $(#[inline(never)]
+        extern "C-unwind" fn $handler<const OWN: usize, const FIRST: bool>(
             $($argument: usize,)* address: Smuggled, stack: Smuggled, frame: Smuggled, tag: Smuggled,
         ) -> usize {
             let given: [usize; $arity] = [$($argument),*];
-            let arguments = std::array::from_fn(|at| given.get(at).copied().unwrap_or(0));
-            handle::<OWN>(arguments, Caller::new(address, stack, frame), tag.get())
+            let arguments = || std::array::from_fn(|at| given.get(at).copied().unwrap_or(0));
+            if OWN == SHARED {
+                handle_any(&arguments(), Caller::new(address, stack, frame), tag.get())
+            } else if FIRST && quick::covers(row::<OWN>()) {
+                let otherwise = || $handler::<OWN, false>($($argument,)* address, stack, frame, tag);
+                handle_again::<OWN>(arguments(), address.get()).unwrap_or_else(otherwise)
+            } else {
+                let otherwise = || $handler::<SHARED, false>($($argument,)* address, stack, frame, tag);
+                handle_own::<OWN>(arguments(), Caller::new(address, stack, frame)).unwrap_or_else(otherwise)
+            }
         })*
 
         macro_rules! stub {
             $(($symbol:ident $arity $own:tt $tag:expr) => {
-                entry_stub!($symbol => $handler::<$own>, $tag);
+                entry_stub!($symbol => $handler::<$own, { $own != SHARED }>, $tag);
             };)*
         }
     };
@@ -73,31 +82,35 @@ weft_mpi::for_each_function!(wrap);
 
 /// For a function with a wrapper of its own, all that the table says is known at compile time.
 #[inline(always)]
-fn handle<const OWN: usize>(arguments: Arguments, caller: Caller, tag: usize) -> usize {
-    if OWN == SHARED {
-        return handle_any(&arguments, caller, tag);
-    }
-    let function = const { &Function::at(if OWN == SHARED { 0 } else { OWN }) };
-    // With a copy, so that the quick path can keep the arguments in registers.
-    let slowly = || handle_slowly(&std::array::from_fn(|at| arguments[at]), caller, tag);
-    let known =
-        binding::direct().and_then(|library| Some((library, caller::known_region(OWN, caller)?)));
-    let Some((library, region)) = known else {
-        return slowly();
-    };
-    let mut own = arguments;
-    // SAFETY: these are the program's arguments to this function.
-    let mut call = unsafe { Call::new(library, OWN, function, &mut own, region) };
-    if !quick::covers(function) {
-        return act(&mut call);
-    }
-    quick::attempt(call).unwrap_or_else(slowly)
+fn row<const OWN: usize>() -> &'static Function {
+    const { &Function::at(if OWN == SHARED { 0 } else { OWN }) }
 }
 
-#[cold]
-#[inline(never)]
-fn handle_slowly(arguments: &Arguments, caller: Caller, tag: usize) -> usize {
-    handle_any(arguments, caller, tag)
+/// The quickest way: for a call straight from the program, like one that it has made before.
+#[inline(always)]
+fn handle_again<const OWN: usize>(
+    mut arguments: Arguments,
+    return_address: usize,
+) -> Option<usize> {
+    let region = match row::<OWN>().action {
+        Action::Message => RegionId::default(),
+        _ => caller::region_at(OWN, return_address)?,
+    };
+    // SAFETY: these are the program's arguments to this function.
+    let call = unsafe { Call::new(binding::direct()?, OWN, row::<OWN>(), &mut arguments, region) };
+    quick::attempt::<false>(call, sites::key(return_address, OWN))
+}
+
+#[inline(always)]
+fn handle_own<const OWN: usize>(mut arguments: Arguments, caller: Caller) -> Option<usize> {
+    let (region, return_address) = caller::known_region(OWN, caller)?;
+    // SAFETY: these are the program's arguments to this function.
+    let mut call =
+        unsafe { Call::new(binding::direct()?, OWN, row::<OWN>(), &mut arguments, region) };
+    match quick::covers(call.function) {
+        true => quick::attempt::<true>(call, sites::key(return_address, OWN)),
+        false => Some(act(&mut call)),
+    }
 }
 
 #[inline(never)]

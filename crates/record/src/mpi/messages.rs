@@ -15,10 +15,10 @@ pub fn message(call: &mut Call) -> usize {
         return call.start([None; 2]);
     };
     let partitions = call.has(Param::Partitions).then(|| call.int(Param::Partitions).max(0) as u64);
-    let send = (call.has(Param::Dest) && call.int(Param::Dest) != call.library.abi.proc_null).then(
+    let destination = key(call.library, comm, call.int(Param::Dest), call.int(Param::Tag), true);
+    let send = destination.filter(|_| call.has(Param::Dest)).map(
         #[inline(always)]
-        || {
-            let key = Key::new(comm, call.int(Param::Dest), call.int(Param::Tag));
+        |key| {
             let bytes = call.bytes(Param::Count, Param::Type).wrapping_mul(partitions.unwrap_or(1));
             Operation::Send {
                 key: if partitions.is_some() { key.partitioned() } else { key },
@@ -76,13 +76,19 @@ fn unreported_capacity(call: &Call) -> Option<u64> {
     })
 }
 
-/// What a receive or probe asks for; `None` if that is nothing.
+/// The channel that a call's peer and tag name; `None` if that is nobody.
 #[inline(always)]
-pub fn pattern(call: &Call, comm: CommId) -> Option<Key> {
-    let (abi, source, tag) = (&call.library.abi, call.int(Param::Source), call.int(Param::Rtag));
+pub fn key(library: &Library, comm: CommId, peer: i32, tag: i32, sends: bool) -> Option<Key> {
     // The wildcards are negative in every ABI, and all other negative values are errors.
-    (call.has(Param::Source) && source != abi.proc_null)
-        .then(|| Key::new(comm, source.max(ANY), tag.max(ANY)))
+    let (named_peer, tag) = if sends { (peer, tag) } else { (peer.max(ANY), tag.max(ANY)) };
+    (peer != library.abi.proc_null).then(|| Key::new(comm, named_peer, tag))
+}
+
+/// What a receive or probe asks for.
+#[inline(always)]
+fn pattern(call: &Call, comm: CommId) -> Option<Key> {
+    let (source, tag) = (call.int(Param::Source), call.int(Param::Rtag));
+    key(call.library, comm, source, tag, false).filter(|_| call.has(Param::Source))
 }
 
 /// The channel and size of the message that a receive or probe has found.

@@ -1,11 +1,12 @@
 //! Plain sends, receives and waits by the quick path. It writes what `messages` and `completion`
 //! would, and leaves to them whatever needs a lookup, a declaration or an error.
 
-use weft_format::{CommId, Event};
+use weft_format::{CommId, Event, RegionId};
 use weft_mpi::{Action, Family, Function, Library, Param, Status};
 
 use super::call::{Call, LeaveOnUnwind, SUCCESS};
 use super::channels::{self, Key};
+use super::memo::{self, Memo, Signature};
 use super::operation::Operation;
 use super::requests::{self, Request, State};
 use super::{comms, completion, datatypes, messages};
@@ -25,10 +26,11 @@ pub const fn covers(function: &Function) -> bool {
     }
 }
 
-/// `None` if the call has not been made.
+/// `None` if the call has not been made. With `LEARN`, its region is known, and what is looked up
+/// for a message is remembered for `site`; without, a message's region comes from that memo.
 #[inline(always)]
-pub fn attempt(call: Call) -> Option<usize> {
-    if call.function.action == Action::Message { message(call) } else { wait(call) }
+pub fn attempt<const LEARN: bool>(call: Call, site: u64) -> Option<usize> {
+    if call.function.action == Action::Message { message::<LEARN>(call, site) } else { wait(call) }
 }
 
 /// Makes the call, whose region is open.
@@ -40,45 +42,81 @@ fn invoke(call: &Call) -> usize {
     result
 }
 
-#[inline(always)]
-fn message(mut call: Call) -> Option<usize> {
-    let (library, comm) = (call.library, comms::known_id(call.handle(Param::Comm))?);
-    let receive = if call.has(Param::Dest) {
-        usual(call.int(Param::Dest) >= 0)?;
-        let key = Key::new(comm, call.int(Param::Dest), call.int(Param::Tag));
-        let bytes =
-            call.count(Param::Count).wrapping_mul(datatypes::known_size(call.handle(Param::Type))?);
-        let send = |t: &mut Thread| {
-            Some(Some(Event::Send { channel: channels::declared(t, key, 1, 0)?, bytes }))
-        };
-        quick::with(
-            #[inline(always)]
-            |quick| quick.enter(call.region, send),
-        )?;
-        None
-    } else {
-        let key = messages::pattern(&call, comm)?;
-        let post = |t: &mut Thread| {
-            Some(Some(Event::Receive { channel: channels::declared(t, key, 0, 0)? }))
-        };
-        quick::with(
-            #[inline(always)]
-            |quick| quick.enter(call.region, post),
-        )?;
-        Some(Operation::Receive { key, capacity: None })
+/// Looks up what a signature stands for, and keeps a memo of it.
+#[cold]
+#[inline(never)]
+extern "C" fn learn(
+    thread: &mut Thread,
+    library: &Library,
+    signature: &Signature,
+    region: RegionId,
+    sends: bool,
+) {
+    let mut learn = || {
+        let stamp = memo::stamp(thread.stream.generation());
+        let comm = comms::known_id(signature.comm)?;
+        let key = messages::key(library, comm, signature.peer, signature.tag, sends)?;
+        let element_bytes = if sends { datatypes::known_size(signature.datatype)? } else { 0 };
+        let memo =
+            Memo { signature: *signature, stamp, region, comm, element_bytes, ..Memo::default() };
+        channels::remember(thread, key, memo)
     };
+    learn();
+}
+
+#[inline(always)]
+fn message<const LEARN: bool>(mut call: Call, site: u64) -> Option<usize> {
+    let (library, sends) = (call.library, call.has(Param::Dest));
+    let (peer, tag) = if sends { (Param::Dest, Param::Tag) } else { (Param::Source, Param::Rtag) };
+    let signature = Signature {
+        site,
+        comm: call.handle(Param::Comm),
+        peer: call.int(peer),
+        tag: call.int(tag),
+        datatype: call.handle(Param::Type),
+    };
+    let mut comm = CommId::default();
+    quick::with(
+        #[inline(always)]
+        |quick| {
+            quick.enter(
+                #[inline(always)]
+                |thread| {
+                    let memo = match channels::recall(thread, signature, sends.into()) {
+                        Some(memo) => memo,
+                        None if LEARN => {
+                            learn(thread, library, &{ signature }, call.region, sends);
+                            channels::recall(thread, signature, sends.into())?
+                        }
+                        None => return None,
+                    };
+                    let (channel, bytes) =
+                        (memo.channel, call.count(Param::Count).wrapping_mul(memo.element_bytes));
+                    comm = memo.comm;
+                    Some((
+                        memo.region,
+                        Some(if sends {
+                            Event::Send { channel, bytes }
+                        } else {
+                            Event::Receive { channel }
+                        }),
+                    ))
+                },
+            )
+        },
+    )?;
     let mut spare = [Status::default()];
     let status = call.keep_statuses(Param::Status, &mut spare);
     let result = invoke(&call);
 
-    let receive_comm = receive.map(|_| comm);
+    let receive_comm = (!sends).then_some(comm);
     if call.has(Param::Request) {
         let handle =
             usual(result as i32 == SUCCESS).and_then(|()| call.handle_at(Param::Request, 0));
         let begun = handle.and_then(requests::find).and_then(
             #[inline(always)]
             |request| {
-                let state = State::of(&[None, receive]);
+                let state = State::active(receive_comm);
                 quick::with(
                     #[inline(always)]
                     |quick| quick.leave(|_| Some(Some(request.activate(state)))),
@@ -125,7 +163,7 @@ fn wait(mut call: Call) -> Option<usize> {
     usual(state.is_ordinary())?;
     quick::with(
         #[inline(always)]
-        |quick| quick.enter(call.region, |_| Some(Some(Event::Await { request: request.id }))),
+        |quick| quick.enter(|_| Some((call.region, Some(Event::Await { request: request.id })))),
     )?;
     let mut spare = [Status::default()];
     let status = call.keep_statuses(Param::Statuses, &mut spare);

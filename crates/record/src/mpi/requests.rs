@@ -36,12 +36,17 @@ const SEE_OPERATIONS: u64 = 8;
 
 impl State {
     #[inline(always)]
-    pub fn of(operations: &Operations) -> Self {
+    pub fn active(receive_comm: Option<CommId>) -> Self {
+        Self(ACTIVE | u64::from(receive_comm.unwrap_or_default().0) << 32)
+    }
+
+    #[inline(always)]
+    fn of(operations: &Operations) -> Self {
         match operations[1] {
-            Some(Operation::Receive { key, capacity }) => Self(
-                ACTIVE | u64::from(key.comm().0) << 32 | capacity.map_or(0, |_| SEE_OPERATIONS),
-            ),
-            _ => Self(ACTIVE),
+            Some(Operation::Receive { key, capacity }) => {
+                Self(Self::active(Some(key.comm())).0 | capacity.map_or(0, |_| SEE_OPERATIONS))
+            }
+            _ => Self::active(None),
         }
     }
 
