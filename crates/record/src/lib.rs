@@ -3,7 +3,6 @@
 //! The program comes first. The event path takes no lock, allocates nothing, makes no system call
 //! and cannot panic. All else runs inside [`core::shielded`].
 
-#[allow(dead_code, unused_imports, unused_macros)]
 mod core;
 mod mpi;
 mod openmp;

@@ -21,11 +21,12 @@ pub fn load(from: &Path) -> Result<Library> {
         let why = unsafe { CStr::from_ptr(libc::dlerror()) }.to_string_lossy();
         bail!("cannot load the MPI library: {why}. {HOW_TO_CHOOSE}");
     }
-    // SAFETY: the handle is valid, and is never closed.
     let find = |name: &CStr| {
-        Some(unsafe { libc::dlsym(handle, name.as_ptr()) } as usize).filter(|&a| a != 0)
+        // SAFETY: the handle is valid.
+        let address = unsafe { libc::dlsym(handle, name.as_ptr()) };
+        (!address.is_null()).then_some(address as usize)
     };
-    // SAFETY: as above.
+    // SAFETY: the library is never closed.
     unsafe { Library::load(&find) }.map_err(|_| {
         anyhow!(
             "{} is not Open MPI, an MPI of the MPICH family or of the MPI 5 ABI.",
