@@ -41,6 +41,8 @@ fn regions_have_the_times_that_the_program_measured() {
             bounds[0] * 0.999 <= seconds && seconds <= bounds[1] * 1.001,
             "{seconds} {bounds:?}"
         );
+        // The program sleeps before its first event too, and that is part of the run.
+        assert!(trace.report()["elapsed_s"].as_f64().unwrap() >= seconds + 0.049);
     }
 }
 

@@ -33,6 +33,7 @@ static double now(void) {
 
 /* Prints a lower and an upper bound on the region's time. */
 static void timed(void) {
+    usleep(50000);
     uint32_t region = weft_region("sleep");
     double before = now();
     weft_enter(region);

@@ -125,11 +125,27 @@ impl<'a> Tool<'a> {
             .collect()
     }
 
-    /// Only those that are valid now: Open MPI keeps the numbers of components that it has closed.
+    /// Only those that are safe to read. Open MPI goes on listing the variables of the transports
+    /// that it was told not to use, and those crash.
     pub fn performance_variables(&self) -> Vec<Variable> {
-        (0..self.count(index::MPI_T_pvar_get_num))
-            .filter_map(|at| self.variable(at, false))
-            .collect()
+        let controls = self.control_variables();
+        let selection = |framework: &str| {
+            let variable = controls.iter().find(|variable| variable.name == framework);
+            variable
+                .and_then(|variable| Some(variable.show(&self.read(variable)?)))
+                .unwrap_or_default()
+        };
+        let (pml, mtl) = (selection("pml"), selection("mtl"));
+        let may_be_in_use = |variable: &Variable| match variable.name.split('_').collect::<Vec<_>>()
+            [..]
+        {
+            ["pml", component, ..] if component != "monitoring" => names::selects(&pml, component),
+            ["mtl", component, ..] => names::selects(&pml, "cm") && names::selects(&mtl, component),
+            _ => true,
+        };
+        let all =
+            (0..self.count(index::MPI_T_pvar_get_num)).filter_map(|at| self.variable(at, false));
+        all.filter(may_be_in_use).collect()
     }
 
     fn variable(&self, at: usize, control: bool) -> Option<Variable> {

@@ -21,3 +21,9 @@ pub fn near_matches<'a>(typed: &str, names: impl Iterator<Item = &'a str>) -> Ve
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
     near.into_iter().take(3).map(|(_, name)| name).collect()
 }
+
+/// Whether a choice of Open MPI's components, such as "ob1,cm" or "^ucx", allows this one.
+pub(super) fn selects(choice: &str, component: &str) -> bool {
+    let (list, excludes) = choice.strip_prefix('^').map_or((choice, false), |list| (list, true));
+    list.is_empty() || list.split(',').any(|name| name.trim() == component) != excludes
+}

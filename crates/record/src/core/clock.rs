@@ -1,5 +1,6 @@
 //! The clock: the processor's counter where the kernel trusts it, else `CLOCK_MONOTONIC`.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use weft_format::Clock;
@@ -55,13 +56,21 @@ pub fn anchor() -> Anchor {
     (0..4).map(|_| attempt()).fold(attempt(), |a, b| if b.0 < a.0 { b } else { a }).1
 }
 
-/// Chooses the clock and measures its rate. Returns the cost of reading it, in picoseconds.
-pub fn start() -> u64 {
-    let trusted =
-        std::fs::read_to_string(CLOCK_SOURCE).is_ok_and(|s| s.trim() == arch::COUNTER_SOURCE);
-    let refused = std::env::var("WEFT_CLOCK").is_ok_and(|c| c.eq_ignore_ascii_case("monotonic"));
-    USE_COUNTER.store(trusted && !refused, Relaxed);
+/// Chooses the clock, and gives the moment at which that was first done: as the program was loaded.
+pub fn choose() -> &'static Anchor {
+    static CHOSEN: OnceLock<Anchor> = OnceLock::new();
+    CHOSEN.get_or_init(|| {
+        let trusted =
+            std::fs::read_to_string(CLOCK_SOURCE).is_ok_and(|s| s.trim() == arch::COUNTER_SOURCE);
+        let refused =
+            std::env::var("WEFT_CLOCK").is_ok_and(|c| c.eq_ignore_ascii_case("monotonic"));
+        USE_COUNTER.store(trusted && !refused, Relaxed);
+        anchor()
+    })
+}
 
+/// Measures the clock's rate. Returns the cost of reading it, in picoseconds.
+pub fn calibrate() -> u64 {
     const READS: u64 = 256;
     let first = anchor();
     let mut quickest = u64::MAX;

@@ -19,7 +19,9 @@ use super::slots::{Slot, Slots};
 use super::{clock, definitions, identity, shielded, stream, thread_life};
 
 pub struct Process {
-    pid: u32,
+    pub(super) pid: u32,
+    /// When its main thread began.
+    pub(super) start: u64,
     pub(super) definitions: TraceFile,
     events: TraceFile,
     pub(super) slots: Slots,
@@ -31,6 +33,7 @@ pub struct Process {
 }
 
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
+static FORKED: AtomicBool = AtomicBool::new(false);
 /// Holds whether starting has been tried.
 static STARTING: Lock<bool> = Lock::new(false);
 
@@ -98,13 +101,19 @@ impl Process {
             stem = node.join(format!("{pid}-{repeat}"));
         };
 
+        // What the program did before its first event is part of the run.
+        let loaded = clock::choose();
+        let start = if FORKED.load(Ordering::Relaxed) { clock::anchor() } else { loaded.clone() };
         let mut opening = Vec::new();
-        Definition::from(identity::describe(&host, clock::start())).put(&mut opening);
-        Definition::from(clock::anchor()).put(&mut opening);
+        Definition::from(identity::describe(&host, clock::calibrate())).put(&mut opening);
+        for anchor in [start.clone(), clock::anchor()] {
+            Definition::from(anchor).put(&mut opening);
+        }
         identity::variables().for_each(|variable| Definition::from(variable).put(&mut opening));
         definitions.append([&opening, &[]])?;
         Ok(Box::leak(Box::new(Self {
             pid,
+            start: start.ticks,
             definitions,
             events: TraceFile::create(&stem.with_extension(layout::EVENTS_EXTENSION))?,
             slots: Slots::new(TraceFile::create(&stem.with_extension(layout::LIVE_EXTENSION))?),
@@ -201,6 +210,7 @@ static CONSTRUCTOR: extern "C" fn() = on_load;
 extern "C" fn on_load() {
     shielded(|| {
         if trace_directory().is_some() {
+            clock::choose();
             std::panic::set_hook(Box::new(|panic| {
                 let text = format!("The recorder met a fault of its own and lost events: {panic}");
                 definitions::note(Severity::Loss, &text);
@@ -262,6 +272,7 @@ extern "C" fn after_fork() {
 /// The child must not write into its parent's buffers. If it records anything, it is a new process.
 extern "C" fn in_child() {
     after_fork();
+    FORKED.store(true, Ordering::Relaxed);
     thread_life::detach_after_fork();
     if let Some(parent) = current() {
         CURRENT.store(ptr::null_mut(), Ordering::Release);

@@ -67,10 +67,12 @@ impl Stream {
         let process = process::start().filter(|process| !process.is_closed())?;
         let slot = process.slots.take().inspect_err(|error| process.fail(error)).ok()?;
         let id = process.next_stream.fetch_add(1, Ordering::Relaxed);
+        // SAFETY: has no precondition.
+        let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
         let mut stream = Self {
             events: slot.events(),
             length: &slot.gap_length,
-            last: clock::now(),
+            last: if tid == process.pid { process.start } else { clock::now() },
             generation: 0,
             in_gap: false,
             header: Header { stream: id, ..Header::default() },
@@ -82,8 +84,6 @@ impl Stream {
         if process.is_closed() {
             return None;
         }
-        // SAFETY: has no precondition.
-        let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
         definitions::define(definition::Stream { id, kind, clock: clock::kind(), tid });
         Some(stream)
     }

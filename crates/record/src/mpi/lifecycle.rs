@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use weft_format::definition::Rank;
-use weft_format::{CommKind, CommOrigin, Event, Severity};
+use weft_format::{CommKind, CommOrigin, Event};
 use weft_mpi::{Handle, Library, Param, index, out};
 
 use super::call::Call;
@@ -129,12 +129,6 @@ pub fn session_finalize(call: &Call) -> usize {
 
 pub fn abort(call: &Call) -> usize {
     let code = call.int(Param::Code);
-    shielded(|| {
-        definitions::note(
-            Severity::Loss,
-            &format!("The program called MPI_Abort with code {code}."),
-        )
-    });
     call.run(|thread| thread.put(Event::Abort { code }), |_, _| {})
 }
 
