@@ -80,7 +80,7 @@ impl Analysis<'_> {
         let regions = profile::regions(self, &names);
         let mut report = Report {
             schema: crate::SCHEMA,
-            complete: trace.complete() && run::abort(survey, names).is_none(),
+            complete: trace.complete() && abort(survey, &names).is_none(),
             warnings: Vec::new(),
             notes: trace.sentences(weft_format::Severity::Info),
             command: trace.processes[0].command.clone(),

@@ -33,31 +33,24 @@ impl Drop for LeaveOnUnwind {
 
 /// Makes a call inside its region. `before` writes what a hung call must already have said, and
 /// `after` gets the call's return code.
-#[inline(always)]
 pub fn timed(
     region: RegionId,
     before: impl FnOnce(&mut Thread),
     call: impl FnOnce() -> usize,
     after: impl FnOnce(&mut Thread, i32),
 ) -> usize {
-    let entered = thread::with(
-        #[inline(always)]
-        |thread| {
-            thread.enter(region);
-            before(thread);
-            LeaveOnUnwind
-        },
-    );
+    let entered = thread::with(|thread| {
+        thread.enter(region);
+        before(thread);
+        LeaveOnUnwind
+    });
     let result = call();
     if let Some(guard) = entered {
         std::mem::forget(guard);
-        thread::with(
-            #[inline(always)]
-            |thread| {
-                after(thread, result as i32);
-                thread.leave();
-            },
-        );
+        thread::with(|thread| {
+            after(thread, result as i32);
+            thread.leave();
+        });
     }
     result
 }
@@ -167,39 +160,28 @@ impl<'a> Call<'a> {
         unsafe { invoke(self.target, self.function.arity.into(), self.arguments) }
     }
 
-    #[inline(always)]
     pub fn run(
         &self,
         before: impl FnOnce(&mut Thread),
         after: impl FnOnce(&mut Thread, i32),
     ) -> usize {
-        timed(
-            self.region,
-            before,
-            #[inline(always)]
-            || self.invoke(),
-            after,
-        )
+        timed(self.region, before, || self.invoke(), after)
     }
 
     /// Makes a call that starts these operations, or keeps them in a persistent request.
-    #[inline(always)]
     pub fn start(&self, operations: Operations) -> usize {
         self.start_and(operations, |_| {})
     }
 
     /// As `start`; `then` follows if the call succeeds.
-    #[inline(always)]
     pub fn start_and(&self, operations: Operations, then: impl FnOnce(&mut Thread)) -> usize {
         let persistent = self.has(Param::Persistent);
         self.run(
-            #[inline(always)]
             |thread| {
                 if !persistent {
                     super::operation::write(&operations, thread);
                 }
             },
-            #[inline(always)]
             |thread, code| {
                 if code != SUCCESS {
                     return thread.put(Event::Failed { code });
@@ -216,7 +198,6 @@ impl<'a> Call<'a> {
 
     /// Makes a call that may find nothing, and is then folded into its polling loop. `describe`
     /// writes what it looks for, and `record` what it found.
-    #[inline(always)]
     pub fn poll(
         &self,
         subject: u64,
@@ -227,18 +208,15 @@ impl<'a> Call<'a> {
         let start = clock::now();
         let result = self.invoke();
         let found = result as i32 != SUCCESS || found();
-        thread::with(
-            #[inline(always)]
-            |thread| {
-                if found {
-                    thread.enter_at(start, self.region);
-                    record(thread, result as i32);
-                    thread.leave();
-                } else {
-                    thread.poll(self.region, subject, (start, clock::now()), describe);
-                }
-            },
-        );
+        thread::with(|thread| {
+            if found {
+                thread.enter_at(start, self.region);
+                record(thread, result as i32);
+                thread.leave();
+            } else {
+                thread.poll(self.region, subject, (start, clock::now()), describe);
+            }
+        });
         result
     }
 }

@@ -24,7 +24,6 @@ pub struct Scratch {
     statuses: Vec<Status>,
 }
 
-#[inline(always)]
 fn length(call: &Call) -> usize {
     if call.has(Param::Length) { call.int(Param::Length).max(0) as usize } else { 1 }
 }
@@ -42,7 +41,6 @@ pub fn pending(call: &Call, index: usize) -> Pending {
         .filter(|(_, state)| state.is_active())
 }
 
-#[inline(always)]
 pub fn complete(call: &mut Call) -> usize {
     if !call.has(Param::Length) {
         return complete_among(call, &[pending(call, 0)], &mut [Status::default()]);
@@ -66,7 +64,6 @@ pub fn complete(call: &mut Call) -> usize {
     result
 }
 
-#[inline(always)]
 fn complete_among(call: &mut Call, requests: &[Pending], spare: &mut [Status]) -> usize {
     let statuses = call.keep_statuses(Param::Statuses, spare);
     let call = &*call;
@@ -83,28 +80,19 @@ fn complete_among(call: &mut Call, requests: &[Pending], spare: &mut [Status]) -
         }
     };
     if !polls {
-        return call.run(
-            describe,
-            #[inline(always)]
-            |thread, code| record(call, requests, statuses, thread, code),
-        );
+        return call.run(describe, |thread, code| record(call, requests, statuses, thread, code));
     }
     let subject =
         requests.iter().flatten().next().map_or(u64::MAX, |(request, _)| request.id.0.into());
     let found = || {
         (0..finished(call, requests.len())).any(|nth| nth_finished(call, requests, nth).is_some())
     };
-    call.poll(
-        subject,
-        describe,
-        found,
-        #[inline(always)]
-        |thread, code| record(call, requests, statuses, thread, code),
-    )
+    call.poll(subject, describe, found, |thread, code| {
+        record(call, requests, statuses, thread, code)
+    })
 }
 
 /// How many statuses the call has filled.
-#[inline(always)]
 fn finished(call: &Call, requests: usize) -> usize {
     if call.has(Param::Flag) && !call.flag() {
         0
@@ -118,7 +106,6 @@ fn finished(call: &Call, requests: usize) -> usize {
 }
 
 /// The request that the `nth` status is for, and its place in the array.
-#[inline(always)]
 fn nth_finished(
     call: &Call,
     requests: &[Pending],
@@ -131,7 +118,6 @@ fn nth_finished(
     requests.get(index).copied().flatten().map(|(request, state)| (index, request, state))
 }
 
-#[inline(always)]
 fn record(call: &Call, requests: &[Pending], statuses: usize, thread: &mut Thread, code: i32) {
     let library = call.library;
     for nth in 0..finished(call, requests.len()) {
@@ -149,7 +135,6 @@ fn record(call: &Call, requests: &[Pending], statuses: usize, thread: &mut Threa
     }
 }
 
-#[inline(always)]
 fn write_completion(
     library: &Library,
     thread: &mut Thread,

@@ -26,9 +26,9 @@ macro_rules! handlers {
         ) -> usize {
             let given: [usize; $arity] = [$($argument),*];
             let arguments = || std::array::from_fn(|at| given.get(at).copied().unwrap_or(0));
-            if OWN == SHARED {
+            if const { OWN == SHARED } {
                 handle_any(&arguments(), Caller::new(address, stack, frame), tag.get())
-            } else if FIRST && quick::covers(row::<OWN>()) {
+            } else if FIRST {
                 let otherwise = || $handler::<OWN, false>($($argument,)* address, stack, frame, tag);
                 handle_again::<OWN>(arguments(), address.get()).unwrap_or_else(otherwise)
             } else {
@@ -105,12 +105,8 @@ fn handle_again<const OWN: usize>(
 fn handle_own<const OWN: usize>(mut arguments: Arguments, caller: Caller) -> Option<usize> {
     let (region, return_address) = caller::known_region(OWN, caller)?;
     // SAFETY: these are the program's arguments to this function.
-    let mut call =
-        unsafe { Call::new(binding::direct()?, OWN, row::<OWN>(), &mut arguments, region) };
-    match quick::covers(call.function) {
-        true => quick::attempt::<true>(call, sites::key(return_address, OWN)),
-        false => Some(act(&mut call)),
-    }
+    let call = unsafe { Call::new(binding::direct()?, OWN, row::<OWN>(), &mut arguments, region) };
+    quick::attempt::<true>(call, sites::key(return_address, OWN))
 }
 
 #[inline(never)]
@@ -158,7 +154,6 @@ fn handle_any(arguments: &Arguments, caller: Caller, tag: usize) -> usize {
     }
 }
 
-#[inline(always)]
 fn act(call: &mut Call) -> usize {
     match call.function.action {
         Action::Plain => call.start([None; 2]),

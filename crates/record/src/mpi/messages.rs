@@ -9,31 +9,21 @@ use super::comms;
 use super::operation::{self, Operation};
 use crate::core::thread::Thread;
 
-#[inline(always)]
 pub fn message(call: &mut Call) -> usize {
     let Some(comm) = comms::id(call.library, call.handle(Param::Comm)) else {
         return call.start([None; 2]);
     };
     let partitions = call.has(Param::Partitions).then(|| call.int(Param::Partitions).max(0) as u64);
     let destination = key(call.library, comm, call.int(Param::Dest), call.int(Param::Tag), true);
-    let send = destination.filter(|_| call.has(Param::Dest)).map(
-        #[inline(always)]
-        |key| {
-            let bytes = call.bytes(Param::Count, Param::Type).wrapping_mul(partitions.unwrap_or(1));
-            Operation::Send {
-                key: if partitions.is_some() { key.partitioned() } else { key },
-                bytes,
-            }
-        },
-    );
-    let receive = pattern(call, comm).map(
-        #[inline(always)]
-        |key| Operation::Receive {
-            key: if partitions.is_some() { key.partitioned() } else { key },
-            capacity: unreported_capacity(call)
-                .map(|bytes| bytes.wrapping_mul(partitions.unwrap_or(1))),
-        },
-    );
+    let send = destination.filter(|_| call.has(Param::Dest)).map(|key| {
+        let bytes = call.bytes(Param::Count, Param::Type).wrapping_mul(partitions.unwrap_or(1));
+        Operation::Send { key: if partitions.is_some() { key.partitioned() } else { key }, bytes }
+    });
+    let receive = pattern(call, comm).map(|key| Operation::Receive {
+        key: if partitions.is_some() { key.partitioned() } else { key },
+        capacity: unreported_capacity(call)
+            .map(|bytes| bytes.wrapping_mul(partitions.unwrap_or(1))),
+    });
     if !call.has(Param::Status) {
         return call.start([send, receive]);
     }
@@ -41,15 +31,12 @@ pub fn message(call: &mut Call) -> usize {
     let mut spare = [Status::default()];
     let status = call.keep_statuses(Param::Status, &mut spare);
     call.run(
-        #[inline(always)]
         |thread| operation::write(&[send, receive], thread),
-        #[inline(always)]
         |thread, code| conclude(call.library, thread, receive.map(|_| comm), status, code),
     )
 }
 
 /// Records the end of a blocking call, which has received on `comm` if that is given.
-#[inline(always)]
 pub fn conclude(
     library: &Library,
     thread: &mut Thread,
@@ -66,7 +53,6 @@ pub fn conclude(
 
 /// The size of the buffer of a receive whose status some MPIs leave empty: a partitioned one, or
 /// that of `MPI_Isendrecv`.
-#[inline(always)]
 fn unreported_capacity(call: &Call) -> Option<u64> {
     let doubtful =
         call.has(Param::Partitions) || (call.has(Param::Dest) && call.has(Param::Request));
@@ -85,7 +71,6 @@ pub fn key(library: &Library, comm: CommId, peer: i32, tag: i32, sends: bool) ->
 }
 
 /// What a receive or probe asks for.
-#[inline(always)]
 fn pattern(call: &Call, comm: CommId) -> Option<Key> {
     let (source, tag) = (call.int(Param::Source), call.int(Param::Rtag));
     key(call.library, comm, source, tag, false).filter(|_| call.has(Param::Source))
@@ -100,7 +85,6 @@ pub fn found(library: &Library, comm: CommId, status: usize) -> (Key, u64) {
     (Key::new(comm, source, tag), bytes)
 }
 
-#[inline(always)]
 fn write_received(library: &Library, thread: &mut Thread, comm: CommId, status: usize) {
     let (key, bytes) = found(library, comm, status);
     let channel = channels::receiving(thread, key);
@@ -122,7 +106,6 @@ pub fn error_class(library: &Library, code: i32) -> i32 {
 }
 
 /// A matched probe takes its message, so it is recorded as the receive.
-#[inline(always)]
 pub fn probe(call: &mut Call) -> usize {
     let comm = comms::id(call.library, call.handle(Param::Comm));
     let Some(key) = comm.and_then(|comm| pattern(call, comm)) else {

@@ -23,13 +23,11 @@ pub enum Operation {
 /// No call starts more than two. A receive is always the second.
 pub type Operations = [Option<Operation>; 2];
 
-#[inline(always)]
 pub fn write(operations: &Operations, thread: &mut Thread) {
     write_one(operations[0], thread);
     write_one(operations[1], thread);
 }
 
-#[inline(always)]
 fn write_one(operation: Option<Operation>, thread: &mut Thread) {
     match operation {
         Some(Operation::Send { key, bytes }) => {

@@ -2,7 +2,7 @@
 //! would, and leaves to them whatever needs a lookup, a declaration or an error.
 
 use weft_format::{CommId, Event, RegionId};
-use weft_mpi::{Action, Family, Function, Library, Param, Status};
+use weft_mpi::{Action, Family, Library, Param, Status};
 
 use super::call::{Call, LeaveOnUnwind, SUCCESS};
 use super::channels::{self, Key};
@@ -12,19 +12,6 @@ use super::requests::{self, Request, State};
 use super::{comms, completion, datatypes, messages};
 use crate::core::quick::{self, usual};
 use crate::core::thread::{self, Thread};
-
-#[inline(always)]
-pub const fn covers(function: &Function) -> bool {
-    match function.action {
-        Action::Message => {
-            function.place(Param::Dest).is_none() || function.place(Param::Source).is_none()
-        }
-        Action::Complete => {
-            function.place(Param::Length).is_none() && function.place(Param::Flag).is_none()
-        }
-        _ => false,
-    }
-}
 
 /// `None` if the call has not been made. With `LEARN`, its region is known, and what is looked up
 /// for a message is remembered for `site`; without, a message's region comes from that memo.
