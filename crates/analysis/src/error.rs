@@ -26,8 +26,8 @@ pub enum Error {
     TooManyCalls(u32),
 
     #[error(
-        "cannot write temporary data in {directory:?}: {cause}. Set TMPDIR to a directory with room \
-         for several times the trace"
+        "cannot write temporary data in {directory:?}: {cause}. Set TMPDIR to a directory \
+         with room for several times the trace"
     )]
     Spill { directory: PathBuf, cause: String },
 }

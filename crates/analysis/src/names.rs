@@ -149,8 +149,14 @@ pub(crate) fn with_site(name: &str, site: Option<&str>) -> String {
 fn describe_site(location: &Location) -> String {
     location
         .file_line()
-        .or_else(|| function(location).map(Into::into))
+        .or_else(|| function(location).map(|name| unqualified(name).into()))
         .unwrap_or_else(|| location.to_string())
+}
+
+/// A C++ function with its class, but without the namespaces around that.
+fn unqualified(name: &str) -> &str {
+    let plain = &name[..name.find(['<', '(', '{']).unwrap_or(name.len())];
+    plain.rmatch_indices("::").nth(1).map_or(name, |(at, _)| &name[at + 2..])
 }
 
 /// The innermost function that the programmer wrote, and not one that a compiler outlined.

@@ -24,6 +24,15 @@ pub(crate) enum Place {
 pub(crate) const NOWHERE: u32 = u32::MAX;
 
 impl Place {
+    /// All code that leads up to one call is one family, since it often is the same work reached by
+    /// different ways. Any other place is its own.
+    pub fn family(self) -> Self {
+        match self {
+            Self::Between(_, to) if to != NOWHERE => Self::Between(NOWHERE, to),
+            _ => self,
+        }
+    }
+
     pub fn region(self) -> Option<u32> {
         if let Self::Region(region) = self { Some(region) } else { None }
     }

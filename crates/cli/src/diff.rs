@@ -26,7 +26,8 @@ pub struct Args {
     /// The trace to compare with it
     b: PathBuf,
     /// Fail if B is slower than A by more than this, or if either is incomplete
-    #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_negative_numbers = true)]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    #[arg(allow_negative_numbers = true)]
     fail_over: Option<f64>,
     /// Print JSON
     #[arg(long)]
@@ -109,8 +110,9 @@ fn verdict(diff: &Diff) -> String {
     if a.threads != b.threads {
         let scaling = &diff.scaling;
         text += &format!(
-            " With {}x the threads the speed-up is {:.2}, so scaling efficiency is {} for the same problem, \
-             or {} for one that grew with the threads. Computation scaling is {}.",
+            " With {}x the threads the speed-up is {:.2}, so scaling efficiency is {} for \
+             the same problem, or {} for one that grew with the threads. Computation \
+             scaling is {}.",
             (100.0 * b.threads as f64 / a.threads as f64).round() / 100.0,
             scaling.speedup,
             percent(scaling.efficiency),

@@ -41,6 +41,22 @@ fn length(text: &str) -> usize {
     text.chars().count()
 }
 
+/// Splits at spaces, but keeps a unit with its number.
+fn words(text: &str) -> Vec<String> {
+    const UNITS: [&str; 9] = ["s", "ms", "us", "ns", "B", "KiB", "MiB", "GiB", "TiB"];
+    let mut words: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        let is_unit = UNITS.contains(&word.trim_end_matches(|c: char| c.is_ascii_punctuation()));
+        match words.last_mut() {
+            Some(last) if is_unit && last.ends_with(|c: char| c.is_ascii_digit()) => {
+                last.extend([" ", word])
+            }
+            _ => words.push(word.into()),
+        }
+    }
+    words
+}
+
 /// Cuts the middle out of what is too long, since both ends of a name tell.
 fn shorten(text: &str, most: usize) -> String {
     let Some(excess) = length(text).checked_sub(most).filter(|&excess| excess > 0) else {
@@ -59,14 +75,21 @@ impl Page {
         self.0.push('\n');
     }
 
+    /// The first line, with the trace beside it if there is room.
+    pub fn title(&mut self, text: &str, trace: &std::path::Path) {
+        let (text, trace) = (plain(text), plain(&format!("trace: {}", trace.display())));
+        let gap = if length(&text) + length(&trace) + 4 <= WIDTH { "    " } else { "\n  " };
+        self.line(&[&*text, gap, &trace].concat());
+    }
+
     /// Wraps `text` after `lead`, with further lines indented as far.
     pub fn paragraph(&mut self, lead: &str, text: &str) {
         let (mut line, indent) = (lead.to_owned(), length(lead));
-        for word in plain(text).split(' ') {
-            if length(&line) > indent && length(&line) + length(word) > WIDTH {
+        for word in words(&plain(text)) {
+            if length(&line) > indent && length(&line) + length(&word) > WIDTH {
                 self.line(&std::mem::replace(&mut line, " ".repeat(indent)));
             }
-            line.extend([word, " "]);
+            line.extend([&*word, " "]);
         }
         self.line(&line);
     }

@@ -43,7 +43,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         RunState::Finished => "finished after",
     };
     let (size, elapsed) = (plural(status.ranks.len() as u64, "rank"), time(status.elapsed_s));
-    page.paragraph("", &format!("{size}, {state} {elapsed}    trace: {}", trace.path.display()));
+    page.title(&format!("{size}, {state} {elapsed}"), &trace.path);
     status.warnings.iter().for_each(|warning| page.paragraph("  ! ", warning));
     page.blank();
     groups(&mut page, &status, args.all);

@@ -34,17 +34,17 @@ pub(super) fn serialisation(
         - uneven.filter_map(|f| f.gain_s).sum::<f64>();
     let gain = left.min(ideal * (1.0 - efficiency.serialisation));
     let suspect = evidence.suspects(report, |pattern| !pattern.is_openmp(), 1).pop()?;
-    let (label, (pattern, region)) = (evidence.label(suspect.place), suspect.symptom);
+    let (label, (pattern, region)) = (suspect.label.clone(), suspect.symptom);
     let text = format!(
-        "The ranks take turns instead of working at once: even with an instant network, the busiest \
-         would work only {} of the time. They wait most for {}, in {} ({}).",
+        "The ranks take turns instead of working at once: even with an instant network, the \
+         busiest would work only {} of the time. They wait most for {}, in {} ({}).",
         percent(efficiency.serialisation),
         label.phrase,
         evidence.names.call(region),
         pattern.describe()
     );
-    let advice = "Send as soon as the data is ready and receive as late as possible, with non-blocking \
-                  calls, or break the chain of ranks that wait for each other.";
+    let advice = "Send as soon as the data is ready and receive as late as possible, with \
+                  non-blocking calls, or break the chain of ranks that wait for each other.";
     let finding = Finding::new(FindingKind::Serialisation, text, advice).at(&label);
     Some(finding.gaining("Working at once would save up to", gain, report.elapsed_s))
 }
@@ -81,13 +81,21 @@ pub(super) fn transfers(evidence: &Evidence, report: &Report, gain_s: f64) -> Op
     let size = if sent == 0.0 && is_message { volume / messages } else { sent / calls.max(1.0) };
     let each = time(ns / 1e9 / calls.max(1.0));
     let share = percent(share_of_cpu(report, all_s));
+    let part = if ns / 1e9 > 0.5 * all_s {
+        "most".into()
+    } else {
+        format!("the largest part ({})", percent(ns / 1e9 / all_s))
+    };
     let lead = format!(
-        "{share} of all CPU time is spent in MPI without waiting for another rank, most in {}",
+        "{share} of all CPU time is spent in MPI without waiting for another rank, {part} in {}",
         label.phrase
     );
     let calls_text = plural(calls as u64, "call");
 
-    let (kind, text, advice) = if size < TINY_BYTES && calls >= 1000.0 && role != Role::Management {
+    let (kind, text, advice) = if role == Role::Completion && calls > 1000.0 + 10.0 * messages {
+        let text = format!("{lead}: {calls_text}, of which nearly all find nothing.");
+        (FindingKind::Polling, text, "Poll less often, or block in a wait when there is no work.")
+    } else if size < TINY_BYTES && calls >= 1000.0 && role != Role::Management {
         let (what, advice) = if is_message {
             let tiny =
                 report.message_sizes.iter().filter(|row| (row.max_bytes as f64) < TINY_BYTES);
@@ -116,11 +124,12 @@ pub(super) fn transfers(evidence: &Evidence, report: &Report, gain_s: f64) -> Op
             advice,
         )
     } else {
-        let advice = "Call it less often. If it moves little data, check that each rank has a core of its own.";
+        let advice = "Call it less often. If it moves little data, check that each rank has \
+                      a core of its own.";
         (FindingKind::SlowTransfers, format!("{lead}: {calls_text} of {each} each."), advice)
     };
     let finding = Finding::new(kind, text, advice).at(&label);
-    Some(finding.gaining("An instant network would save about", gain_s, report.elapsed_s))
+    Some(finding.gaining("An instant network would save", gain_s, report.elapsed_s))
 }
 
 pub(super) fn file_trial(evidence: &Evidence, report: &Report) -> Option<Trial> {
@@ -135,7 +144,8 @@ pub(super) fn file_trial(evidence: &Evidence, report: &Report) -> Option<Trial> 
     scenario.scale(&selection, |_| 0.0);
     let size = file.bytes as f64 / file.calls.max(1) as f64;
     let text = format!(
-        "{} of all CPU time is spent in MPI-IO. Most goes to {} {}: {} at {}/s, in {} of {} from {}.",
+        "{} of all CPU time is spent in MPI-IO. Most goes to {} {}: {} at {}/s, in {} of {} \
+         from {}.",
         percent(share_of_cpu(report, seconds)),
         if file.access == "write" { "writing" } else { "reading" },
         file.path,
@@ -147,7 +157,8 @@ pub(super) fn file_trial(evidence: &Evidence, report: &Report) -> Option<Trial> 
     );
     let advice = match size < f64::from(1 << 20) {
         true => {
-            "Move more data in each call, with the collective forms (MPI_File_write_all and the like)."
+            "Move more data in each call, with the collective forms (MPI_File_write_all and \
+             the like)."
         }
         false => "Move less data, overlap it with work, or stripe the file over more servers.",
     };

@@ -42,7 +42,8 @@ pub(super) fn shared_cores(evidence: &Evidence) -> Option<Finding> {
             "Run fewer ranks on each node, or bind each to its own core.",
         )
     } else {
-        let advice = "Lower OMP_NUM_THREADS, or give each rank more cores (mpirun --map-by slot:PE=N, srun -c N).";
+        let advice = "Lower OMP_NUM_THREADS, or give each rank more cores (mpirun --map-by \
+                      slot:PE=N, srun -c N).";
         (
             format!(
                 "There are more threads than cores: the {threads} threads of {who} share {cores}"
@@ -63,7 +64,8 @@ pub(super) fn overhead(report: &Report) -> Option<Finding> {
     let timed = report.profile.iter().filter(|row| row.inclusive.max_s > 0.0);
     let busiest = timed.max_by_key(|row| row.calls)?;
     let text = format!(
-        "Recording itself took about {} ({} of the run), which inflates short calls. {} is called {} times.",
+        "Recording itself took about {} ({} of the run), which inflates short calls. {} is \
+         called {} times.",
         time(cost.seconds),
         percent(cost.share),
         busiest.name,

@@ -39,6 +39,7 @@ pub enum FindingKind {
     Serialisation,
     TinyMessages,
     SlowTransfers,
+    Polling,
     Io,
     UnexpectedMessages,
     ThreadImbalance,
@@ -66,6 +67,9 @@ pub struct Finding {
     pub site: Option<Name>,
     /// The ranks at fault, if it is only some.
     pub ranks: Vec<u32>,
+    /// Whether it is about all the work of those ranks, of which `region` is only the worst part.
+    #[serde(skip)]
+    overall: bool,
 }
 
 impl Finding {
@@ -78,6 +82,7 @@ impl Finding {
             region: None,
             site: None,
             ranks: Vec::new(),
+            overall: false,
         }
     }
 
@@ -99,7 +104,7 @@ impl Finding {
         use FindingKind::*;
         matches!(
             self.kind,
-            MovingImbalance | Serialisation | TinyMessages | SlowTransfers | ForkJoin
+            MovingImbalance | Serialisation | TinyMessages | SlowTransfers | Polling | ForkJoin
         )
     }
 }
@@ -111,9 +116,10 @@ struct Trial {
     scenario: Scenario,
 }
 
-/// The waiting that one place caused, on all threads together.
+/// The waiting that one family of places caused, on all threads together.
 struct Suspect {
-    place: Place,
+    family: Place,
+    label: Label,
     seconds: f64,
     direct_s: f64,
     /// The wait that it mostly ended.
@@ -198,7 +204,8 @@ fn verdict(report: &Report) -> Finding {
         (FindingKind::Healthy, text, "")
     } else if efficiency >= HEALTHY {
         let text = format!(
-            "This run is healthy: {} of its CPU time goes to the program's own work, and no one wait costs much.",
+            "This run is healthy: {} of its CPU time goes to the program's own work, and no \
+             one wait costs much.",
             percent(efficiency)
         );
         (FindingKind::Healthy, text, "To go faster, speed up the work on the critical path.")
@@ -207,7 +214,8 @@ fn verdict(report: &Report) -> Finding {
         (FindingKind::Inconclusive, text, "Record a longer run.")
     } else {
         let text = format!(
-            "{} of the CPU time goes to no work of the program's, but no single change would save {} of the run.",
+            "{} of the CPU time goes to no work of the program's, but no single change \
+             would save {} of the run.",
             percent(1.0 - efficiency),
             percent(WORTH_TELLING_IF_VAGUE)
         );
@@ -233,15 +241,20 @@ impl Evidence<'_> {
             Place::Region(region) => context.facts(region).class == Class::Work,
             place => matches!(place, Place::Between(..)),
         };
-        let mut places: BTreeMap<Place, (f64, BTreeMap<Symptom, f64>)> = BTreeMap::new();
+        let mut families: BTreeMap<Place, Vec<&Cause>> = BTreeMap::new();
         for cause in self.blame.causes.iter().filter(is_work).filter(|c| patterns(c.symptom.0)) {
-            let (direct, symptoms) = places.entry(cause.place).or_default();
-            *direct += cause.direct_ns / 1e9;
-            *symptoms.entry(cause.symptom).or_default() += cause.ns / 1e9;
+            families.entry(cause.place.family()).or_default().push(cause);
         }
-        let suspects = places.into_iter().filter_map(|(place, (direct_s, symptoms))| {
-            let symptom = *symptoms.iter().max_by(|a, b| a.1.total_cmp(b.1))?.0;
-            Some(Suspect { place, seconds: symptoms.values().sum(), direct_s, symptom })
+        let suspects = families.into_iter().filter_map(|(family, causes)| {
+            let ns: f64 = causes.iter().map(|cause| cause.ns).sum();
+            let (member, member_ns) = weightiest(&causes, |cause| cause.place)?;
+            Some(Suspect {
+                family,
+                label: self.label(if member_ns > 0.9 * ns { member } else { family }),
+                seconds: ns / 1e9,
+                direct_s: causes.iter().map(|cause| cause.direct_ns).sum::<f64>() / 1e9,
+                symptom: weightiest(&causes, |cause| cause.symptom)?.0,
+            })
         });
         let weighty = suspects.filter(|suspect| share_of_cpu(report, suspect.seconds) >= 0.005);
         greatest_first(weighty.collect(), |suspect| suspect.seconds)
@@ -250,13 +263,19 @@ impl Evidence<'_> {
             .collect()
     }
 
-    fn select(&self, place: Place) -> Selection {
-        Selection::of(self.analysis, |_, spot| spot.place == place)
+    fn select(&self, suspect: &Suspect) -> Selection {
+        Selection::of(self.analysis, |_, spot| spot.place.family() == suspect.family)
     }
 
     fn label(&self, place: Place) -> Label {
         self.names.label(place)
     }
+}
+
+fn weightiest<K: Ord>(causes: &[&Cause], key: impl Fn(&Cause) -> K) -> Option<(K, f64)> {
+    let mut sums: BTreeMap<K, f64> = BTreeMap::new();
+    causes.iter().for_each(|cause| *sums.entry(key(cause)).or_default() += cause.ns);
+    sums.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))
 }
 
 fn share_of_cpu(report: &Report, seconds: f64) -> f64 {

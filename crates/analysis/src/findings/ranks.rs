@@ -60,8 +60,8 @@ fn ranks_of(evidence: &Evidence, processes: &[usize]) -> Vec<u32> {
 }
 
 fn one_place(evidence: &Evidence, report: &Report, suspect: &Suspect, totals: &Loads) -> Trial {
-    let (analysis, label) = (evidence.analysis, evidence.label(suspect.place));
-    let selection = evidence.select(suspect.place);
+    let (analysis, label) = (evidence.analysis, suspect.label.clone());
+    let selection = evidence.select(suspect);
     let loads = Loads::of(evidence, &selection);
     let heavy = ranks_of(evidence, &loads.heavy());
     let (most, mean) = (time(loads.most()), time(loads.mean()));
@@ -77,21 +77,26 @@ fn one_place(evidence: &Evidence, report: &Report, suspect: &Suspect, totals: &L
     let up_to = if heavy.len() > 1 { "up to " } else { "" };
 
     let mut scenario = Scenario::default();
-    let holders = loads.0.iter().filter(|&&load| load > 0.0).count();
+    // A rank that merely passes through some code may do the same work before another call.
+    let least =
+        if matches!(suspect.family, Place::Between(..)) { 0.02 * loads.most() } else { 0.0 };
+    let holders = loads.0.iter().filter(|&&load| load > least).count();
     let (finding, change) = if holders == loads.0.len() {
         scenario.balance(analysis, &selection, Among::Ranks);
         if scenario.levels_turns() {
             let text =
                 format!("{waiting}, where a different rank is the slowest each time. {symptom}");
-            let advice = "If the work moves, balance it more often or synchronise less often. If it \
-                          does not, look for noise: unbound ranks, or other jobs on the nodes.";
+            let advice = "If the work moves, balance it more often or synchronise less \
+                          often. If it does not, look for noise: unbound ranks, or other \
+                          jobs on the nodes.";
             (
                 Finding::new(FindingKind::MovingImbalance, text, advice),
                 "Evening it out would save about",
             )
         } else {
             let text = format!(
-                "{waiting} on {ranks}: it takes {up_to}{most} there, against a mean of {mean}. {symptom}"
+                "{waiting} on {ranks}: it takes {up_to}{most} there, against a mean of \
+                 {mean}. {symptom}"
             );
             let advice = format!("Give {ranks} less of that work.");
             (
@@ -100,7 +105,8 @@ fn one_place(evidence: &Evidence, report: &Report, suspect: &Suspect, totals: &L
             )
         }
     } else {
-        // The others have no such work to enlarge, so these ranks shed what they have above the mean.
+        // The others have no such work to enlarge, so these ranks shed what they have above the
+        // mean.
         let mean_total = totals.mean();
         scenario.scale(&selection, |thread| {
             let process = analysis.survey.context.threads[thread].process;
@@ -108,7 +114,7 @@ fn one_place(evidence: &Evidence, report: &Report, suspect: &Suspect, totals: &L
             if loads.0[process] > 0.0 { (1.0 - excess / loads.0[process]).max(0.0) } else { 1.0 }
         });
         let text = format!("{waiting} on {ranks}: it takes {up_to}{most} there");
-        if holders == 1 && matches!(suspect.place, Place::Region(_)) {
+        if holders == 1 && matches!(suspect.family, Place::Region(_)) {
             let text = format!("{text}, and no other rank runs it. {symptom}");
             let advice = "Share that work among the ranks, or let the others go on meanwhile.";
             (
@@ -144,7 +150,8 @@ fn everywhere(
         let group = usize::from(is_heavy[survey.context.threads[thread].process]);
         let spots = scan.timeline.spots.iter().zip(&evidence.analysis.resolved[thread].spot_ns);
         for (spot, &ns) in spots.filter(|(spot, _)| spot.class == Class::Work) {
-            places.entry(spot.place).or_default()[group] += ns as f64 / group_sizes[group] as f64;
+            places.entry(spot.place.family()).or_default()[group] +=
+                ns as f64 / group_sizes[group] as f64;
         }
     }
     let [others, own] = places.values().fold([0.0; 2], |sum, ns| [sum[0] + ns[0], sum[1] + ns[1]]);
@@ -157,11 +164,11 @@ fn everywhere(
     let one_node = (0..is_heavy.len()).all(|p| is_heavy[p] == (host(p) == host(heavy[0])));
     let ranks = ranks_of(evidence, &heavy);
     let who = words::ranks(ranks.iter().copied());
-    let label = evidence.label(first.place);
+    let label = &first.label;
     let (symptom, verb) =
         (evidence.names.call(first.symptom.1), if ranks.len() == 1 { "takes" } else { "take" });
     let rest = format!("most of all in {}. The others wait in {symptom}.", label.phrase);
-    let finding = if uniform && (one_node || ranks.len() == 1) {
+    let finding = if uniform && (one_node || (ranks.len() == 1 && is_heavy.len() > 2)) {
         let node = host(heavy[0]);
         let place = if one_node { format!(" (all of node {node})") } else { String::new() };
         let text = format!(
@@ -188,25 +195,23 @@ fn everywhere(
         0.0 => 1.0,
         total => mean / total,
     });
-    // The missing region marks it as the finding on all the work.
     Some(Trial {
-        finding: finding.on(ranks),
+        finding: Finding { overall: true, ..finding.on(ranks).at(label) },
         change: "Evening out the ranks would save about",
         scenario,
     })
 }
 
-/// The finding on all the work repeats those on single places. It replaces them if it names a slow
-/// rank, stays if it saves clearly more than they do, and goes otherwise.
+/// The finding on all the work repeats those on single places of the same ranks. It replaces them
+/// if it names a slow rank or saves clearly more than any of them, and goes otherwise.
 pub(super) fn drop_overlaps(findings: &mut Vec<Finding>) {
-    use FindingKind::{Imbalance, SerialSection, SlowRank};
-    let is_whole = |f: &Finding| matches!(f.kind, Imbalance | SlowRank) && f.region.is_none();
-    let is_part = |f: &Finding| matches!(f.kind, Imbalance | SerialSection) && f.region.is_some();
-    let Some(at) = findings.iter().position(is_whole) else { return };
-    let parts: f64 = findings.iter().filter(|f| is_part(f)).filter_map(|f| f.gain_s).sum();
+    let Some(at) = findings.iter().position(|finding| finding.overall) else { return };
     let whole = findings.remove(at);
-    if whole.kind == SlowRank || whole.gain_s > Some(1.5 * parts) {
-        findings.retain(|finding| !is_part(finding) || finding.ranks != whole.ranks);
+    let is_uneven =
+        |f: &Finding| matches!(f.kind, FindingKind::Imbalance | FindingKind::SerialSection);
+    let gains = findings.iter().filter(|f| is_uneven(f)).filter_map(|finding| finding.gain_s);
+    if whole.kind == FindingKind::SlowRank || whole.gain_s > Some(1.4 * gains.fold(0.0, f64::max)) {
+        findings.retain(|finding| !is_uneven(finding) || finding.ranks != whole.ranks);
         findings.push(whole);
     }
 }

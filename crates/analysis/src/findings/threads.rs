@@ -37,10 +37,10 @@ fn lanes(evidence: &Evidence, thread: usize) -> f64 {
 
 /// Work that one thread does while the rest of its team has none.
 fn serial(evidence: &Evidence, report: &Report, suspect: &Suspect, how: &str) -> Trial {
-    let (analysis, label) = (evidence.analysis, evidence.label(suspect.place));
+    let (analysis, label) = (evidence.analysis, suspect.label.clone());
     let outside = suspect.symptom.0 == Pattern::OmpIdle;
     let selection = Selection::of(analysis, |thread, spot| {
-        spot.place == suspect.place
+        spot.place.family() == suspect.family
             && (!outside || analysis.survey.context.threads[thread].number == 0)
     });
     let longest = (0..analysis.survey.linked.len())
@@ -64,8 +64,8 @@ fn serial(evidence: &Evidence, report: &Report, suspect: &Suspect, how: &str) ->
 
 fn in_a_team(evidence: &Evidence, report: &Report, suspect: &Suspect) -> Option<Trial> {
     let (analysis, context) = (evidence.analysis, &evidence.analysis.survey.context);
-    let region = suspect.place.region().map(|region| context.trace.region(RegionId(region)))?;
-    let (label, selection) = (evidence.label(suspect.place), evidence.select(suspect.place));
+    let region = suspect.family.region().map(|region| context.trace.region(RegionId(region)))?;
+    let (label, selection) = (suspect.label.clone(), evidence.select(suspect));
     // The thread that is furthest above its rank's mean.
     let excesses = context.crews.iter().flat_map(|crew| {
         let mean = crew.threads.clone().map(|t| selection.ns(analysis, t)).sum::<f64>()
@@ -87,7 +87,8 @@ fn in_a_team(evidence: &Evidence, report: &Report, suspect: &Suspect) -> Option<
         }
         let text = format!(
             "{lost} of all CPU time is spent in {barrier} with no task to run, waiting for {}. The \
-             tasks hold {} of work and their longest chain takes {}, so they can keep {:.1} threads busy.",
+             tasks hold {} of work and their longest chain takes {}, so they can keep {:.1} \
+             threads busy.",
             label.phrase,
             time(graph.work_s),
             time(graph.span_s),
@@ -166,7 +167,8 @@ fn lock(evidence: &Evidence, report: &Report) -> Option<Trial> {
     let label = evidence.label(Place::Region(region));
     let taken = worst.holder_site.as_ref().filter(|site| Some(*site) != worst.site.as_ref());
     let text = format!(
-        "{} of all CPU time is spent waiting for the lock of {}, in {}. Most often thread {} holds it{}.",
+        "{} of all CPU time is spent waiting for the lock of {}, in {}. Most often thread \
+         {} holds it{}.",
         percent(share_of_cpu(report, seconds)),
         label.phrase,
         plural(waits, "wait"),
@@ -197,13 +199,15 @@ pub(super) fn overheads(report: &Report) -> Vec<Finding> {
         regions.first().filter(|(_, [_, calls, _])| *calls >= 100.0)
     {
         let text = format!(
-            "Starting and ending parallel regions is costly. The one{} runs {} times for {} each, of which {} is its fork and join.",
+            "Starting and ending parallel regions is costly. The one{} runs {} times for {} \
+             each, of which {} is its fork and join.",
             place(site),
             count((calls / ranks) as u64),
             time(seconds / calls),
             time(cost / calls)
         );
-        let advice = "Move the parallel construct outside the loop around it, or try OMP_WAIT_POLICY=active with bound threads.";
+        let advice = "Move the parallel construct outside the loop around it, or try \
+                      OMP_WAIT_POLICY=active with bound threads.";
         let finding =
             Finding { site: site.clone(), ..Finding::new(FindingKind::ForkJoin, text, advice) };
         findings.push(finding.gaining(
@@ -226,7 +230,8 @@ pub(super) fn overheads(report: &Report) -> Vec<Finding> {
             time(work / number)
         );
         let advice = "Make each task larger: add a cut-off with final or if, or a grainsize.";
-        // Creation is hidden in the creator's time, so this takes all of the teams' time but the tasks' own.
+        // Creation is hidden in the creator's time, so this takes all of the teams' time but the
+        // tasks' own.
         let teams: f64 = report.parallel_regions.iter().map(|row| row.seconds).sum::<f64>() / ranks;
         let in_tasks =
             report.task_graphs.iter().map(|row| row.work_s).sum::<f64>() / report.threads as f64;

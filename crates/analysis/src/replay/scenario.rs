@@ -62,7 +62,8 @@ pub(crate) enum Among {
 }
 
 impl Scenario {
-    /// Whether most of the imbalance that it removes moves between ranks or threads as the run goes on.
+    /// Whether most of the imbalance that it removes moves between ranks or threads as the run goes
+    /// on.
     pub fn levels_turns(&self) -> bool {
         self.moving_ns > self.lasting_ns
     }
@@ -112,8 +113,8 @@ impl Scenario {
         }
     }
 
-    /// Levels the totals of `units` of threads. That keeps the noise of a real run, but does nothing
-    /// if the load moves from unit to unit; then each turn is levelled.
+    /// Levels the totals of `units` of threads. That keeps the noise of a real run, but does
+    /// nothing if the load moves from unit to unit; then each turn is levelled.
     fn level(&mut self, analysis: &Analysis, selection: &Selection, units: &[Vec<usize>]) {
         let per_thread = |unit: &Vec<usize>| {
             unit.iter().map(|&thread| selection.ns(analysis, thread)).sum::<f64>()

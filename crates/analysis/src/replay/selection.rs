@@ -32,7 +32,9 @@ impl Selection {
             Ok(regions) => regions,
             Err(error) => {
                 let labelled = Self::of(analysis, |_, spot| {
-                    spot.class == Class::Work && *names.label(spot.place).region == *name
+                    let is_named = |place| *names.label(place).region == *name;
+                    spot.class == Class::Work
+                        && (is_named(spot.place) || is_named(spot.place.family()))
                 });
                 return if labelled.0.iter().all(Vec::is_empty) {
                     Err(error)

@@ -165,7 +165,8 @@ pub(crate) fn doubts_on_matching(survey: &Survey) -> Vec<String> {
     let lead =
         words::time(seconds(pairs.values().map(|pair| pair.most_backwards_ns).max().unwrap_or(0)));
     let text = format!(
-        "arrived before being sent, by up to {lead}. Waits between nodes are no more exact than that."
+        "arrived before being sent, by up to {lead}. Waits between nodes are no more exact \
+         than that."
     );
     doubt(sum(|pair| pair.backwards), "message", text);
     let text = "lacked some members in the trace. Waiting for those is not counted.";
@@ -220,7 +221,8 @@ pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {
     for ((name, what), (count, ranks)) in misuses.into_iter().take(MISUSES_SHOWN) {
         let (times, ranks) = (plural(count, "time"), words::ranks(ranks));
         warnings.push(format!(
-            "Unbalanced regions: {name:?} {what} ({times}, {ranks}). Pair each enter with a leave, innermost first."
+            "Unbalanced regions: {name:?} {what} ({times}, {ranks}). Pair each enter with a \
+             leave, innermost first."
         ));
     }
     warnings.extend(
@@ -228,7 +230,10 @@ pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {
     );
     if !paused.is_empty() {
         let ranks = words::ranks(paused);
-        warnings.push(format!("Part of the time of {ranks} was not recorded. It counts neither as work nor as waiting."));
+        warnings.push(format!(
+            "Part of the time of {ranks} was not recorded. It counts \
+            neither as work nor as waiting."
+        ));
     }
     warnings
         .extend((failed > 0).then(|| format!("{} returned an error.", plural(failed, "MPI call"))));

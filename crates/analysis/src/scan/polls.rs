@@ -6,7 +6,7 @@ use super::ops::{Op, Route};
 use crate::place::{Class, NOWHERE};
 
 /// So little time between two polls is the loop's own cost.
-const SPIN_NS: u64 = 1_000;
+const SPIN_NS: u64 = 200;
 
 /// A killed job is known to have ended only when its launcher has, which can take this long.
 const LATELY_NS: u64 = 3_000_000_000;

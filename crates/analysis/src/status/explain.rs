@@ -77,8 +77,14 @@ pub(super) fn explain(status: &Status, cycles: &[BTreeSet<u32>]) -> Vec<String> 
                     (_, Some(call)) => format!("in {call}, for {long}"),
                     (_, None) => "at work".into(),
                 };
-                let (slow, waiters) = (words::ranks(busy.iter().copied()), words::ranks(waiting().map(|row| row.rank)));
-                format!("There {is} no deadlock: the wait on {waiters} {is} for {slow}. Rank {rank} {is} {doing}.")
+                let (slow, waiters) = (
+                    words::ranks(busy.iter().copied()),
+                    words::ranks(waiting().map(|row| row.rank)),
+                );
+                format!(
+                    "There {is} no deadlock: the wait on {waiters} {is} for {slow}. \
+                         Rank {rank} {is} {doing}."
+                )
             }
         });
     }

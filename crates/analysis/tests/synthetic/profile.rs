@@ -114,7 +114,10 @@ fn files_and_one_sided_transfers_have_their_bytes() {
         written.leave(until).enter("MPI_Get_accumulate", Role::OneSided).event(get).leave(4.0)
     };
     let report = ranks([rank(1.0), rank(2.0)]).report();
-    let file = json!({"path": "out.dat", "access": "write", "ranks": 2, "calls": 2, "bytes": 1000, "seconds": 2.0, "bytes_per_s": 500.0});
+    let file = json!({
+        "path": "out.dat", "access": "write", "ranks": 2, "calls": 2, "bytes": 1000,
+        "seconds": 2.0, "bytes_per_s": 500.0,
+    });
     assert_eq!(json!(report.files), json!([file]));
     assert_eq!(
         json!(report.one_sided[0]),

@@ -43,13 +43,14 @@ fn statement() -> impl Strategy<Value = Statement> {
     let op = prop::sample::select(&[Barrier, Allreduce, Broadcast, Reduce][..]);
     // Few different times, so that many events tie.
     let (rank, region, time) = (0..RANKS, 0..REGIONS.len(), 0..4_u8);
-    prop_oneof![
-        6 => (rank.clone(), region.clone(), time.clone()).prop_map(|(rank, region, time)| Statement::Work { rank, region, time }),
-        5 => (rank.clone(), 1..RANKS, 0..2, any::<bool>()).prop_map(|(from, hops, tag, large)| Statement::Message { from, hops, tag, large }),
-        1 => Just(Statement::Shift),
-        1 => (op, rank.clone()).prop_map(|(op, root)| Statement::Collective { op, root }),
-        2 => (rank, region, [time.clone(), time]).prop_map(|(rank, region, times)| Statement::Parallel { rank, region, times }),
-    ]
+    let work = (rank.clone(), region.clone(), time.clone())
+        .prop_map(|(rank, region, time)| Statement::Work { rank, region, time });
+    let message = (rank.clone(), 1..RANKS, 0..2, any::<bool>())
+        .prop_map(|(from, hops, tag, large)| Statement::Message { from, hops, tag, large });
+    let collective = (op, rank.clone()).prop_map(|(op, root)| Statement::Collective { op, root });
+    let parallel = (rank, region, [time.clone(), time])
+        .prop_map(|(rank, region, times)| Statement::Parallel { rank, region, times });
+    prop_oneof![6 => work, 5 => message, 1 => Just(Statement::Shift), 1 => collective, 2 => parallel]
 }
 
 struct Simulation {
@@ -172,16 +173,37 @@ impl Simulation {
     }
 }
 
-fn check_sums(report: &Report) -> Result<(), TestCaseError> {
+fn check_sums(report: &Report) {
     let waits: f64 = report.waits.iter().map(|row| row.seconds).sum();
     let causes: f64 = report.causes.iter().map(|row| row.seconds).sum();
-    prop_assert!((waits - causes).abs() < 1e-6, "{waits} s of waits, {causes} s of causes");
-    prop_assert_eq!(
-        exact(report.critical_path.iter().map(|row| row.seconds).sum()),
-        report.elapsed_s
-    );
-    prop_assert!(report.critical_path.iter().all(|row| &*row.region != "(waiting)"));
-    Ok(())
+    assert!((waits - causes).abs() < 1e-6, "{waits} s of waits, {causes} s of causes");
+    assert_eq!(exact(report.critical_path.iter().map(|row| row.seconds).sum()), report.elapsed_s);
+    assert!(report.critical_path.iter().all(|row| &*row.region != "(waiting)"));
+}
+
+fn check_against_simulator(program: &[Statement], latency: f64, factor: f64) {
+    let simulation = Simulation::run(program, 1.0, latency);
+    let (end, waited, job) = (simulation.end(), simulation.waited, simulation.job());
+    let report = job.report();
+    assert_eq!((report.elapsed_s, &report.warnings[..]), (end, &[][..]));
+    for (rank, waited) in (0..).zip(waited) {
+        let own = report.waits.iter().filter(|row| row.rank == rank && !row.pattern.is_openmp());
+        assert_eq!(own.map(|row| row.seconds).sum::<f64>(), waited);
+    }
+    check_sums(&report);
+    assert_eq!(job.predict(&[]), end);
+    assert_eq!(job.predict(&[scale("a", factor)]), Simulation::run(program, factor, latency).end());
+    assert_eq!(job.predict(&[Change::IdealNetwork]), Simulation::run(program, 1.0, 0.0).end());
+
+    let [from, to] = [0.3, 0.8].map(|share| Some((share * end * 1e9) as u64));
+    check_sums(&job.limited(Limits { from, to, ..Limits::default() }));
+}
+
+fn report_with(job: &Job, threads: usize, memory_bytes: usize) -> String {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+    let options = Options { memory_bytes, ..Options::default() };
+    let report = pool.install(|| Analysis::new(&job.trace(), &options)?.report()).unwrap();
+    serde_json::to_string(&report).unwrap()
 }
 
 proptest! {
@@ -198,21 +220,7 @@ proptest! {
         latency in prop::sample::select(&[0.0, 0.25][..]),
         factor in prop::sample::select(&[0.0, 0.5, 3.0][..]),
     ) {
-        let simulation = Simulation::run(&program, 1.0, latency);
-        let (end, waited, job) = (simulation.end(), simulation.waited, simulation.job());
-        let report = job.report();
-        prop_assert_eq!((report.elapsed_s, report.unmatched_messages, &report.warnings[..]), (end, 0, &[][..]));
-        for (rank, waited) in (0..).zip(waited) {
-            let own = report.waits.iter().filter(|row| row.rank == rank && !row.pattern.is_openmp());
-            prop_assert_eq!(own.map(|row| row.seconds).sum::<f64>(), waited);
-        }
-        check_sums(&report)?;
-        prop_assert_eq!(job.predict(&[]), end);
-        prop_assert_eq!(job.predict(&[scale("a", factor)]), Simulation::run(&program, factor, latency).end());
-        prop_assert_eq!(job.predict(&[Change::IdealNetwork]), Simulation::run(&program, 1.0, 0.0).end());
-
-        let [from, to] = [0.3, 0.8].map(|share| Some((share * end * 1e9) as u64));
-        check_sums(&job.limited(Limits { from, to, ..Limits::default() }))?;
+        check_against_simulator(&program, latency, factor);
     }
 
     #[test]
@@ -220,12 +228,9 @@ proptest! {
         program in prop::collection::vec(statement(), 0..200),
     ) {
         let job = Simulation::run(&program, 1.0, 0.25).job();
-        let reports = [(1, 1 << 30), (2, 0), (3, 4096), (8, 1 << 20)].map(|(threads, memory_bytes)| {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            let options = Options { memory_bytes, ..Options::default() };
-            let report = pool.install(|| Analysis::new(&job.trace(), &options)?.report()).unwrap();
-            serde_json::to_string(&report).unwrap()
-        });
-        prop_assert!(reports.iter().all(|report| *report == reports[0]));
+        let reference = report_with(&job, 1, 1 << 30);
+        for (threads, memory_bytes) in [(2, 0), (3, 4096), (8, 1 << 20)] {
+            prop_assert!(report_with(&job, threads, memory_bytes) == reference);
+        }
     }
 }

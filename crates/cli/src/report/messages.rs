@@ -13,16 +13,13 @@ pub fn in_brief(page: &mut Page, report: &Report) {
     let (number, volume) = totals(report);
     if let Some(commonest) = report.message_sizes.iter().max_by_key(|row| row.count) {
         let sizes = size_range(commonest.min_bytes, commonest.max_bytes);
-        let (share, pairs) = (
-            percent(commonest.count as f64 / number as f64),
-            plural(report.messages.len() as u64, "pair"),
-        );
+        let share = percent(commonest.count as f64 / number as f64);
         let unmatched = match report.unmatched_messages {
             0 => "none".into(),
             some => count(some),
         };
         let text = format!(
-            "{} with {} between {pairs} of ranks; {share} are of {sizes}; {unmatched} unmatched.",
+            "{} with {}, {unmatched} unmatched; {share} are of {sizes}.",
             count(number),
             bytes(volume)
         );

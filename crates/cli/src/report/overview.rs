@@ -32,7 +32,7 @@ pub fn heading(page: &mut Page, report: &Report, name: &str, trace: &Path) {
     let (elapsed, efficiency) =
         (time(report.elapsed_s), percent(report.efficiency.hybrid.parallel));
     let text = format!("{name}: {}, {elapsed}, parallel efficiency {efficiency}", size(report));
-    page.paragraph("", &format!("{text}    trace: {}", trace.display()));
+    page.title(&text, trace);
 }
 
 pub fn warnings(page: &mut Page, report: &Report, most: usize) {

@@ -43,7 +43,7 @@ fn each_wait_is_found_at_its_line() {
 
 #[test]
 fn the_first_finding_names_a_cause_two_ranks_from_the_symptom() {
-    let unnamed = "code between calls of MPI_Send (chain.c:27)";
+    let unnamed = "code before MPI_Send (chain.c:27)";
     for (flags, region) in [(&["-DANNOTATED"][..], "chemistry"), (&[], unnamed)] {
         let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
         let report =
