@@ -42,7 +42,7 @@ test-matrix: setup
 
 bench: setup
 	@scripts/install-packages eztrace
-	cargo bench --locked -- $(CASES)
+	cargo bench --locked -p weft-trace -p weft-analysis --bench overhead --bench speed -- $(CASES)
 
 lint:
 	cargo fmt --all --check

@@ -24,9 +24,9 @@ struct Case {
 
 const CASES: [Case; 4] = [
     Case { name: "regions", ranks: 4, steps: 1_000, calls: 4_000 },
-    Case { name: "messages", ranks: 4, steps: 100_000, calls: 0 },
-    Case { name: "messages, ten times as many", ranks: 4, steps: 1_000_000, calls: 0 },
-    Case { name: "65,536 ranks", ranks: 65_536, steps: 10, calls: 0 },
+    Case { name: "messages", ranks: 4, steps: 50_000, calls: 0 },
+    Case { name: "messages, ten times as many", ranks: 4, steps: 500_000, calls: 0 },
+    Case { name: "8,192 ranks", ranks: 8_192, steps: 50, calls: 0 },
 ];
 
 fn main() -> io::Result<()> {

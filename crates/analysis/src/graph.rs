@@ -48,7 +48,7 @@ impl Pattern {
             Self::EarlyReduce => "early reduce",
             Self::EarlyScan => "early scan",
             Self::Neighbour => "late neighbour",
-            Self::CollectiveSetup => "collective setup",
+            Self::CollectiveSetup => "setup or I/O",
             Self::RmaSync => "one-sided sync",
             Self::OmpBarrier => "OpenMP barrier",
             Self::OmpLock => "OpenMP lock",

@@ -98,7 +98,8 @@ impl Page {
         self.0.extend([line.trim_end(), "\n"]);
     }
 
-    /// The first heading is the table's title. With `fit`, the first column is cut to fit the page.
+    /// The first heading is the table's title. With `fit`, a name that is too long has its own
+    /// line.
     pub fn table(&mut self, table: &Table, fit: bool) {
         const NARROWEST: usize = 24;
         if table.is_empty() {
@@ -122,10 +123,13 @@ impl Page {
                 .min(WIDTH.saturating_sub(others).max(NARROWEST).max(length(&lines[0][0])));
         }
         self.blank();
-        for line in &lines {
+        for mut line in lines {
+            if length(&line[0]) > widths[0] {
+                self.line(&shorten(&std::mem::take(&mut line[0]), WIDTH));
+            }
             let cells = line.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
                 match left(column) {
-                    true => format!("{:<width$}", shorten(cell, width)),
+                    true => format!("{:<width$}", cell),
                     false => format!("{cell:>width$}"),
                 }
             });

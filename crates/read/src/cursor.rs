@@ -5,7 +5,8 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use weft_format::chunk::AFTER_GAP;
-use weft_format::field::Translate;
+use weft_format::event::EVENTS;
+use weft_format::field::{Field, Translate, take_varint};
 use weft_format::{ChannelId, CommId, CounterId, Event, MAX_DEPTH, RegionId, Severity};
 
 use crate::channels::{Channel, Channels, Peer};
@@ -116,6 +117,37 @@ impl<'a> Cursor<'a> {
     /// that only the cursor's own closing `Leave` events remain.
     pub fn still_open(&self) -> Option<&[RegionId]> {
         self.still_open.as_deref()
+    }
+
+    /// Offers the next events to `take` for as long as they are enters (`Some`) and leaves (`None`)
+    /// and it accepts them. This is several times as fast as `next`, which goes on from there.
+    #[inline(always)]
+    pub fn take_regions(&mut self, mut take: impl FnMut(u64, Option<RegionId>) -> bool) {
+        const ENTER: u8 = EVENTS[0].opcode;
+        const LEAVE: u8 = EVENTS[1].opcode;
+        let unread = self.bytes.get(self.position..self.fast_until).filter(|_| self.too_deep == 0);
+        let Some(mut unread) = unread else { return };
+        let (time, mut ticks, mut now) = (self.ids.time, self.ticks, self.now);
+        while let Some((&opcode @ (ENTER | LEAVE), mut input)) = unread.split_first() {
+            let Some(next_ticks) = take_varint(&mut input).map(|delta| ticks.wrapping_add(delta))
+            else {
+                break;
+            };
+            let next = now.max(time.time(next_ticks));
+            if opcode == ENTER {
+                let Some(region) = RegionId::take(&mut input).map(|id| self.ids.region(id)) else {
+                    break;
+                };
+                if self.open.len() == MAX_DEPTH || !take(next, Some(region)) {
+                    break;
+                }
+                self.open.push(region);
+            } else if self.open.pop_if(|_| take(next, None)).is_none() {
+                break;
+            }
+            (unread, ticks, now) = (input, next_ticks, next);
+        }
+        (self.position, self.ticks, self.now) = (self.fast_until - unread.len(), ticks, now);
     }
 
     /// Follows the event, and says whether to pass it on.

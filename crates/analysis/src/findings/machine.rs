@@ -6,6 +6,7 @@ use weft_read::ProcessState;
 
 use super::{Evidence, Finding, FindingKind};
 use crate::Report;
+use crate::place::Class;
 use crate::status::diagnose;
 use crate::words::{self, capital, count, percent, plural, time};
 
@@ -90,4 +91,14 @@ pub(super) fn hang(evidence: &Evidence) -> Option<Finding> {
     hung.then(|| {
         Finding::new(FindingKind::Hang, status.diagnosis.join(" "), advice).on(status.deadlock)
     })
+}
+
+/// The share of the window that any thread spent in an MPI call that never returned.
+pub(super) fn unfinished_share(evidence: &Evidence) -> f64 {
+    let (scans, window) = (&evidence.analysis.survey.scans, &evidence.analysis.survey.window);
+    let inside = scans.iter().filter(|scan| {
+        scan.notes.last.class == Some(Class::Mpi) && scan.notes.finalising.is_none()
+    });
+    let since = inside.map(|scan| scan.notes.last.since).fold(window.end, u64::min);
+    (window.end - since) as f64 / (window.end - window.start) as f64
 }

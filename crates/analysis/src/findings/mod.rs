@@ -5,6 +5,7 @@ mod communication;
 mod machine;
 mod ranks;
 mod threads;
+mod transfers;
 
 use std::collections::BTreeMap;
 
@@ -40,6 +41,7 @@ pub enum FindingKind {
     TinyMessages,
     SlowTransfers,
     Polling,
+    StalledCalls,
     Io,
     UnexpectedMessages,
     ThreadImbalance,
@@ -124,6 +126,8 @@ struct Suspect {
     direct_s: f64,
     /// The wait that it mostly ended.
     symptom: Symptom,
+    /// The share of `seconds` of each process that has any.
+    shares: BTreeMap<usize, f64>,
 }
 
 struct Evidence<'a> {
@@ -170,8 +174,11 @@ impl<'a> Trials<'a> {
         };
         findings.retain(worth_telling);
         ranks::drop_overlaps(&mut findings);
-        findings.extend(communication::serialisation(evidence, report, &findings));
-        findings.extend(communication::transfers(evidence, report, self.ideal_network_gain_s));
+        // The time in calls that never returned is neither known waiting nor a cost of MPI's.
+        if machine::unfinished_share(evidence) < WORTH_TELLING {
+            findings.extend(communication::serialisation(evidence, report, &findings));
+            findings.extend(transfers::finding(evidence, report, self.ideal_network_gain_s));
+        }
         findings.extend(threads::overheads(report));
         findings.extend(communication::unexpected_messages(report));
         findings.retain(worth_telling);
@@ -179,6 +186,7 @@ impl<'a> Trials<'a> {
 
         // Threads that take turns on a core cause just these, so that comes before them.
         if let Some(shared) = machine::shared_cores(evidence) {
+            findings.retain(|finding| finding.kind != FindingKind::StalledCalls);
             let noise = |finding: &Finding| {
                 finding.is_vague() && finding.kind != FindingKind::Serialisation
             };
@@ -248,7 +256,12 @@ impl Evidence<'_> {
         let suspects = families.into_iter().filter_map(|(family, causes)| {
             let ns: f64 = causes.iter().map(|cause| cause.ns).sum();
             let (member, member_ns) = weightiest(&causes, |cause| cause.place)?;
+            let mut shares = BTreeMap::new();
+            for cause in &causes {
+                *shares.entry(context.threads[cause.thread].process).or_default() += cause.ns / ns;
+            }
             Some(Suspect {
+                shares,
                 family,
                 label: self.label(if member_ns > 0.9 * ns { member } else { family }),
                 seconds: ns / 1e9,

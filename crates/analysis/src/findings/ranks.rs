@@ -11,6 +11,18 @@ use crate::words::{self, capital, percent, time};
 
 const SUSPECTS: usize = 3;
 
+/// Ranks with more work are at fault only if this share of the waiting is for them.
+const BLAMED: f64 = 0.4;
+
+impl Suspect {
+    /// `processes` must ascend.
+    fn share_of(&self, processes: &[usize]) -> f64 {
+        let own =
+            self.shares.iter().filter(|(process, _)| processes.binary_search(process).is_ok());
+        own.map(|(_, share)| share).sum()
+    }
+}
+
 /// The seconds that each process spends in some work, per thread that has any of it.
 struct Loads(Vec<f64>);
 
@@ -48,10 +60,12 @@ pub(super) fn trials(evidence: &Evidence, report: &Report) -> Vec<Trial> {
     let suspects = evidence.suspects(report, |pattern| !pattern.is_openmp(), usize::MAX);
     let all_work = Selection::of(evidence.analysis, |_, spot| spot.class == Class::Work);
     let totals = Loads::of(evidence, &all_work);
-    let mut trials: Vec<_> =
-        suspects.iter().take(SUSPECTS).map(|s| one_place(evidence, report, s, &totals)).collect();
-    trials
-        .extend(suspects.first().and_then(|first| everywhere(evidence, first, &all_work, &totals)));
+    let mut trials: Vec<_> = suspects
+        .iter()
+        .take(SUSPECTS)
+        .filter_map(|s| one_place(evidence, report, s, &totals))
+        .collect();
+    trials.extend(everywhere(evidence, &suspects, &all_work, &totals));
     trials
 }
 
@@ -59,7 +73,12 @@ fn ranks_of(evidence: &Evidence, processes: &[usize]) -> Vec<u32> {
     processes.iter().map(|&process| evidence.analysis.survey.rank(process)).collect()
 }
 
-fn one_place(evidence: &Evidence, report: &Report, suspect: &Suspect, totals: &Loads) -> Trial {
+fn one_place(
+    evidence: &Evidence,
+    report: &Report,
+    suspect: &Suspect,
+    totals: &Loads,
+) -> Option<Trial> {
     let (analysis, label) = (evidence.analysis, suspect.label.clone());
     let selection = evidence.select(suspect);
     let loads = Loads::of(evidence, &selection);
@@ -131,17 +150,24 @@ fn one_place(evidence: &Evidence, report: &Report, suspect: &Suspect, totals: &L
             )
         }
     };
-    Trial { finding: finding.at(&label), change, scenario }
+    let agrees = finding.ranks.is_empty() || suspect.share_of(&loads.heavy()) >= BLAMED;
+    agrees.then(|| Trial { finding: finding.at(&label), change, scenario })
 }
 
 /// Ranks that are slower in many places at once.
 fn everywhere(
     evidence: &Evidence,
-    first: &Suspect,
+    suspects: &[Suspect],
     all_work: &Selection,
     totals: &Loads,
 ) -> Option<Trial> {
     let (survey, heavy) = (&evidence.analysis.survey, totals.heavy());
+    let blamed = |suspect: &Suspect| suspect.seconds * suspect.share_of(&heavy);
+    let all: f64 = suspects.iter().map(|suspect| suspect.seconds).sum();
+    if suspects.iter().map(blamed).sum::<f64>() < BLAMED * all {
+        return None;
+    }
+    let first = suspects.iter().max_by(|a, b| blamed(a).total_cmp(&blamed(b)))?;
     let mut is_heavy = vec![false; totals.0.len()];
     heavy.iter().for_each(|&process| is_heavy[process] = true);
     let group_sizes = [totals.0.len() - heavy.len(), heavy.len()];

@@ -199,10 +199,11 @@ pub(super) fn overheads(report: &Report) -> Vec<Finding> {
         regions.first().filter(|(_, [_, calls, _])| *calls >= 100.0)
     {
         let text = format!(
-            "Starting and ending parallel regions is costly. The one{} runs {} times for {} \
+            "Starting and ending parallel regions is costly. The one{} runs {} for {} \
              each, of which {} is its fork and join.",
             place(site),
-            count((calls / ranks) as u64),
+            count((calls / ranks) as u64)
+                + if ranks > 1.0 { " times on each rank," } else { " times," },
             time(seconds / calls),
             time(cost / calls)
         );

@@ -30,6 +30,9 @@ pub struct CauseRow {
     pub seconds: f64,
     /// The part that was spent waiting for this rank itself; the rest spread from there.
     pub direct_s: f64,
+    /// The name of all code that leads up to the same call; otherwise `region`.
+    #[serde(skip)]
+    pub family: Name,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -38,6 +41,8 @@ pub struct PathRow {
     pub region: Name,
     pub site: Option<Name>,
     pub seconds: f64,
+    #[serde(skip)]
+    pub family: Name,
 }
 
 pub(super) fn waits(analysis: &Analysis, names: &Names) -> Vec<WaitRow> {
@@ -60,9 +65,19 @@ pub(super) fn waits(analysis: &Analysis, names: &Names) -> Vec<WaitRow> {
     greatest_first(rows.collect(), |row| row.seconds)
 }
 
-fn key(survey: &Survey, names: &Names, thread: usize, place: Place) -> (u32, Name, Option<Name>) {
+fn key(
+    survey: &Survey,
+    names: &Names,
+    thread: usize,
+    place: Place,
+) -> (u32, Name, Option<Name>, Name) {
     let label = names.label(place);
-    (survey.context.process_of(thread).rank, label.region, label.site)
+    (
+        survey.context.process_of(thread).rank,
+        label.region,
+        label.site,
+        names.label(place.family()).region,
+    )
 }
 
 /// Causes on every rank are kept, since they add up to the waits of the chosen ones.
@@ -72,7 +87,8 @@ pub(super) fn causes(survey: &Survey, names: &Names, blame: &Blame) -> Vec<Cause
         let (ns, direct) = sums.entry(key(survey, names, cause.thread, cause.place)).or_default();
         (*ns, *direct) = (*ns + cause.ns, *direct + cause.direct_ns);
     }
-    let rows = sums.into_iter().map(|((rank, region, site), (ns, direct))| CauseRow {
+    let rows = sums.into_iter().map(|((rank, region, site, family), (ns, direct))| CauseRow {
+        family,
         rank,
         region,
         site,
@@ -88,7 +104,8 @@ pub(super) fn critical_path(survey: &Survey, names: &Names, blame: &Blame) -> Ve
         *sums.entry(key(survey, names, thread, place)).or_default() += ns;
     }
     let chosen = sums.into_iter().filter(|((rank, ..), _)| survey.limits.has_rank(*rank));
-    let rows = chosen.map(|((rank, region, site), ns)| PathRow {
+    let rows = chosen.map(|((rank, region, site, family), ns)| PathRow {
+        family,
         rank,
         region,
         site,

@@ -3,6 +3,7 @@
 mod counters;
 mod events;
 pub(crate) mod ops;
+mod own_regions;
 mod polls;
 pub(crate) mod timeline;
 pub(crate) mod tree;
@@ -169,7 +170,12 @@ pub(crate) fn scan(
     while let Some((now, event)) = cursor.next() {
         events += 1;
         match event {
-            Event::Enter { region } => scanner.enter(now, region.0, 1),
+            Event::Enter { region } => {
+                scanner.enter(now, region.0, 1);
+                if !scanner.in_step {
+                    events += scanner.take_own_regions(&mut cursor);
+                }
+            }
             Event::Leave => {
                 if cursor.still_open().is_some() {
                     scanner.note_end();

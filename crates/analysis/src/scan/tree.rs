@@ -118,6 +118,12 @@ impl Tree {
     #[inline(always)]
     pub fn enter(&mut self, context: &Context, region: u32, calls: u64) {
         let child = self.child(context, region);
+        self.enter_child(child, calls);
+    }
+
+    #[inline(always)]
+    pub fn enter_child(&mut self, child: usize, calls: u64) {
+        self.nodes[self.top].last_child = child as u32;
         self.stack.push(self.top as u32);
         self.top = child;
         let node = &mut self.nodes[child];
@@ -135,21 +141,29 @@ impl Tree {
         self.top = parent as usize;
     }
 
-    /// The node for a call of `region` from the top one.
+    /// The node that a leave returns to.
     #[inline(always)]
-    pub fn child(&mut self, context: &Context, region: u32) -> usize {
-        let last = self.nodes[self.top].last_child as usize;
-        let guess = self.nodes[last].next_sibling as usize;
+    pub fn caller(&self) -> Option<usize> {
+        self.stack.last().map(|&node| node as usize)
+    }
+
+    /// The node for a call of `region` from the top one, if the calls come in the same order as
+    /// last time.
+    #[inline(always)]
+    pub fn guess_child(&self, region: u32) -> Option<usize> {
+        let guess = self.nodes[self.top().last_child as usize].next_sibling as usize;
         let node = &self.nodes[guess];
-        let child = if node.region == region && node.parent as usize == self.top {
-            guess
-        } else {
-            let found = self.find_child(context, region);
-            self.nodes[last].next_sibling = found as u32;
+        (node.region == region && node.parent as usize == self.top).then_some(guess)
+    }
+
+    /// The node for a call of `region` from the top one.
+    #[inline]
+    pub fn child(&mut self, context: &Context, region: u32) -> usize {
+        self.guess_child(region).unwrap_or_else(|| {
+            let (found, last) = (self.find_child(context, region), self.top().last_child);
+            self.nodes[last as usize].next_sibling = found as u32;
             found
-        };
-        self.nodes[self.top].last_child = child as u32;
-        child
+        })
     }
 
     fn find_child(&mut self, context: &Context, region: u32) -> usize {

@@ -74,19 +74,30 @@ fn serialisation() {
 
 #[test]
 fn tiny_messages_and_slow_transfers() {
-    let job = |count: u32, bytes| {
-        let end = |turn| f64::from(turn) / f64::from(count);
-        ranks([
-            (1..=count)
-                .fold(script(), |script, turn| script.send(1, 0, bytes, end(turn)))
-                .work("a", 2.0),
-            (1..=count)
-                .fold(script(), |script, turn| script.receive(0, 0, end(turn)))
-                .work("a", 2.0),
-        ])
+    let job = |count: u32, bytes, seconds: f64| {
+        let end = |turn| seconds * f64::from(turn) / f64::from(count);
+        let sender = (1..=count).fold(script(), |script, turn| script.send(1, 0, bytes, end(turn)));
+        let receiver = (1..=count).fold(script(), |script, turn| script.receive(0, 0, end(turn)));
+        ranks([sender, receiver].map(|script| script.work("a", 2.0 * seconds)))
     };
-    assert_only(&job(2000, 8), TinyMessages, Some(1.0), &["2,000 are under 2 KiB"]);
-    assert_only(&job(10, LARGE), SlowTransfers, Some(1.0), &["1 MiB"]);
+    assert_only(&job(2000, 8, 0.01), TinyMessages, Some(0.01), &["2,000 are under 2 KiB"]);
+    assert_only(&job(100, 16 * LARGE, 1.0), SlowTransfers, Some(1.0), &["16 MiB"]);
+    assert_only(&job(100, 8, 1.0), StalledCalls, None, &["off their cores"]);
+}
+
+#[test]
+fn a_call_that_never_returned_is_no_slow_transfer() {
+    let waiting = script().work("a", 1.0).begin_receive("MPI_Recv", 1, 0);
+    let job = write(vec![vec![waiting], vec![script().work("a", 9.0)]], |_| true);
+    assert_only(&job, Inconclusive, None, &["incomplete"]);
+}
+
+#[test]
+fn opening_files_is_told_from_writing_them() {
+    let write = Event::Io { op: IoOp::Write, file: WINDOW, bytes: 4096 };
+    let opened = || script().enter("MPI_File_open", Role::Io).leave(2.0);
+    let rank = || opened().enter("MPI_File_write", Role::Io).event(write).leave(2.5).work("a", 3.0);
+    assert_only(&ranks([rank(), rank()]), Io, Some(2.5), &["MPI_File_open takes 2.00 s a call"]);
 }
 
 #[test]

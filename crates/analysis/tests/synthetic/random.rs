@@ -50,7 +50,8 @@ fn statement() -> impl Strategy<Value = Statement> {
     let collective = (op, rank.clone()).prop_map(|(op, root)| Statement::Collective { op, root });
     let parallel = (rank, region, [time.clone(), time])
         .prop_map(|(rank, region, times)| Statement::Parallel { rank, region, times });
-    prop_oneof![6 => work, 5 => message, 1 => Just(Statement::Shift), 1 => collective, 2 => parallel]
+    let shift = Just(Statement::Shift);
+    prop_oneof![6 => work, 5 => message, 1 => shift, 1 => collective, 2 => parallel]
 }
 
 struct Simulation {

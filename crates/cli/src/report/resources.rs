@@ -44,7 +44,7 @@ pub fn openmp(report: &Report, most: usize) -> Vec<Table> {
             share(sum(rows, |row| row.join_s)),
         ]
     });
-    let mean_time = if report.ranks > 1 { "mean time" } else { "time" };
+    let mean_time = if report.ranks > 1 { "time/rank" } else { "time" };
 
     let tasks = gather(&report.tasks, |row| (&row.site, &row.function), |row| row.work_s);
     let tasks = tasks.iter().map(|rows| {

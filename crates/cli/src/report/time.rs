@@ -21,13 +21,15 @@ fn spread_headings<'a>(report: &Report, title: &'a str) -> Vec<&'a str> {
     if report.ranks > 1 {
         vec![title, "min", "max", "on rank"]
     } else {
-        vec![title.trim_start_matches("mean ")]
+        vec![title.trim_end_matches("/rank")]
     }
 }
 
 fn spread_cells(report: &Report, spread: &Spread) -> Vec<String> {
     let cells =
         [time(spread.mean_s), time(spread.min_s), time(spread.max_s), spread.max_rank.to_string()];
+    // Calls that are only counted have no time.
+    let cells = cells.map(|cell| if spread.max_s > 0.0 { cell } else { "-".into() });
     cells[..if report.ranks > 1 { 4 } else { 1 }].to_vec()
 }
 
@@ -44,9 +46,9 @@ fn profile_table<'a>(
         ]
         .concat()
     };
-    let total = if report.ranks > 1 { "mean total" } else { "total" };
+    let total = if report.ranks > 1 { "total/rank" } else { "total" };
     Table::new(
-        [vec![title, "calls", total], spread_headings(report, "mean self")].concat(),
+        [vec![title, "calls", total], spread_headings(report, "self/rank")].concat(),
         rows.map(cells),
         most,
     )
@@ -66,7 +68,7 @@ pub fn work(report: &Report, most: usize) -> Table {
     let rows = rows
         .map(|row| [vec![place(&row.region, &row.site)], spread_cells(report, &row.time)].concat());
     Table::new(
-        [vec!["The program's own work"], spread_headings(report, "mean time")].concat(),
+        [vec!["The program's own work"], spread_headings(report, "time/rank")].concat(),
         rows,
         most,
     )
@@ -102,7 +104,7 @@ pub fn mpi_functions(report: &Report, most: usize) -> Table {
             .concat()
     };
     Table::new(
-        [vec!["MPI by function", "calls"], spread_headings(report, "mean time")].concat(),
+        [vec!["MPI by function", "calls"], spread_headings(report, "time/rank")].concat(),
         rows.map(cells),
         most,
     )
@@ -120,7 +122,7 @@ pub fn mpi_sites(report: &Report, most: usize) -> Table {
         times.drain(1..times.len().min(2));
         [vec![place(&row.name, &row.site), count(row.calls), data, waiting], times].concat()
     });
-    let mut times = spread_headings(report, "mean time");
+    let mut times = spread_headings(report, "time/rank");
     times.retain(|&heading| heading != "min");
     Table::new([vec!["MPI by call site", "calls", "data", "waiting"], times].concat(), rows, most)
 }
@@ -179,19 +181,32 @@ pub fn waits(report: &Report, most: usize) -> Table {
     Table::new(["Waits", "<pattern", "summed", "of CPU", "<on ranks"], rows, most)
 }
 
+/// Rows are a family, a region, its site, a rank and seconds. A family is one line.
 fn by_place<'a>(
     report: &Report,
-    rows: impl Iterator<Item = ((&'a Name, &'a Option<Name>), u32, f64)>,
+    rows: impl Iterator<Item = (&'a Name, &'a Name, &'a Option<Name>, u32, f64)> + Clone,
     whole: f64,
 ) -> Vec<Vec<String>> {
-    let cells = |((region, site), shares): ((&Name, _), Shares)| {
-        [vec![place(region, site)], shares.cells(report, whole)].concat()
+    const LONGEST_NAME: usize = 68;
+    let mut names = BTreeMap::new();
+    for (family, region, site, ..) in rows.clone() {
+        let name = names.entry((family, site)).or_insert(region);
+        if *name != region || region.len() > LONGEST_NAME {
+            *name = family;
+        }
+    }
+    let families = rows.map(|(family, _, site, rank, seconds)| ((family, site), rank, seconds));
+    let cells = |(key, shares): ((_, _), Shares)| {
+        [vec![place(names[&key], key.1)], shares.cells(report, whole)].concat()
     };
-    Shares::gather(rows).into_iter().map(cells).collect()
+    Shares::gather(families).into_iter().map(cells).collect()
 }
 
 pub fn causes(report: &Report, most: usize) -> Table {
-    let rows = report.causes.iter().map(|row| ((&row.region, &row.site), row.rank, row.seconds));
+    let rows = report
+        .causes
+        .iter()
+        .map(|row| (&row.family, &row.region, &row.site, row.rank, row.seconds));
     Table::new(
         ["Causes of waiting", "caused", "of CPU", "<on ranks"],
         by_place(report, rows, cpu_seconds(report)),
@@ -200,8 +215,10 @@ pub fn causes(report: &Report, most: usize) -> Table {
 }
 
 pub fn critical_path(report: &Report, most: usize) -> Table {
-    let rows =
-        report.critical_path.iter().map(|row| ((&row.region, &row.site), row.rank, row.seconds));
+    let rows = report
+        .critical_path
+        .iter()
+        .map(|row| (&row.family, &row.region, &row.site, row.rank, row.seconds));
     Table::new(
         ["Critical path", "time", "of run", "<on ranks"],
         by_place(report, rows, report.elapsed_s),

@@ -1,0 +1,45 @@
+//! The short way through a run of the program's own regions, which is most of a large trace.
+
+use weft_read::Cursor;
+
+use super::Scanner;
+use super::ops::Op;
+use crate::place::{Class, NOWHERE};
+
+impl<F: FnMut(Op)> Scanner<'_, F> {
+    /// Takes events for as long as they lead from work to work on known paths, and counts them.
+    #[inline(never)]
+    pub(super) fn take_own_regions(&mut self, cursor: &mut Cursor) -> u64 {
+        if !self.counts {
+            return 0;
+        }
+        let watched_depth = self.watched.last().map_or(0, |watched| watched.depth);
+        let (tree, timeline, attention) = (&mut self.tree, &mut self.timeline, self.attention);
+        let (mut last, mut spot, mut events) = (self.now, self.spot, 0);
+        cursor.take_regions(|now, entered| {
+            let next = match entered {
+                Some(region) => tree.guess_child(region.0),
+                None => tree.caller().filter(|_| tree.depth() > watched_depth),
+            };
+            let Some(next) = next.filter(|_| (last..attention).contains(&now)) else {
+                return false;
+            };
+            let node = &tree.nodes[next];
+            if node.class != Class::Work || node.spot == NOWHERE {
+                return false;
+            }
+            timeline.work(std::mem::replace(&mut spot, node.spot), now - last);
+            tree.charge(now - last);
+            if entered.is_some() {
+                tree.enter_child(next, 1)
+            } else {
+                tree.leave()
+            }
+            (last, events) = (now, events + 1);
+            true
+        });
+        (self.now, self.spot) = (last, spot);
+        self.notes.own_events += events;
+        events
+    }
+}
