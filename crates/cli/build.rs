@@ -57,10 +57,17 @@ fn build_libraries(workspace: &Path, out: &Path) -> io::Result<PathBuf> {
     let build = out.ancestors().find(|folder| folder.ends_with("build"));
     let folder = build.and_then(|build| build.ancestors().nth(2)).unwrap_or(out).join("embedded");
     let target = variable("TARGET");
+    let mut flags = variable("CARGO_ENCODED_RUSTFLAGS");
+    if target.starts_with("x86_64") {
+        // Skylake and its successors decode a jump slowly if it touches a 32-byte boundary.
+        flags += if flags.is_empty() { "" } else { "\x1f" };
+        flags += "-Cllvm-args=-x86-branches-within-32B-boundaries";
+    }
     let status = Command::new(variable("CARGO"))
         .current_dir(workspace)
         .args(["build", "--locked", "--profile", "preload", "--target", &target])
         .args(LIBRARIES.iter().flat_map(|(package, _)| ["--package", package]))
+        .env("CARGO_ENCODED_RUSTFLAGS", flags)
         .env("CARGO_TARGET_DIR", &folder)
         .env("CARGO_BUILD_BUILD_DIR", &folder)
         // Clippy's wrapper would lint the libraries again, and rebuild them at every switch.
