@@ -110,8 +110,10 @@ proptest! {
         write_steps(directory.path(), &steps);
         let trace = Trace::open(directory.path()).unwrap();
         prop_assert_eq!(read_steps(&trace, 0), steps.len());
-        let later = steps.len() - from as usize / 10;
-        prop_assert!((later..later + 150).contains(&read_steps(&trace, from)));
+        // A send has the time of the event before it, so count from the next enter or leave.
+        let later = steps[from as usize / 10..].iter().skip_while(|&&step| step < 3).count();
+        let found = read_steps(&trace, from);
+        prop_assert!((later..later + 150).contains(&found), "{found} steps after {from}, not {later}");
         prop_assert_eq!(trace.warnings(), Vec::<String>::new());
     }
 
