@@ -3,31 +3,45 @@
 use std::ops::RangeInclusive;
 
 use weft_analysis::Options;
+use weft_convert::Selection;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits")]
-pub struct Limits {
+pub struct Extent {
     /// Only from this time on: seconds from the start of the trace, or as 250ms or 40us
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     from: Option<u64>,
     /// Only up to this time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     to: Option<u64>,
-    /// Only the time inside this region
-    #[arg(long, value_name = "NAME")]
-    region: Option<String>,
     /// Only these ranks, as in 0-7,12
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_ranks)]
     ranks: Vec<RangeInclusive<u32>>,
 }
 
-impl Limits {
-    pub fn options(&self) -> anyhow::Result<Options> {
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    #[command(flatten)]
+    extent: Extent,
+    /// Only the time inside this region
+    #[arg(long, value_name = "NAME")]
+    region: Option<String>,
+}
+
+impl Extent {
+    pub fn selection(&self) -> anyhow::Result<Selection> {
         if let (Some(from), Some(to)) = (self.from, self.to) {
             anyhow::ensure!(from < to, "--from must be earlier than --to");
         }
-        let (region, ranks) = (self.region.clone(), self.ranks.clone());
-        let limits = weft_analysis::Limits { from: self.from, to: self.to, region, ranks };
+        Ok(Selection { from: self.from, to: self.to, ranks: self.ranks.clone() })
+    }
+}
+
+impl Limits {
+    pub fn options(&self) -> anyhow::Result<Options> {
+        let Selection { from, to, ranks } = self.extent.selection()?;
+        let limits = weft_analysis::Limits { from, to, region: self.region.clone(), ranks };
         Ok(Options { limits, ..Options::default() })
     }
 
@@ -36,9 +50,9 @@ impl Limits {
         let time = |ns| weft_analysis::words::time(ns as f64 / 1e9);
         let parts = [
             self.region.as_ref().map(|region| format!("inside {region}")),
-            self.from.map(|from| format!("from {}", time(from))),
-            self.to.map(|to| format!("up to {}", time(to))),
-            (!self.ranks.is_empty()).then(|| "on the chosen ranks".into()),
+            self.extent.from.map(|from| format!("from {}", time(from))),
+            self.extent.to.map(|to| format!("up to {}", time(to))),
+            (!self.extent.ranks.is_empty()).then(|| "on the chosen ranks".into()),
         ];
         let parts: Vec<_> = parts.into_iter().flatten().collect();
         (!parts.is_empty()).then(|| format!("Limited to the time {}.", parts.join(", ")))

@@ -4,12 +4,15 @@ mod atomic_file;
 mod check;
 mod diff;
 mod dump;
+mod export;
 mod flags;
+mod import;
 mod libraries;
 mod limits;
 mod list;
 mod locate;
 mod page;
+mod progress;
 mod report;
 mod run;
 mod status;
@@ -34,6 +37,8 @@ enum Command {
     Whatif(whatif::Args),
     Status(status::Args),
     Diff(diff::Args),
+    Export(export::Args),
+    Import(import::Args),
     Dump(dump::Args),
     Check(check::Args),
     List(list::Args),
@@ -48,6 +53,8 @@ impl Command {
             Self::Whatif(args) => whatif::execute(args),
             Self::Status(args) => status::execute(args),
             Self::Diff(args) => diff::execute(args),
+            Self::Export(args) => export::execute(args),
+            Self::Import(args) => import::execute(args),
             Self::Dump(args) => dump::execute(args),
             Self::Check(args) => check::execute(args),
             Self::List(args) => list::execute(args),

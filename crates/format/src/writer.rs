@@ -9,6 +9,7 @@ use std::path::Path;
 use crate::chunk::{self, Header};
 use crate::definition::{Anchor, Definition, Exit, Process, Region, Stream};
 use crate::event::{Event, MAX_EVENT_BYTES};
+use crate::field::Text;
 use crate::{ChannelId, Clock, CommId, RegionId, RegionKind, Role, StreamKind, layout};
 
 /// The files of one process.
@@ -44,6 +45,18 @@ struct ChannelState {
 impl ProcessWriter {
     /// Adds a process to the trace, which is created if need be. Its clock starts with the epoch.
     pub fn create(trace: &Path, host: &str, pid: u32) -> io::Result<Self> {
+        let start = Anchor { ticks: 0, monotonic_ns: 0, realtime_ns: 0 };
+        Self::create_with(trace, host, pid, Vec::new(), start)
+    }
+
+    /// As `create`, for a process with a known command line and start.
+    pub fn create_with(
+        trace: &Path,
+        host: &str,
+        pid: u32,
+        command: Vec<Text>,
+        start: Anchor,
+    ) -> io::Result<Self> {
         let node = layout::node_directory(trace, host);
         fs::create_dir_all(&node)?;
         layout::write_marker(trace)?;
@@ -60,14 +73,14 @@ impl ProcessWriter {
             parent_pid: 0,
             host: host.into(),
             boot_id: host.into(),
-            command: Vec::new(),
+            command,
             launch_rank: None,
             cpus: Vec::new(),
             clock: Clock::Monotonic,
             ticks_per_second: 1_000_000_000,
             clock_read_ps: 0,
         })?;
-        writer.define(Anchor { ticks: 0, monotonic_ns: 0, realtime_ns: 0 })?;
+        writer.define(start)?;
         Ok(writer)
     }
 
@@ -130,6 +143,12 @@ impl ProcessWriter {
             stream.header.end = stream.header.end.max(time);
         }
         Ok(())
+    }
+
+    /// Says that the stream's thread lived until `time`, even if its last event is earlier.
+    pub fn extend(&mut self, stream: u32, time: u64) {
+        let header = &mut self.streams[stream as usize].header;
+        header.end = header.end.max(time);
     }
 
     /// Ends the process at `time`. A writer that is only dropped looks like a killed process.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::Ordering::Relaxed;
 
 use weft_format::chunk::AFTER_GAP;
 use weft_format::event::EVENTS;
@@ -244,6 +245,7 @@ impl<'a> Cursor<'a> {
 
     fn load(&mut self, chunk: &Chunk) {
         let header = chunk.header;
+        self.trace.bytes_read.fetch_add(header.length.into(), Relaxed);
         if header.sequence != self.next_sequence || header.flags & AFTER_GAP != 0 {
             self.channels.note_gap();
             if self.contiguous {

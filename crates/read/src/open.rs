@@ -72,6 +72,7 @@ impl Trace {
             counters: tables.counters.rows,
             comms: resolved.comms,
             origin_unix_ns,
+            bytes_read: Default::default(),
             problems,
         })
     }

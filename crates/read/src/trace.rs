@@ -1,7 +1,9 @@
 //! An open trace. All times are nanoseconds since it began.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use rustc_hash::FxHashMap;
 use weft_format::{CommId, CounterId, RegionId, Severity, StreamKind};
@@ -28,6 +30,8 @@ pub struct Trace {
     pub origin_unix_ns: u64,
     /// The latest time of any process.
     pub end: u64,
+    /// The bytes of events that cursors have taken up so far, for a progress bar.
+    pub bytes_read: Arc<AtomicU64>,
     pub(crate) problems: Problems,
     pub(crate) symbols: Symbols,
 }
@@ -103,7 +107,16 @@ impl Stream {
 
     /// The size of its events, which is a measure of the work to read them.
     pub fn bytes(&self) -> u64 {
-        self.chunks.iter().map(|chunk| u64::from(chunk.header.length)).sum()
+        self.bytes_within(0..u64::MAX)
+    }
+
+    /// The size of the chunks that reach into a stretch of time.
+    pub fn bytes_within(&self, time: Range<u64>) -> u64 {
+        let headers = self.chunks.iter().map(|chunk| chunk.header);
+        headers
+            .filter(|h| self.time.time(h.end) >= time.start && self.time.time(h.start) < time.end)
+            .map(|header| u64::from(header.length))
+            .sum()
     }
 }
 

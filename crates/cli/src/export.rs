@@ -1,0 +1,46 @@
+//! `weft export`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::ValueEnum;
+use weft_convert::Exporter;
+use weft_read::Trace;
+
+use crate::limits::Extent;
+use crate::say;
+
+/// Write a trace in another tool's format
+#[derive(clap::Args)]
+pub struct Args {
+    /// The trace [default: the newest in the working directory]
+    trace: Option<PathBuf>,
+    #[arg(long)]
+    format: Format,
+    /// The directory to write; it must be new or empty
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    #[command(flatten)]
+    extent: Extent,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {}
+
+impl Format {
+    fn exporter(self) -> Exporter {
+        match self {}
+    }
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let Args { trace, format, output, extent } = args;
+    let selection = extent.selection()?;
+    let trace = Trace::open(crate::locate::trace(trace)?)?;
+    let outcome = crate::progress::show(|progress| {
+        weft_convert::export(format.exporter(), &trace, &selection, &output, progress)
+    })?;
+    trace.warnings().iter().chain(&outcome.notes).for_each(say);
+    say(format_args!("wrote {}", output.join(outcome.entry).display()));
+    Ok(ExitCode::SUCCESS)
+}

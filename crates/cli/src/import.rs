@@ -1,0 +1,23 @@
+//! `weft import`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::say;
+
+/// Make a weft trace from another tool's
+#[derive(clap::Args)]
+pub struct Args {
+    /// An OTF2 anchor file (*.otf2) or its directory, or an ovni directory
+    path: PathBuf,
+    /// The trace to write; the directory must be new or empty
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+}
+
+pub fn execute(Args { path, output }: Args) -> anyhow::Result<ExitCode> {
+    let outcome = crate::progress::show(|progress| weft_convert::import(&path, &output, progress))?;
+    outcome.notes.iter().for_each(say);
+    say(format_args!("wrote {0}. Next: weft report {0}", output.display()));
+    Ok(ExitCode::SUCCESS)
+}

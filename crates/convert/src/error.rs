@@ -1,0 +1,43 @@
+//! Why a conversion fails.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "{0:?} exists and is not an empty directory, and weft never overwrites. \
+         Remove it, or give -o another name"
+    )]
+    Occupied(PathBuf),
+
+    #[error("cannot write {path:?}: {cause}")]
+    Write { path: PathBuf, cause: io::Error },
+
+    #[error("cannot read {path:?}: {cause}")]
+    Read { path: PathBuf, cause: io::Error },
+
+    #[error("{path:?} is damaged: {why}")]
+    Damaged { path: PathBuf, why: String },
+
+    #[error(
+        "{0:?} is no trace that weft can import. Name an OTF2 anchor file (*.otf2) or an ovni \
+         directory"
+    )]
+    Unrecognised(PathBuf),
+
+    #[error(transparent)]
+    Analysis(#[from] weft_analysis::Error),
+}
+
+impl Error {
+    /// For `map_err`.
+    pub fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::Write { path: path.to_owned(), cause }
+    }
+
+    /// For `map_err`.
+    pub fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::Read { path: path.to_owned(), cause }
+    }
+}
