@@ -133,6 +133,8 @@ impl Printer<'_> {
             Value::Word(word) => add(name, json!(word)),
             Value::Duration(ns) => add(&format!("{name}_ns"), json!(ns)),
             Value::Counter(id) => add(name, json!(self.trace.counter(id).name)),
+            Value::Label(id) => add(name, json!(self.trace.label(id))),
+            Value::Mcv(mcv) => add(name, json!(mcv.to_string())),
             Value::Comm(id) => add(name, json!(id.0)),
             Value::Region(id) => {
                 let region = self.trace.region(id);

@@ -57,8 +57,8 @@ impl Libraries {
         self.prefix.join("lib")
     }
 
-    pub fn include(&self) -> PathBuf {
-        self.prefix.join("include")
+    pub fn prefix(&self) -> &Path {
+        &self.prefix
     }
 
     pub fn recorder(&self) -> PathBuf {

@@ -4,7 +4,7 @@
 //! magic "wfDF", length u32, CRC-32 u32, then that many bytes of a kind number and fields.
 //! Readers skip kinds that they do not know, and bytes after the fields that they do.
 
-use crate::field::{CommId, CounterId, Field, RegionId, Sink, Text};
+use crate::field::{CommId, CounterId, Field, LabelId, RegionId, Sink, Text};
 use crate::kinds::{
     Clock, CommKind, CommOrigin, CounterType, RegionKind, Role, Severity, StreamKind,
 };
@@ -191,6 +191,35 @@ definitions! {
     13 Exit {
         ticks: u64,
         status: i32,
+    }
+
+    /// A text that events refer to.
+    20 Label {
+        id: LabelId,
+        text: Text,
+    }
+
+    /// The program's name for a thread. The last one holds.
+    21 ThreadName {
+        stream: u32,
+        name: Text,
+    }
+
+    /// What the program says about one of its regions.
+    22 RegionSource {
+        region: RegionId,
+        group: Text,
+        /// Empty if it is not known.
+        file: Text,
+        line: u32,
+    }
+
+    /// Sets a part of an ovni stream's metadata.
+    23 OvniAttribute {
+        stream: u32,
+        /// A path with dots, or empty for the whole.
+        key: Text,
+        json: Text,
     }
 }
 

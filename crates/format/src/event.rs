@@ -4,10 +4,12 @@
 //! Opcodes and fields never change. New events take new opcodes.
 
 use crate::field::{
-    ChannelId, CommId, CounterId, Duration, EventField, Field, FixedCount, FixedDuration, RegionId,
-    RequestId, Sink, Translate, Value, take_varint,
+    ChannelId, CommId, CounterId, Duration, EventField, Field, FixedCount, FixedDuration, LabelId,
+    Mcv, RegionId, RequestId, Sink, Translate, Value, take_varint,
 };
-use crate::kinds::{CollectiveOp, DependKind, IoOp, Misuse, RmaOp, RmaSyncOp};
+use crate::kinds::{
+    CollectiveOp, DependKind, IoOp, MarkerLevel, Misuse, RmaOp, RmaSyncOp, ThreadState,
+};
 
 /// No encoded event is longer.
 pub const MAX_EVENT_BYTES: usize = 64;
@@ -119,6 +121,18 @@ events! {
     8 TIMED Flush "flush" { duration: Duration }
     /// The program left its regions in the wrong order.
     9 TIMED Misuse "misuse" { what: Misuse, region: RegionId }
+    /// The program marks this moment. `text` may be empty.
+    10 TIMED Marker "marker" { level: MarkerLevel, name: LabelId, text: LabelId }
+    /// A task runtime says what the thread does from now on. Readers close a thread's regions
+    /// before it is paused, and resume them after.
+    11 TIMED State "thread_state" { state: ThreadState }
+    /// The thread runs on this processor from now on, or on none in particular if that is -1.
+    12 TIMED Cpu "cpu" { cpu: i32 }
+    /// The program says that it sends a message by means of its own. The n-th send and the n-th
+    /// receive with the same `comm` and `tag`, in any processes, are one message.
+    13 TIMED UserSend "user_send" { comm: LabelId, tag: u32, bytes: u64 }
+    /// The program says that it has received such a message.
+    14 TIMED UserReceive "user_receive" { comm: LabelId, tag: u32, bytes: u64 }
 
     /// A counter's value.
     16 TIMED Int64 "int64" { counter: CounterId, value: i64 }
@@ -204,6 +218,15 @@ events! {
     75 UNTIMED TeamRequest "team_request" { threads: u32, by_program: bool }
     /// The transfer just entered moves this much to or from a device.
     76 UNTIMED Offload "offload" { to_device: bool, bytes: u64 }
+
+    /// An ovni event without a payload. Readers pass one on if it stands for no other event.
+    80 TIMED Ovni "ovni" { mcv: Mcv }
+    /// An ovni event with 2 to 16 bytes of payload, as two little-endian words.
+    81 TIMED OvniPayload "ovni_payload" { mcv: Mcv, bytes: u32, low: u64, high: u64 }
+    /// A jumbo event of ovni. Its data follows, in this chunk and maybe the next.
+    82 TIMED OvniJumbo "ovni_jumbo" { mcv: Mcv, bytes: u32 }
+    /// The next 32 bytes of a jumbo event, as little-endian words. Readers hide these.
+    83 UNTIMED OvniData "ovni_data" { first: u64, second: u64, third: u64, fourth: u64 }
 }
 
 /// The `root` of a collective that has none.
@@ -226,6 +249,10 @@ impl Translate for AsStored {
     }
 
     fn comm(&self, id: CommId) -> CommId {
+        id
+    }
+
+    fn label(&self, id: LabelId) -> LabelId {
         id
     }
 

@@ -78,6 +78,7 @@ pub trait Translate {
     fn region(&self, id: RegionId) -> RegionId;
     fn counter(&self, id: CounterId) -> CounterId;
     fn comm(&self, id: CommId) -> CommId;
+    fn label(&self, id: LabelId) -> LabelId;
     fn duration(&self, ticks: u64) -> u64;
 }
 
@@ -95,6 +96,8 @@ pub enum Value {
     Counter(CounterId),
     Comm(CommId),
     Channel(ChannelId),
+    Label(LabelId),
+    Mcv(Mcv),
 }
 
 /// Implements both traits for a type that is stored as one varint.
@@ -234,6 +237,10 @@ newtype_field!(
     CommId(u32) as varint, Comm(), |map, id| map.comm(id)
 );
 newtype_field!(
+    /// A text, numbered like a region. 0 is the empty one.
+    LabelId(u32) as varint, Label(), |map, id| map.label(id)
+);
+newtype_field!(
     /// A communicator, peer and tag, as the stream's latest `Channel` event of this id gave them.
     ChannelId(u32) as varint, Channel()
 );
@@ -254,6 +261,34 @@ newtype_field!(
     /// A count that is stored in four bytes.
     FixedCount(u32) as fixed, Unsigned(.0.into())
 );
+
+/// The model, category and value of an ovni event, such as `OHx`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Mcv(pub [u8; 3]);
+
+impl std::fmt::Display for Mcv {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.escape_ascii().fmt(f)
+    }
+}
+
+impl Field for Mcv {
+    #[inline(always)]
+    fn put(&self, sink: &mut impl Sink) {
+        sink.bytes(&self.0);
+    }
+
+    #[inline(always)]
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        take_array(input).map(Self)
+    }
+}
+
+impl EventField for Mcv {
+    fn value(self) -> Value {
+        Value::Mcv(self)
+    }
+}
 
 /// Bytes from the user or the system: usually UTF-8, but kept as they came.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

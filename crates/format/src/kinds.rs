@@ -56,6 +56,16 @@ kinds! {
         1 Mpi "mpi",
         2 OpenMp "openmp",
         3 Task "task",
+        /// A function that the compiler instrumented.
+        4 Function "function",
+        5 Tampi "tampi",
+        6 Nosv "nosv",
+        7 Nanos6 "nanos6",
+        8 Nodes "nodes",
+        /// The kernel has taken the thread off its processor.
+        9 Kernel "kernel",
+        /// A value on the stack of an ovni mark.
+        10 Mark "mark",
     }
 
     /// What a thread is doing while a region is the innermost. Analyses go by this, not by names.
@@ -101,6 +111,8 @@ kinds! {
         0 Thread "thread",
         /// The samples of one thread, kept apart because a signal can land inside an event.
         1 Samples "samples",
+        /// What one thread emitted through ovni's API. Readers merge it into the thread's events.
+        2 Ovni "ovni",
     }
 
     CounterType {
@@ -180,6 +192,24 @@ kinds! {
         0 NotOpen "not_open",
         /// A region was still open when one around it was left.
         1 NotClosed "not_closed",
+    }
+
+    MarkerLevel {
+        0 Note "note",
+        1 Error "error",
+        2 Warning "warning",
+        3 Hint "hint",
+    }
+
+    ThreadState {
+        1 Running "running",
+        2 Paused "paused",
+        /// The runtime has let go of it. It may go on as an ordinary thread.
+        3 Ended "ended",
+        /// About to be paused.
+        4 Cooling "cooling",
+        /// About to run again.
+        5 Warming "warming",
     }
 
     Severity {

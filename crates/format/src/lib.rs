@@ -8,11 +8,12 @@ pub mod event;
 pub mod field;
 pub mod kinds;
 pub mod layout;
+pub mod ovni;
 pub mod writer;
 
 pub use definition::Definition;
 pub use event::Event;
-pub use field::{ChannelId, CommId, CounterId, RegionId, RequestId};
+pub use field::{ChannelId, CommId, CounterId, LabelId, Mcv, RegionId, RequestId};
 pub use kinds::*;
 
 /// The format version that this build writes, and the newest that it reads.

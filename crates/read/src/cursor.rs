@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use weft_format::chunk::AFTER_GAP;
 use weft_format::event::EVENTS;
 use weft_format::field::{Field, Translate, take_varint};
-use weft_format::{ChannelId, CommId, CounterId, Event, MAX_DEPTH, RegionId, Severity};
+use weft_format::{ChannelId, CommId, CounterId, Event, LabelId, MAX_DEPTH, RegionId, Severity};
 
 use crate::channels::{Channel, Channels, Peer};
 use crate::clock::TimeMap;
@@ -55,12 +55,16 @@ struct Ids<'a> {
 impl Translate for Ids<'_> {
     #[inline(always)]
     fn region(&self, id: RegionId) -> RegionId {
-        self.regions.get(id.0 as usize).copied().unwrap_or_default()
+        *self.regions.get(id.0 as usize).unwrap_or(&self.process.ids.other_region)
     }
 
     #[inline]
     fn counter(&self, id: CounterId) -> CounterId {
-        self.process.ids.counters.get(id.0 as usize).copied().unwrap_or_default()
+        *self.process.ids.counters.get(id.0 as usize).unwrap_or(&self.process.ids.other_counter)
+    }
+
+    fn label(&self, id: LabelId) -> LabelId {
+        self.process.ids.labels.get(id.0 as usize).copied().unwrap_or_default()
     }
 
     #[inline]

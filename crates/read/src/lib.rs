@@ -26,6 +26,6 @@ pub use error::Error;
 pub use problems::describe_ranks;
 pub use run_info::RunInfo;
 pub use symbols::{Frame, Location};
-pub use tables::{Counter, Module, Region, Site};
+pub use tables::{Counter, INVALID_COUNTER, INVALID_REGION, Module, Region, Site, Source};
 pub use trace::{Process, ProcessState, Setting, Stream, Trace, World};
 pub use weft_format as format;

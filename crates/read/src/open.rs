@@ -71,6 +71,7 @@ impl Trace {
             regions: tables.regions.rows,
             counters: tables.counters.rows,
             comms: resolved.comms,
+            labels: tables.labels.rows,
             origin_unix_ns,
             bytes_read: Default::default(),
             problems,
@@ -121,6 +122,7 @@ fn build_process(
     }
 
     let mut settings = Vec::new();
+    let mut names = FxHashMap::default();
     let mut declared = FxHashMap::default();
     for definition in &files.definitions {
         match definition {
@@ -132,6 +134,7 @@ fn build_process(
                 name: setting.name.to_string(),
                 value: setting.value.to_string(),
             }),
+            Definition::ThreadName(named) => _ = names.insert(named.stream, named.name.to_string()),
             Definition::Stream(stream) => {
                 declared.insert(stream.id, stream);
                 files.index.streams.entry(stream.id).or_default();
@@ -155,7 +158,7 @@ fn build_process(
         let chunks: Vec<Chunk> = chunks.into_values().collect();
         let start = chunks.first().map_or(start, |chunk| time.time(chunk.header.start));
         let end = chunks.iter().map(|chunk| time.time(chunk.header.end)).fold(start, u64::max);
-        streams.push(Stream { id, kind, tid, start, end, time, chunks });
+        streams.push(Stream { id, kind, tid, name: names.remove(&id), start, end, time, chunks });
     }
     streams.sort_by_key(|stream| (stream.kind, stream.tid != files.process.pid, stream.id));
 
@@ -177,7 +180,10 @@ fn build_process(
         clock_read_ns: files.process.clock_read_ps as f64 / 1000.0,
         event_bytes: files.index.bytes,
         events_path: files.events_path,
-        ids: tables.add_process(&files.definitions),
+        ids: tables.add_process(
+            &files.definitions,
+            !files.damaged_definitions && !files.unknown_definitions,
+        ),
         own_comms: FxHashMap::default(),
         seats: FxHashMap::default(),
     }

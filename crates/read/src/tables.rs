@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
-use weft_format::{CounterId, CounterType, Definition, RegionId, RegionKind, Role};
+use weft_format::{CounterId, CounterType, Definition, LabelId, RegionId, RegionKind, Role};
 
 /// An executable or shared library.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +30,22 @@ pub struct Region {
     pub kind: RegionKind,
     pub role: Role,
     pub site: Option<Site>,
+    pub source: Option<Source>,
+}
+
+/// What the program says about one of its regions.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub group: String,
+    /// Empty if it is not known.
+    pub file: String,
+    pub line: u32,
+}
+
+impl Region {
+    pub(crate) fn named(name: &str, kind: RegionKind, role: Role) -> Self {
+        Self { name: name.into(), kind, role, site: None, source: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,6 +59,11 @@ pub struct Counter {
 /// The name of region 0 and counter 0, which stand for any whose definition is lost.
 const LOST: &str = "(definition lost)";
 
+/// Stands for any region id that the program made up.
+pub const INVALID_REGION: RegionId = RegionId(1);
+/// Stands for any counter id that the program made up.
+pub const INVALID_COUNTER: CounterId = CounterId(1);
+
 /// A process numbers its regions and counters densely, and no higher than this.
 const MAX_OWN_ID: usize = 1 << 24;
 
@@ -52,6 +73,10 @@ pub(crate) struct OwnIds {
     pub modules: FxHashMap<u32, usize>,
     pub regions: Vec<RegionId>,
     pub counters: Vec<CounterId>,
+    pub labels: Vec<LabelId>,
+    /// What an id without a definition stands for.
+    pub other_region: RegionId,
+    pub other_counter: CounterId,
 }
 
 pub(crate) struct Interned<T> {
@@ -64,7 +89,7 @@ impl<T: Clone + Eq + Hash> Interned<T> {
         Self { rows, numbers: FxHashMap::default() }
     }
 
-    fn number(&mut self, row: T) -> usize {
+    pub fn number(&mut self, row: T) -> usize {
         *self.numbers.entry(row).or_insert_with_key(|row| {
             self.rows.push(row.clone());
             self.rows.len() - 1
@@ -76,23 +101,35 @@ pub(crate) struct Tables {
     pub modules: Interned<Module>,
     pub regions: Interned<Region>,
     pub counters: Interned<Counter>,
+    pub labels: Interned<String>,
 }
 
 impl Tables {
     pub fn new() -> Self {
-        let region =
-            Region { name: LOST.into(), kind: RegionKind::User, role: Role::Code, site: None };
-        let (group, unit) = Default::default();
-        let counter = Counter { name: LOST.into(), group, unit, value_type: CounterType::Double };
+        let region = |name| Region::named(name, RegionKind::User, Role::Code);
+        let counter = |name: &str| {
+            let (group, unit) = Default::default();
+            Counter { name: name.into(), group, unit, value_type: CounterType::Double }
+        };
         Self {
             modules: Interned::starting_with(Vec::new()),
-            regions: Interned::starting_with(vec![region]),
-            counters: Interned::starting_with(vec![counter]),
+            regions: Interned::starting_with(vec![region(LOST), region("(invalid region id)")]),
+            counters: Interned::starting_with(vec![counter(LOST), counter("(invalid counter id)")]),
+            labels: Interned::starting_with(vec![String::new()]),
         }
     }
 
-    pub fn add_process(&mut self, definitions: &[Definition]) -> OwnIds {
+    /// If the definitions are `intact`, an id that has none is the program's mistake.
+    pub fn add_process(&mut self, definitions: &[Definition], intact: bool) -> OwnIds {
         let mut own = OwnIds::default();
+        if intact {
+            (own.other_region, own.other_counter) = (INVALID_REGION, INVALID_COUNTER);
+        }
+        let sources = definitions.iter().filter_map(|definition| match definition {
+            Definition::RegionSource(source) => Some((source.region, source)),
+            _ => None,
+        });
+        let sources: FxHashMap<_, _> = sources.collect();
         for definition in definitions {
             match definition {
                 Definition::Module(module) => {
@@ -108,8 +145,13 @@ impl Tables {
                         kind: region.kind,
                         role: region.role,
                         site: module.map(|&module| Site { module, address: region.address }),
+                        source: sources.get(&region.id).map(|source| Source {
+                            group: source.group.to_string(),
+                            file: source.file.to_string(),
+                            line: source.line,
+                        }),
                     });
-                    place(&mut own.regions, region.id.0, RegionId(number as u32));
+                    place(&mut own.regions, region.id.0, RegionId(number as u32), own.other_region);
                 }
                 Definition::Counter(counter) => {
                     let number = self.counters.number(Counter {
@@ -118,7 +160,16 @@ impl Tables {
                         unit: counter.unit.to_string(),
                         value_type: counter.value_type,
                     });
-                    place(&mut own.counters, counter.id.0, CounterId(number as u32));
+                    place(
+                        &mut own.counters,
+                        counter.id.0,
+                        CounterId(number as u32),
+                        own.other_counter,
+                    );
+                }
+                Definition::Label(label) => {
+                    let number = self.labels.number(label.text.to_string());
+                    place(&mut own.labels, label.id.0, LabelId(number as u32), LabelId(0));
                 }
                 _ => {}
             }
@@ -127,10 +178,10 @@ impl Tables {
     }
 }
 
-fn place<T: Clone + Default>(table: &mut Vec<T>, id: u32, value: T) {
+fn place<T: Clone>(table: &mut Vec<T>, id: u32, value: T, other: T) {
     let id = id as usize;
     if id < MAX_OWN_ID {
-        table.resize(table.len().max(id + 1), T::default());
+        table.resize(table.len().max(id + 1), other);
         table[id] = value;
     }
 }

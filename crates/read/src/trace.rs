@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use rustc_hash::FxHashMap;
-use weft_format::{CommId, CounterId, RegionId, Severity, StreamKind};
+use weft_format::{CommId, CounterId, LabelId, RegionId, Severity, StreamKind};
 
 use crate::clock::TimeMap;
 use crate::index::Chunk;
 use crate::problems::Problems;
 use crate::symbols::Symbols;
 use crate::tables::OwnIds;
-use crate::{Comm, Counter, Cursor, Location, Module, Region, Site};
+use crate::{Comm, Counter, Cursor, Frame, Location, Module, Region, Site};
 
 pub struct Trace {
     pub path: PathBuf,
@@ -26,6 +26,7 @@ pub struct Trace {
     pub regions: Vec<Region>,
     pub counters: Vec<Counter>,
     pub comms: Vec<Comm>,
+    pub labels: Vec<String>,
     /// Time zero, in nanoseconds since 1970.
     pub origin_unix_ns: u64,
     /// The latest time of any process.
@@ -93,6 +94,8 @@ pub struct Stream {
     pub kind: StreamKind,
     /// The kernel's id of the thread.
     pub tid: u32,
+    /// The program's name for the thread.
+    pub name: Option<String>,
     pub start: u64,
     /// When the thread ended, or else its process.
     pub end: u64,
@@ -160,6 +163,10 @@ impl Trace {
         &self.counters[id.0 as usize]
     }
 
+    pub fn label(&self, id: LabelId) -> &str {
+        &self.labels[id.0 as usize]
+    }
+
     pub fn comm(&self, id: CommId) -> &Comm {
         &self.comms[id.0 as usize]
     }
@@ -173,6 +180,11 @@ impl Trace {
 
     /// The function and source line of a region's site.
     pub fn location(&self, region: RegionId) -> Option<Arc<Location>> {
+        if let Some(source) = self.region(region).source.as_ref().filter(|s| !s.file.is_empty()) {
+            let (file, line) = (Some(source.file.clone()), Some(source.line));
+            let frames = vec![Frame { function: None, file, line }];
+            return Some(Arc::new(Location { module: String::new(), address: 0, frames }));
+        }
         let site = self.region(region).site?;
         self.symbols.known(site).or_else(|| {
             // Opening a module is the slow part, so all its sites are resolved together.
