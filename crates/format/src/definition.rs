@@ -240,6 +240,24 @@ impl Definition {
     }
 }
 
+/// Appends the same as `Definition::put` of a [`Module`], without allocating. `scratch` is for the
+/// body, and must start empty.
+pub fn put_module<S: Sink + AsRef<[u8]>>(
+    id: u32,
+    [path, build_id]: [&[u8]; 2],
+    scratch: &mut S,
+    out: &mut impl Sink,
+) {
+    const MODULE: u8 = DEFINITIONS[3].number;
+    scratch.varint(MODULE.into());
+    id.put(scratch);
+    for text in [path, build_id] {
+        scratch.varint(text.len() as u64);
+        scratch.bytes(text);
+    }
+    put_frame(scratch.as_ref(), out);
+}
+
 fn put_frame(body: &[u8], sink: &mut impl Sink) {
     sink.bytes(&MAGIC);
     sink.bytes(&(body.len() as u32).to_le_bytes());

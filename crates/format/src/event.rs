@@ -143,6 +143,25 @@ events! {
     /// A counter's value.
     19 TIMED Double "double" { counter: CounterId, value: f64 }
 
+    /// What a hardware or kernel counter has added on this thread since it was last read, all of it
+    /// in the innermost region. It is `estimated` if the counter took turns with others.
+    20 UNTIMED Counted "counted" { counter: CounterId, amount: i64, estimated: bool }
+    /// Sets one frame of the stack for the samples that follow in this chunk; depth 0 is the
+    /// outermost. `address` is inside an instruction, as the module's file numbers it. `module` is
+    /// -1 for code outside all modules.
+    21 UNTIMED Frame "frame" { depth: u32, module: i32, address: u64 }
+    /// The thread was found with a stack of the first `depth` frames. This stands for `cpu_ns` of
+    /// its processor time.
+    22 TIMED Sample "sample" { depth: u32, cpu_ns: u64 }
+    /// As `sample`, but it stands for `amount` of a counter.
+    23 TIMED Overflow "overflow" { depth: u32, counter: CounterId, amount: u64 }
+    /// As `sample`, but the thread is starting implicit or explicit tasks of `region`.
+    24 TIMED Spawn "spawn" { depth: u32, region: RegionId }
+    /// The thread's processor time so far, in the kernel too.
+    25 TIMED CpuTime "cpu_time" { ns: u64 }
+    /// The time so far for which the thread could have run, but had no processor.
+    26 TIMED QueueTime "queue_time" { ns: u64 }
+
     /// Gives a channel id its meaning, before its first use in each chunk. `peer` is a rank in
     /// the communicator. `sent` and `received` are the stream's messages on it since `epoch` began,
     /// gaps included. Readers hide these.

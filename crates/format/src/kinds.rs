@@ -109,7 +109,8 @@ kinds! {
     StreamKind {
         /// The events of one thread.
         0 Thread "thread",
-        /// The samples of one thread, kept apart because a signal can land inside an event.
+        /// The samples and processor time of one thread, kept apart because a signal can land
+        /// inside an event.
         1 Samples "samples",
         /// What one thread emitted through ovni's API. Readers merge it into the thread's events.
         2 Ovni "ovni",

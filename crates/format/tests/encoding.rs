@@ -74,4 +74,13 @@ proptest! {
         let parsed = definition::parse(&bytes);
         prop_assert!(parsed.definitions.len() == 2 && parsed.damaged_bytes > 0);
     }
+
+    #[test]
+    fn a_module_is_the_same_without_allocating(id: u32, path: Vec<u8>, build_id: Vec<u8>) {
+        let (mut usual, mut direct) = (Vec::new(), Vec::new());
+        let module = definition::Module { id, path: (&path).into(), build_id: (&build_id).into() };
+        Definition::from(module).put(&mut usual);
+        definition::put_module(id, [&path, &build_id], &mut Vec::new(), &mut direct);
+        prop_assert_eq!(usual, direct);
+    }
 }

@@ -34,6 +34,11 @@ impl Trace {
             }
         }
 
+        // Scripts and tools around a parallel program are sampled too, but are no part of it.
+        if !all_files.iter().all(is_only_sampled) {
+            all_files.retain(|files| !is_only_sampled(files));
+        }
+
         let (all_files, clocks, origin_unix_ns) = align(all_files);
         let (placements, worlds) = ranks::assign(&all_files);
         let mut placed: Vec<_> = all_files.into_iter().zip(clocks).zip(placements).collect();
@@ -77,6 +82,14 @@ impl Trace {
             problems,
         })
     }
+}
+
+/// Whether the process has samples, and used no traced interface.
+fn is_only_sampled(files: &ProcessFiles) -> bool {
+    let has = |kind| {
+        files.definitions.iter().any(|d| matches!(d, Definition::Stream(s) if s.kind == kind))
+    };
+    has(StreamKind::Samples) && !has(StreamKind::Thread)
 }
 
 /// Sorts the processes by when they began, and makes the first moment time zero.
@@ -159,6 +172,12 @@ fn build_process(
         let start = chunks.first().map_or(start, |chunk| time.time(chunk.header.start));
         let end = chunks.iter().map(|chunk| time.time(chunk.header.end)).fold(start, u64::max);
         streams.push(Stream { id, kind, tid, name: names.remove(&id), start, end, time, chunks });
+    }
+    if !streams.is_empty() && streams.iter().all(|stream| stream.kind == StreamKind::Samples) {
+        // A process that was only sampled has a main thread all the same.
+        let (kind, tid, time) = (StreamKind::Thread, files.process.pid, clocks.own());
+        let end = streams.iter().map(|stream| stream.end).fold(start, u64::max);
+        streams.push(Stream { id: u32::MAX, kind, tid, start, end, time, chunks: Vec::new() });
     }
     streams.sort_by_key(|stream| (stream.kind, stream.tid != files.process.pid, stream.id));
 

@@ -129,6 +129,23 @@ impl Process {
         &self.streams[..self.streams.partition_point(|stream| stream.kind == StreamKind::Thread)]
     }
 
+    /// The streams of samples, each with the number of its thread if that has events too.
+    pub fn sample_streams(&self) -> Vec<(Option<usize>, &Stream)> {
+        let mut by_tid: FxHashMap<u32, Vec<usize>> = FxHashMap::default();
+        for (number, thread) in self.threads().iter().enumerate() {
+            by_tid.entry(thread.tid).or_default().push(number);
+        }
+        // The kernel hands a thread's id out again once it has ended.
+        let owner = |samples: &Stream| {
+            let overlap = |&number: &usize| {
+                let thread = &self.streams[number];
+                thread.start <= samples.end && samples.start <= thread.end
+            };
+            by_tid.get(&samples.tid)?.iter().copied().find(overlap)
+        };
+        self.streams[self.threads().len()..].iter().map(|stream| (owner(stream), stream)).collect()
+    }
+
     /// The process's side of a communicator and its rank there, if it is a member.
     pub fn seat(&self, comm: CommId) -> Option<(usize, u32)> {
         self.seats.get(&comm).copied()
@@ -199,10 +216,11 @@ impl Trace {
         self.symbols.locate(sites, &self.modules, &self.problems)
     }
 
-    /// Stores the locations of all regions' sites, and any others found so far, in the trace. They
-    /// then outlast a rebuild of the program and a move to another machine.
+    /// Stores the locations of all regions' sites and sampled frames in the trace. They then
+    /// outlast a rebuild of the program and a move to another machine.
     pub fn keep_locations(&self) -> std::io::Result<()> {
-        self.locate(&self.regions.iter().filter_map(|region| region.site).collect::<Vec<_>>());
+        let regions = self.regions.iter().filter_map(|region| region.site);
+        self.locate(&regions.chain(self.sampled_sites()).collect::<Vec<_>>());
         self.symbols.save(&self.path, &self.modules)
     }
 

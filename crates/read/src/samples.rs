@@ -1,0 +1,96 @@
+//! Decodes a stream of samples into whole stacks.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use weft_format::{CounterId, Event, MAX_DEPTH, RegionId};
+
+use crate::{Cursor, Process, Site, Stream, Trace};
+
+/// What a stream of samples says at one moment. The first three come with a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Observation {
+    /// Stands for this much processor time.
+    Sample { cpu_ns: u64 },
+    /// Stands for this much of a counter.
+    Overflow { counter: CounterId, amount: u64 },
+    /// The thread starts tasks of this region, implicit or explicit.
+    Spawn { region: RegionId },
+    /// The thread's processor time so far.
+    CpuTime { ns: u64 },
+    /// The time so far for which it was ready to run, but had no processor.
+    QueueTime { ns: u64 },
+    /// Nothing is known from now to the next observation.
+    Gap,
+}
+
+/// The observations of one thread, each with its time.
+pub struct Samples<'a> {
+    cursor: Cursor<'a>,
+    process: &'a Process,
+    frames: Vec<Option<Site>>,
+    depth: usize,
+}
+
+impl Samples<'_> {
+    /// The stack of the latest observation that has one, outermost first. `None` is code outside
+    /// all modules.
+    pub fn stack(&self) -> &[Option<Site>] {
+        &self.frames[..self.depth.min(self.frames.len())]
+    }
+}
+
+impl Iterator for Samples<'_> {
+    type Item = (u64, Observation);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let (time, event) = self.cursor.next()?;
+            let (depth, observation) = match event {
+                Event::Frame { depth, module, address } if (depth as usize) < MAX_DEPTH => {
+                    self.frames.resize(self.frames.len().max(depth as usize + 1), None);
+                    self.frames[depth as usize] = self.process.site(module, address);
+                    continue;
+                }
+                Event::Sample { depth, cpu_ns } => (depth, Observation::Sample { cpu_ns }),
+                Event::Overflow { depth, counter, amount } => {
+                    (depth, Observation::Overflow { counter, amount })
+                }
+                Event::Spawn { depth, region } => (depth, Observation::Spawn { region }),
+                Event::CpuTime { ns } => return Some((time, Observation::CpuTime { ns })),
+                Event::QueueTime { ns } => return Some((time, Observation::QueueTime { ns })),
+                Event::Gap => return Some((time, Observation::Gap)),
+                _ => continue,
+            };
+            self.depth = depth as usize;
+            return Some((time, observation));
+        }
+    }
+}
+
+impl Process {
+    /// The place that a `frame` event of this process names.
+    pub fn site(&self, module: i32, address: u64) -> Option<Site> {
+        Some(Site { module: *self.ids.modules.get(&module.try_into().ok()?)?, address })
+    }
+}
+
+impl Trace {
+    /// `stream` is one of the process's `sample_streams`.
+    pub fn samples<'a>(&'a self, process: &'a Process, stream: &'a Stream) -> Samples<'a> {
+        Samples { cursor: self.events(process, stream), process, frames: Vec::new(), depth: 0 }
+    }
+
+    /// Every place in any sampled stack. `locate` is quickest when it gets them all at once.
+    pub fn sampled_sites(&self) -> FxHashSet<Site> {
+        let of_process = |mut sites: FxHashSet<Site>, process: &Process| {
+            for stream in &process.streams[process.threads().len()..] {
+                sites.extend(self.events(process, stream).filter_map(|(_, event)| match event {
+                    Event::Frame { module, address, .. } => process.site(module, address),
+                    _ => None,
+                }));
+            }
+            sites
+        };
+        self.processes.par_iter().fold(FxHashSet::default, of_process).flatten_iter().collect()
+    }
+}
