@@ -177,7 +177,8 @@ fn build_process(
         // A process that was only sampled has a main thread all the same.
         let (kind, tid, time) = (StreamKind::Thread, files.process.pid, clocks.own());
         let end = streams.iter().map(|stream| stream.end).fold(start, u64::max);
-        streams.push(Stream { id: u32::MAX, kind, tid, start, end, time, chunks: Vec::new() });
+        let (id, name, chunks) = (u32::MAX, None, Vec::new());
+        streams.push(Stream { id, kind, tid, name, start, end, time, chunks });
     }
     streams.sort_by_key(|stream| (stream.kind, stream.tid != files.process.pid, stream.id));
 
