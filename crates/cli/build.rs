@@ -6,13 +6,23 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-/// Each package, and the library that it makes.
-const LIBRARIES: &[(&str, &str)] =
-    &[("weft-record", "libweft_record.so"), ("weft-api", "libweft.so")];
+/// Each package, the library that it makes, and where that is unpacked to.
+const LIBRARIES: &[(&str, &str, &str)] = &[
+    ("weft-record", "libweft_record.so", "lib/libweft_record.so"),
+    ("weft-api", "libweft.so", "lib/libweft.so"),
+    ("weft-ovni", "libovni.so", "ovni/lib/libovni.so.1"),
+];
 
 /// All that the libraries are built from, relative to the workspace.
-const SOURCES: &[&str] =
-    &["Cargo.toml", "Cargo.lock", "crates/api", "crates/format", "crates/mpi", "crates/record"];
+const SOURCES: &[&str] = &[
+    "Cargo.toml",
+    "Cargo.lock",
+    "crates/api",
+    "crates/format",
+    "crates/mpi",
+    "crates/names",
+    "crates/record",
+];
 
 fn main() -> io::Result<()> {
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..").canonicalize()?;
@@ -23,15 +33,13 @@ fn main() -> io::Result<()> {
 
     let built = build_libraries(&workspace, &out)?;
     let mut files = Vec::new();
-    for (_, library) in LIBRARIES {
+    for (_, library, destination) in LIBRARIES {
         // A copy, so that another profile's build cannot change it before it is embedded.
         fs::copy(built.join(library), out.join(library))?;
-        files.push((format!("lib/{library}"), out.join(library)));
+        files.push((destination.to_string(), out.join(library)));
     }
-    let headers = workspace.join("crates/api/include");
-    if headers.exists() {
-        list_files(&headers, "include", &mut files)?;
-    }
+    list_files(&workspace.join("crates/api/include"), "include/", &mut files)?;
+    list_files(&workspace.join("crates/api/prefix"), "", &mut files)?;
     files.sort();
 
     let mut hasher = DefaultHasher::new();
@@ -66,7 +74,7 @@ fn build_libraries(workspace: &Path, out: &Path) -> io::Result<PathBuf> {
     let status = Command::new(variable("CARGO"))
         .current_dir(workspace)
         .args(["build", "--locked", "--profile", "preload", "--target", &target])
-        .args(LIBRARIES.iter().flat_map(|(package, _)| ["--package", package]))
+        .args(LIBRARIES.iter().flat_map(|(package, ..)| ["--package", package]))
         .env("CARGO_ENCODED_RUSTFLAGS", flags)
         .env("CARGO_TARGET_DIR", &folder)
         .env("CARGO_BUILD_BUILD_DIR", &folder)
@@ -83,9 +91,9 @@ fn build_libraries(workspace: &Path, out: &Path) -> io::Result<PathBuf> {
 fn list_files(folder: &Path, name: &str, files: &mut Vec<(String, PathBuf)>) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
-        let name = format!("{name}/{}", entry.file_name().display());
+        let name = format!("{name}{}", entry.file_name().display());
         if entry.path().is_dir() {
-            list_files(&entry.path(), &name, files)?;
+            list_files(&entry.path(), &(name + "/"), files)?;
         } else {
             files.push((name, entry.path()));
         }

@@ -1,4 +1,4 @@
-/* weft's annotations: regions and counters. Build with `cc app.c $(weft flags)`.
+/* weft's annotations: regions, counters and markers. Build with `cc app.c $(weft flags)`.
  *
  * Under `weft run` they are recorded; otherwise each costs an empty call. All functions may be
  * called from any thread, and an id is valid in every thread of its process.
@@ -40,8 +40,47 @@ WEFT_CALL void weft_set_uint64(uint32_t counter, uint64_t value);
 WEFT_CALL void weft_set_float(uint32_t counter, float value);
 WEFT_CALL void weft_set_double(uint32_t counter, double value);
 
+/* Marks this moment on the calling thread. Both strings are copied; `text` may be NULL. */
+WEFT_CALL void weft_marker(const char *name, const char *text);
+
+/* Names the calling thread. */
+void weft_thread_name(const char *name);
+
+/* Stop and restart recording on all threads of the process. They do not nest. */
+void weft_pause(void);
+void weft_resume(void);
+
 #ifdef __cplusplus
 }
+
+namespace weft {
+
+/* A region that lasts as long as the object, even if an exception ends it. */
+class Scope {
+public:
+    __attribute__((no_instrument_function)) explicit Scope(uint32_t region) : region_(region) {
+        weft_enter(region_);
+    }
+    __attribute__((no_instrument_function)) explicit Scope(const char *name)
+        : region_(weft_region(name)) {
+        weft_enter(region_);
+    }
+    __attribute__((no_instrument_function)) ~Scope() { weft_leave(region_); }
+
+private:
+    Scope(const Scope &);
+    Scope &operator=(const Scope &);
+    uint32_t region_;
+};
+
+} /* namespace weft */
+
+/* A region from here to the end of the block. The name is looked up the first time only. */
+#define WEFT_SCOPE(name) WEFT_SCOPE_AT_(name, __LINE__)
+#define WEFT_SCOPE_AT_(name, line) WEFT_SCOPE_NAMED_(name, line)
+#define WEFT_SCOPE_NAMED_(name, line)                               \
+    static const uint32_t weft_region_##line = weft_region(name); \
+    const ::weft::Scope weft_scope_##line(weft_region_##line)
 #endif
 
 #undef WEFT_CALL

@@ -1,6 +1,8 @@
 //! The library that annotated programs link against. It records nothing: under `weft run`, the
 //! recorder's functions of the same names take over.
 
+mod vt;
+
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::sync::{Mutex, PoisonError};
@@ -52,4 +54,8 @@ empty! {
     weft_set_uint64(u32, u64);
     weft_set_float(u32, f32);
     weft_set_double(u32, f64);
+    weft_marker(*const c_char, *const c_char);
+    weft_thread_name(*const c_char);
+    weft_pause();
+    weft_resume();
 }

@@ -219,6 +219,8 @@ definitions! {
         stream: u32,
         /// A path with dots, or empty for the whole.
         key: Text,
+        /// Whether the value is added to the array there.
+        appends: bool,
         json: Text,
     }
 }

@@ -1,6 +1,11 @@
-//! How an event of ovni is stored in a stream of kind `ovni`.
+//! How an event of ovni is stored in a stream of kind `ovni`, and how ovni compares versions.
+
+use std::ffi::CStr;
 
 use crate::{Event, Mcv};
+
+/// The version of libovni that weft stands in for.
+pub const LIBRARY_VERSION: &CStr = c"1.14.0";
 
 /// The most data of a jumbo event, as in ovni itself.
 pub const MAX_JUMBO_BYTES: usize = (2 << 20) - 17;
@@ -35,4 +40,16 @@ pub fn jumbo(mcv: Mcv, data: &[u8]) -> impl Iterator<Item = Event> {
         fourth,
     });
     std::iter::once(Event::OvniJumbo { mcv, bytes: data.len() as u32 }).chain(parts)
+}
+
+/// The major and minor number of a version such as `1.2.0` or `1.2.0-rc1`.
+pub fn version(text: &str) -> Option<(u32, u32)> {
+    let mut numbers = text.split(['.', '-']).map(|number| number.parse().ok());
+    let (major, minor, _patch) = (numbers.next()??, numbers.next()??, numbers.next()??);
+    Some((major, minor))
+}
+
+pub fn is_compatible(wanted: &str, available: &str) -> bool {
+    let both = version(wanted).zip(version(available));
+    both.is_some_and(|(wanted, available)| wanted.0 == available.0 && wanted.1 <= available.1)
 }

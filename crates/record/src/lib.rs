@@ -6,6 +6,7 @@
 mod core;
 mod mpi;
 mod openmp;
+mod ovni;
 mod user;
 
 /// What each source keeps for each thread, reached as `thread.sources`. Keep it small: it is built
@@ -14,4 +15,5 @@ mod user;
 struct PerThread {
     mpi: mpi::PerThread,
     openmp: openmp::PerThread,
+    user: user::PerThread,
 }

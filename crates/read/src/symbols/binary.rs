@@ -10,7 +10,7 @@ use addr2line::Loader;
 use memmap2::Mmap;
 use object::{Object, ObjectSymbol, SymbolKind};
 
-use super::{Frame, entry, hex, names};
+use super::{Frame, entry, hex};
 use crate::{Module, Site};
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
@@ -69,7 +69,7 @@ impl Binary {
                 let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
                 let location = frame.location.as_ref();
                 frames.push(Frame {
-                    function: name.map(|name| names::readable(&name)),
+                    function: name.map(|name| weft_names::readable(&name)),
                     file: location.and_then(|location| location.file).map(str::to_owned),
                     line: location.and_then(|location| location.line),
                 });
@@ -84,7 +84,7 @@ impl Binary {
                 frames.push(Frame::default());
             }
             let outermost = frames.len() - 1;
-            frames[outermost].function.get_or_insert_with(|| names::readable(name));
+            frames[outermost].function.get_or_insert_with(|| weft_names::readable(name));
         }
         frames
     }

@@ -2,7 +2,6 @@
 
 mod binary;
 mod entry;
-mod names;
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -10,8 +10,8 @@ global_asm!(
     ".globl weft_thread_words",
     ".hidden weft_thread_words",
     ".type weft_thread_words, %object",
-    "weft_thread_words: .zero 32",
-    ".size weft_thread_words, 32",
+    "weft_thread_words: .zero 64",
+    ".size weft_thread_words, 64",
     ".text",
 );
 
@@ -23,6 +23,9 @@ pub struct ThreadWords(usize);
 pub const READY_WORD: usize = 0;
 /// The thread's writer in any state.
 pub const OWNER_WORD: usize = 1;
+/// The same two for its writer of ovni events.
+pub const OVNI_READY_WORD: usize = 6;
+pub const OVNI_OWNER_WORD: usize = 7;
 
 impl ThreadWords {
     /// Keep the result no longer than the call: a task may go on on another thread.
@@ -46,7 +49,7 @@ impl ThreadWords {
 
     #[inline(always)]
     pub fn load<const WORD: usize>(self) -> usize {
-        const { assert!(WORD < 4) };
+        const { assert!(WORD < 8) };
         let value;
         // SAFETY: the word is inside `weft_thread_words`.
         unsafe {
@@ -63,7 +66,7 @@ impl ThreadWords {
     /// As `store` of 0.
     #[inline(always)]
     pub fn clear<const WORD: usize>(self) {
-        const { assert!(WORD < 4) };
+        const { assert!(WORD < 8) };
         #[cfg(target_arch = "x86_64")]
         // SAFETY: the word is inside `weft_thread_words`.
         unsafe {
@@ -77,7 +80,7 @@ impl ThreadWords {
     /// The compiler moves no memory access across this, so a signal handler sees them in order.
     #[inline(always)]
     pub fn store<const WORD: usize>(self, value: usize) {
-        const { assert!(WORD < 4) };
+        const { assert!(WORD < 8) };
         // SAFETY: the word is inside `weft_thread_words`.
         unsafe {
             #[cfg(target_arch = "x86_64")]

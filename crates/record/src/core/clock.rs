@@ -13,6 +13,7 @@ const CALIBRATION_NS: u64 = 200_000;
 
 static USE_COUNTER: AtomicBool = AtomicBool::new(false);
 static TICKS_PER_SECOND: AtomicU64 = AtomicU64::new(1_000_000_000);
+static CHOSEN: OnceLock<Anchor> = OnceLock::new();
 
 /// Valid once the process has begun recording.
 #[inline(always)]
@@ -58,7 +59,6 @@ pub fn anchor() -> Anchor {
 
 /// Chooses the clock, and gives the moment at which that was first done: as the program was loaded.
 pub fn choose() -> &'static Anchor {
-    static CHOSEN: OnceLock<Anchor> = OnceLock::new();
     CHOSEN.get_or_init(|| {
         let trusted =
             std::fs::read_to_string(CLOCK_SOURCE).is_ok_and(|s| s.trim() == arch::COUNTER_SOURCE);
@@ -67,6 +67,11 @@ pub fn choose() -> &'static Anchor {
         USE_COUNTER.store(trusted && !refused, Relaxed);
         anchor()
     })
+}
+
+/// What `choose` gave, if it has been called.
+pub fn chosen() -> Option<&'static Anchor> {
+    CHOSEN.get()
 }
 
 /// Measures the clock's rate. Returns the cost of reading it, in picoseconds.

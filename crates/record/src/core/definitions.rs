@@ -66,6 +66,11 @@ pub fn define(definition: impl Into<Definition>) {
     }
 }
 
+/// Writes a definition that a forked child needs too.
+pub fn inherit(definition: impl Into<Definition>) {
+    register(|registry| registry.add(definition));
+}
+
 pub fn setting(group: &str, name: &str, value: &str) {
     define(Setting { group: group.into(), name: name.into(), value: value.into() });
 }
@@ -133,7 +138,7 @@ fn next_id(count: impl Fn(&mut Registry) -> &mut u32, what: &str) -> Option<u32>
     (id < MAX_IDS).then_some(id)
 }
 
-fn shortened(name: &[u8]) -> &[u8] {
+pub fn shortened(name: &[u8]) -> &[u8] {
     name.get(..MAX_NAME).filter(|_| name.len() > MAX_NAME).map_or(name, |start| {
         note(Severity::Warning, &format!("Names longer than {MAX_NAME} bytes were cut."));
         start

@@ -20,6 +20,7 @@ pub struct Polls {
     /// The stream's generation and length after the last record.
     stream_end: (u32, u32),
     last_return: u64,
+    other_progress: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,6 +33,14 @@ struct PollRecord {
 }
 
 impl Polls {
+    /// Events in another of the thread's streams end a loop too, as a change of `progress` shows.
+    #[inline]
+    pub fn end_loop_unless(&mut self, progress: u32) {
+        if std::mem::replace(&mut self.other_progress, progress) != progress {
+            self.count = 0;
+        }
+    }
+
     /// Counts a call that found nothing. `subject` tells apart polls from one site. If this returns
     /// true the record is new: add what it polls for, then call `extend_loop`.
     #[inline]

@@ -36,6 +36,11 @@ pub fn host() -> String {
     std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// The rank that the launcher announced.
+pub fn launch_rank() -> Option<u32> {
+    RANK_VARIABLES.iter().find_map(|name| env::var(name).ok()?.parse().ok())
+}
+
 pub fn describe(host: &str, clock_read_ps: u64) -> Process {
     let boot_id = std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     let command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
@@ -46,7 +51,7 @@ pub fn describe(host: &str, clock_read_ps: u64) -> Process {
         host: host.into(),
         boot_id: boot_id.trim_ascii().into(),
         command: words.map(Text::from).collect(),
-        launch_rank: RANK_VARIABLES.iter().find_map(|name| env::var(name).ok()?.parse().ok()),
+        launch_rank: launch_rank(),
         cpus: allowed_cpus(),
         clock: clock::kind(),
         ticks_per_second: clock::ticks_per_second(),

@@ -1,13 +1,14 @@
 //! What all sources share: the clock, each thread's writer, definitions and the process's life.
 
 pub mod arch;
+pub mod caller;
 pub mod clock;
 pub mod deferred;
 pub mod definitions;
 mod encoder;
 mod file;
 mod fold;
-mod identity;
+pub mod identity;
 pub mod lock;
 pub mod modules;
 pub mod process;
@@ -18,6 +19,6 @@ mod slots;
 pub mod stream;
 pub mod table;
 pub mod thread;
-mod thread_life;
+pub mod thread_life;
 
 pub use shield::shielded;

@@ -37,10 +37,35 @@ static FORKED: AtomicBool = AtomicBool::new(false);
 /// Holds whether starting has been tried.
 static STARTING: Lock<bool> = Lock::new(false);
 
-/// The trace's directory, if this process runs under `weft run`.
+/// Where a program that is linked with weft's ovni library records outside `weft run`.
+static OWN_DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
+
+/// The trace's directory, if this process runs under `weft run` or records alone.
 pub fn trace_directory() -> Option<&'static Path> {
     static DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
-    DIRECTORY.get_or_init(|| std::env::var_os(layout::TRACE_VARIABLE).map(PathBuf::from)).as_deref()
+    let given =
+        DIRECTORY.get_or_init(|| std::env::var_os(layout::TRACE_VARIABLE).map(PathBuf::from));
+    given.as_deref().or_else(|| OWN_DIRECTORY.get()?.as_deref())
+}
+
+/// Makes `directory` the trace, unless there is one already.
+pub fn record_alone_into(directory: &Path) {
+    let create = || {
+        std::fs::create_dir_all(directory)?;
+        layout::write_marker(directory)?;
+        std::path::absolute(directory)
+    };
+    let say = |error: &io::Error| warn_untraced(directory, error);
+    if trace_directory().is_none() {
+        OWN_DIRECTORY.get_or_init(|| create().inspect_err(say).ok());
+    }
+}
+
+fn warn_untraced(trace: &Path, error: &io::Error) {
+    warn(&format!(
+        "cannot record into {}: {error}. The program runs on untraced.",
+        trace.display()
+    ));
 }
 
 /// The process, if it has begun recording.
@@ -61,10 +86,7 @@ pub fn start() -> Option<&'static Process> {
                         CURRENT.store(ptr::from_ref(process).cast_mut(), Ordering::Release)
                     });
                 }
-                Err(error) => warn(&format!(
-                    "cannot record into {}: {error}. The program runs on untraced.",
-                    trace.display()
-                )),
+                Err(error) => warn_untraced(trace, &error),
             }
         }
     }
@@ -210,19 +232,28 @@ static CONSTRUCTOR: extern "C" fn() = on_load;
 extern "C" fn on_load() {
     shielded(|| {
         if trace_directory().is_some() {
-            clock::choose();
-            std::panic::set_hook(Box::new(|panic| {
-                let text = format!("The recorder met a fault of its own and lost events: {panic}");
-                definitions::note(Severity::Loss, &text);
-            }));
-            // SAFETY: the handlers are in a library that is never unloaded. Registered this early,
-            // the exit handler runs after every other one and after all destructors.
-            unsafe {
-                on_exit(at_exit, ptr::null_mut());
-                libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
-            }
+            install_handlers();
         }
     });
+}
+
+/// Gets ready to record, the first time.
+pub fn install_handlers() {
+    static INSTALLED: AtomicBool = AtomicBool::new(false);
+    if INSTALLED.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    clock::choose();
+    std::panic::set_hook(Box::new(|panic| {
+        let text = format!("The recorder met a fault of its own and lost events: {panic}");
+        definitions::note(Severity::Loss, &text);
+    }));
+    // SAFETY: the handlers are in a library that is never unloaded. Registered this early, the
+    // exit handler runs after every other one and after all destructors.
+    unsafe {
+        on_exit(at_exit, ptr::null_mut());
+        libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
+    }
 }
 
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {
@@ -274,6 +305,7 @@ extern "C" fn in_child() {
     after_fork();
     FORKED.store(true, Ordering::Relaxed);
     thread_life::detach_after_fork();
+    crate::ovni::forget_after_fork();
     if let Some(parent) = current() {
         CURRENT.store(ptr::null_mut(), Ordering::Release);
         shielded(|| {

@@ -66,9 +66,9 @@ impl Quick<'_> {
     ) -> Option<()> {
         let (thread, room) = (self.thread, self.room);
         let depth = thread.depth;
-        usual(depth < thread.quick_depth)?;
+        usual(depth < if owner == RUNTIME { thread.quick_depth } else { thread.quick_user_depth })?;
         let (region, then) = describe(thread)?;
-        // SAFETY: `quick_depth` is at most the stack's size.
+        // SAFETY: both limits are at most the stack's size.
         unsafe { *thread.stack.get_unchecked_mut(depth) = region.0 | owner };
         thread.depth = depth + 1;
         thread.stream.put_in::<false>(room, arch::counter(), [Some(Event::Enter { region }), then]);
@@ -88,19 +88,19 @@ impl Quick<'_> {
     }
 
     #[inline(always)]
-    fn pop<const LONG: bool>(
+    fn pop<const RUNTIMES: bool>(
         self,
         is_ours: impl FnOnce(u32) -> bool,
         first: impl FnOnce(&mut Thread) -> Option<Option<Event>>,
     ) -> Option<()> {
         let (thread, room) = (self.thread, self.room);
         let top = thread.depth.wrapping_sub(1);
-        usual(top < thread.quick_depth)?;
-        // SAFETY: `quick_depth` is at most the stack's size.
+        usual(top < if RUNTIMES { thread.quick_depth } else { thread.quick_user_depth })?;
+        // SAFETY: both limits are at most the stack's size.
         usual(is_ours(unsafe { *thread.stack.get_unchecked(top) }))?;
         let first = first(thread)?;
         thread.depth = top;
-        thread.stream.put_in::<LONG>(room, arch::counter(), [first, Some(Event::Leave)]);
+        thread.stream.put_in::<RUNTIMES>(room, arch::counter(), [first, Some(Event::Leave)]);
         Some(())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use weft_format::chunk::{AFTER_GAP, Header, LAST, MAX_PAYLOAD};
 use weft_format::event::MAX_EVENT_BYTES;
 use weft_format::field::Duration;
-use weft_format::{Event, RegionId, StreamKind, definition};
+use weft_format::{Clock, Event, RegionId, StreamKind, definition};
 
 use super::encoder::Encoder;
 use super::process::{self, Process};
@@ -53,6 +53,9 @@ pub struct Stream {
     /// In a gap, events go past `FULL` and are never committed. Sources then need not know of gaps,
     /// and their counts stay right.
     in_gap: bool,
+    /// Whether the program has turned this thread's recording off, and when that last changed.
+    is_off: bool,
+    switched_at: u64,
     header: Header,
     slot: &'static Slot,
     process: &'static Process,
@@ -75,6 +78,8 @@ impl Stream {
             last: if tid == process.pid { process.start } else { clock::now() },
             generation: 0,
             in_gap: false,
+            is_off: false,
+            switched_at: 0,
             header: Header { stream: id, ..Header::default() },
             slot,
             process,
@@ -84,7 +89,8 @@ impl Stream {
         if process.is_closed() {
             return None;
         }
-        definitions::define(definition::Stream { id, kind, clock: clock::kind(), tid });
+        let clock = if kind == StreamKind::Ovni { Clock::Monotonic } else { clock::kind() };
+        definitions::define(definition::Stream { id, kind, clock, tid });
         Some(stream)
     }
 
@@ -93,6 +99,40 @@ impl Stream {
     pub fn room(&self) -> Option<Room> {
         let length = self.length();
         (length < LIMIT.load(Ordering::Relaxed)).then_some(Room(length))
+    }
+
+    /// As `room`, for a stream that pausing does not touch. `next_chunk` makes room in that.
+    #[inline(always)]
+    pub fn room_despite_pause(&self) -> Option<Room> {
+        let length = self.length();
+        (length < FULL).then_some(Room(length))
+    }
+
+    /// Writes out the chunk of a stream that has neither regions nor the process's clock.
+    pub fn next_chunk(&mut self) {
+        if self.write_chunk(0) {
+            self.begin_chunk(0, std::iter::empty());
+        }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.header.stream
+    }
+
+    pub fn is_in_gap(&self) -> bool {
+        self.in_gap
+    }
+
+    pub fn is_off(&self) -> bool {
+        self.is_off
+    }
+
+    /// Begins or ends a gap in this stream alone.
+    pub fn set_off(&mut self, is_off: bool, open: impl Iterator<Item = RegionId>) {
+        if std::mem::replace(&mut self.is_off, is_off) != is_off {
+            self.switched_at = clock::now();
+            self.make_room(open);
+        }
     }
 
     /// Appends an event and makes it part of the trace. `ticks` counts only if it is timed.
@@ -170,8 +210,8 @@ impl Stream {
     /// Writes out a full chunk, or goes into or out of a gap. `open` are the open regions.
     /// A slow path, but safe in a signal handler.
     pub fn make_room(&mut self, open: impl Iterator<Item = RegionId>) {
-        let paused = LIMIT.load(Ordering::SeqCst) == 0 || self.process.is_closed();
-        let switched_at = SWITCHED_AT.load(Ordering::SeqCst);
+        let paused = self.is_off || LIMIT.load(Ordering::SeqCst) == 0 || self.process.is_closed();
+        let switched_at = SWITCHED_AT.load(Ordering::SeqCst).max(self.switched_at);
         match (self.in_gap, paused) {
             (false, false) => self.flush(open),
             (false, true) => {

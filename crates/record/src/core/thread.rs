@@ -20,6 +20,8 @@ pub struct Thread {
     pub(super) depth: usize,
     /// `MAX_DEPTH` if the clock is the processor's counter, and else 0 to rule out the quick path.
     pub(super) quick_depth: usize,
+    /// The same for the program's own regions, and 0 too if a filter has a say in them.
+    pub(super) quick_user_depth: usize,
     polls: Polls,
     tallies: Tallies,
     /// What each source keeps per thread.
@@ -49,6 +51,7 @@ pub fn with<R>(write: impl FnOnce(&mut Thread) -> R) -> Option<R> {
 
 impl Thread {
     pub(super) fn new(stream: Stream) -> Box<Self> {
+        let is_filtered = crate::user::filter().is_some();
         let mut thread = Box::<Self>::new_zeroed();
         let fields = thread.as_mut_ptr();
         // Built in place, since it is too large for some threads' stacks.
@@ -56,6 +59,7 @@ impl Thread {
         unsafe {
             (&raw mut (*fields).stream).write(stream);
             (*fields).quick_depth = if clock::uses_counter() { MAX_DEPTH } else { 0 };
+            (*fields).quick_user_depth = if is_filtered { 0 } else { (*fields).quick_depth };
             (&raw mut (*fields).polls).write(Polls::default());
             (&raw mut (*fields).tallies).write(Tallies::default());
             (&raw mut (*fields).sources).write(Default::default());
@@ -67,7 +71,9 @@ impl Thread {
     pub(super) fn move_to_new_stream(&mut self) -> Option<()> {
         self.stream =
             Stream::open(weft_format::StreamKind::Thread, open_regions(&self.stack, self.depth))?;
+        let calls = std::mem::take(&mut self.sources.user);
         (self.polls, self.tallies, self.sources) = Default::default();
+        self.sources.user = calls;
         Some(())
     }
 
@@ -89,6 +95,11 @@ impl Thread {
     /// Writes out what the thread has recorded so far.
     pub fn flush(&mut self) {
         shielded(|| self.stream.flush(open_regions(&self.stack, self.depth)));
+    }
+
+    /// Stops or resumes recording on this thread alone.
+    pub fn set_off(&mut self, is_off: bool) {
+        shielded(|| self.stream.set_off(is_off, open_regions(&self.stack, self.depth)));
     }
 
     /// Appends an event, stamped now if it is a timed one. Not for `Enter`, `Resume` or `Leave`.
@@ -158,7 +169,34 @@ impl Thread {
 
     /// Opens one of the program's own regions.
     pub fn enter_user(&mut self, region: RegionId) {
-        self.push(clock::now(), region.0 & !RUNTIME, Event::Enter { region });
+        self.enter_user_at(clock::now(), region);
+    }
+
+    #[inline]
+    pub fn enter_user_at(&mut self, ticks: u64, region: RegionId) {
+        self.push(ticks, region.0 & !RUNTIME, Event::Enter { region });
+    }
+
+    /// Closes one of the program's own regions if it is open. Those inside it go on.
+    #[inline]
+    pub fn leave_beneath(&mut self, ticks: u64, region: RegionId) {
+        let end = self.depth;
+        let Some(open) = self.stack.get(..end) else {
+            self.depth -= 1;
+            return;
+        };
+        let mut reachable = open.iter().rev().take_while(|entry| *entry & RUNTIME == 0);
+        let Some(inner) = reachable.position(|&entry| entry == region.0) else { return };
+        for _ in 0..=inner {
+            self.reserve();
+            self.depth = self.depth.saturating_sub(1);
+            self.stream.put(ticks, Event::Leave);
+        }
+        for at in end - inner..end {
+            self.reserve();
+            let entry = self.stack.get(at).copied().unwrap_or_default();
+            self.push(ticks, entry, Event::Resume { region: RegionId(entry) });
+        }
     }
 
     /// Closes one of the program's own regions, and survives its being the wrong one.
@@ -222,6 +260,7 @@ impl Thread {
         (start, end): (u64, u64),
         describe: impl FnOnce(&mut Self),
     ) {
+        self.polls.end_loop_unless(crate::ovni::progress());
         if self.polls.add(&mut self.stream, region, subject, start, end) {
             describe(self);
             self.polls.extend_loop(&self.stream);
@@ -235,7 +274,7 @@ fn open_regions(stack: &[u32], depth: usize) -> impl Iterator<Item = RegionId> {
 
 #[cold]
 #[inline(never)]
-extern "C" fn note_too_deep(depth: usize) {
+pub extern "C" fn note_too_deep(depth: usize) {
     if depth == MAX_DEPTH {
         shielded(|| {
             let text = format!(

@@ -29,7 +29,7 @@ pub extern "C" fn attach() -> Option<NonZeroUsize> {
         return None;
     }
     if owner != 0 && owner & INHERITED == 0 {
-        INTERRUPTED.store(true, Ordering::Relaxed);
+        note_interruption();
         return None;
     }
     words.store::<OWNER_WORD>(NO_WRITER);
@@ -55,6 +55,11 @@ pub fn detach_after_fork() {
         0 | NO_WRITER => {}
         owner => words.store::<OWNER_WORD>(owner | INHERITED),
     }
+}
+
+/// An event is being dropped, because it came in the middle of another.
+pub fn note_interruption() {
+    INTERRUPTED.store(true, Ordering::Relaxed);
 }
 
 pub fn report_interrupted_events() {

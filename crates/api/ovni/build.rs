@@ -1,0 +1,3 @@
+fn main() {
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libovni.so.1");
+}

@@ -1,0 +1,139 @@
+"""Regions, counters and markers for weft. Outside `weft run` they do nothing.
+
+    @weft.region
+    def refine(mesh):
+        with weft.region("split"):
+            ...
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import inspect
+from typing import Any, Callable, TypeVar, cast, overload
+
+__all__ = ["Counter", "Region", "marker", "pause", "region", "resume", "thread_name"]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# The calls are far too short to be worth releasing the interpreter's lock.
+_PROCESS = ctypes.PyDLL(None)
+_TEXT = ctypes.c_char_p
+_ID = ctypes.c_uint32
+
+
+def _bind(name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    function = getattr(_PROCESS, name, None)
+    if function is None:
+        return lambda *_: 0
+    function.restype, function.argtypes = result, arguments
+    return cast(Callable[..., Any], function)
+
+
+_region = _bind("weft_region", _ID, _TEXT)
+_enter = _bind("weft_enter", None, _ID)
+_leave = _bind("weft_leave", None, _ID)
+_counter = _bind("weft_counter", _ID, _TEXT, _TEXT, _TEXT, ctypes.c_int)
+_marker = _bind("weft_marker", None, _TEXT, _TEXT)
+_thread_name = _bind("weft_thread_name", None, _TEXT)
+_pause = _bind("weft_pause", None)
+_resume = _bind("weft_resume", None)
+_COUNTER_TYPES = {
+    "int64": (0, _bind("weft_set_int64", None, _ID, ctypes.c_int64)),
+    "uint64": (1, _bind("weft_set_uint64", None, _ID, ctypes.c_uint64)),
+    "float": (2, _bind("weft_set_float", None, _ID, ctypes.c_float)),
+    "double": (3, _bind("weft_set_double", None, _ID, ctypes.c_double)),
+}
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
+class Region:
+    """A context manager and a decorator. One object serves any threads and any depth."""
+
+    def __init__(self, name: str) -> None:
+        self._id = _region(_encoded(name))
+
+    def __enter__(self) -> Region:
+        _enter(self._id)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _leave(self._id)
+
+    def __call__(self, function: _Function) -> _Function:
+        suspends = (
+            inspect.isgeneratorfunction,
+            inspect.iscoroutinefunction,
+            inspect.isasyncgenfunction,
+        )
+        if any(test(function) for test in suspends):
+            raise TypeError(
+                f"a region cannot span the yields and awaits of {function!r}; "
+                "put 'with weft.region(...)' around the code between them"
+            )
+
+        @functools.wraps(function)
+        def in_region(*arguments: Any, **keywords: Any) -> Any:
+            with self:
+                return function(*arguments, **keywords)
+
+        return cast(_Function, in_region)
+
+
+_named = functools.lru_cache(maxsize=4096)(Region)
+
+
+@overload
+def region(subject: str) -> Region: ...
+
+
+@overload
+def region(subject: _Function) -> _Function: ...
+
+
+def region(subject: str | Callable[..., Any]) -> Any:
+    """The region of this name; or, as a bare decorator, one named after the function."""
+    if isinstance(subject, str):
+        return _named(subject)
+    return Region(getattr(subject, "__qualname__", repr(subject)))(subject)
+
+
+class Counter:
+    """A named series of values. `type` is int64, uint64, float or double."""
+
+    def __init__(
+        self, name: str, unit: str = "", group: str = "user", type: str = "double"
+    ) -> None:
+        if type not in _COUNTER_TYPES:
+            raise ValueError(f"{type!r} is no counter type; use one of {list(_COUNTER_TYPES)}")
+        number, self._set = _COUNTER_TYPES[type]
+        self._convert: Callable[[Any], Any] = int if "int" in type else float
+        self._id = _counter(_encoded(name), _encoded(unit), _encoded(group), number)
+
+    def set(self, value: float) -> None:
+        """Records the value now."""
+        self._set(self._id, self._convert(value))
+
+
+def marker(name: str, text: str = "") -> None:
+    """Marks this moment on the calling thread."""
+    _marker(_encoded(name), _encoded(text))
+
+
+def thread_name(name: str) -> None:
+    """Names the calling thread."""
+    _thread_name(_encoded(name))
+
+
+def pause() -> None:
+    """Stops recording on all threads of the process."""
+    _pause()
+
+
+def resume() -> None:
+    """Restarts recording."""
+    _resume()

@@ -1,0 +1,4 @@
+//! VampirTrace's user API.
+
+mod calls;
+mod exports;
