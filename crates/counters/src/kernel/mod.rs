@@ -1,0 +1,151 @@
+//! The back end for Linux: `perf_event`, and the thread's resource usage where that is forbidden.
+
+mod cores;
+mod event;
+mod page;
+mod usage;
+
+use std::ffi::c_int;
+
+use self::event::Event;
+use self::page::Page;
+pub use self::usage::thread_cpu_ns;
+use crate::{Backend, Domain, Group, MAX_GROUP, Native, Refusal, Times};
+
+/// Whom to count, and how.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Kernel {
+    pub target: Target,
+    pub domain: Domain,
+    /// Whether threads and processes that start later count too.
+    pub inherit: bool,
+    /// Events that send `signal` to the calling thread whenever they have added so much.
+    pub periods: Vec<(Native, u64)>,
+    pub signal: c_int,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    CallingThread,
+    Thread(c_int),
+    Processor(c_int),
+}
+
+impl Kernel {
+    /// The calling thread's own instructions.
+    pub const fn new() -> Self {
+        let (target, domain) = (Target::CallingThread, Domain::USER);
+        Self { target, domain, inherit: false, periods: Vec::new(), signal: 0 }
+    }
+
+    fn is_plain(&self) -> bool {
+        self.target == Target::CallingThread && !self.inherit
+    }
+
+    /// How many events of a kind that needs a general counter fit at once.
+    pub fn physical_counters(&self) -> usize {
+        let branches = [Native::new(Native::HARDWARE, 4); MAX_GROUP];
+        (1..=MAX_GROUP).take_while(|&count| self.open(&branches[..count]).is_ok()).count()
+    }
+}
+
+impl Default for Kernel {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+pub struct KernelGroup {
+    /// The first leads the others.
+    events: Vec<Event>,
+    /// For each value, what stands in for an event that is forbidden.
+    substitutes: Vec<Option<usage::Figure>>,
+    /// One for each event, if they can all be read without the kernel.
+    pages: Vec<Page>,
+}
+
+impl Backend for Kernel {
+    type Group = KernelGroup;
+
+    fn open(&self, natives: &[Native]) -> Result<KernelGroup, Refusal> {
+        let (mut events, mut substitutes) = (Vec::new(), Vec::new());
+        for &native in natives {
+            let interrupts = self.periods.iter().any(|(event, _)| *event == native);
+            let substitute = usage::Figure::of(native).filter(|_| self.is_plain() && !interrupts);
+            match Event::open(self, native, events.first()) {
+                Ok(event) => {
+                    events.push(event);
+                    substitutes.push(None);
+                }
+                Err(Refusal::Forbidden { .. }) if substitute.is_some() => {
+                    substitutes.push(substitute)
+                }
+                Err(refusal) => return Err(refusal),
+            }
+        }
+        let mut group = KernelGroup { events, substitutes, pages: Vec::new() };
+        if natives.iter().any(|native| !native.is_software()) && self.is_plain() {
+            if natives.len() > 1 && self.periods.is_empty() && !group.gets_a_turn() {
+                return Err(Refusal::NoRoom);
+            }
+            let page = |event: &Event| Page::map(event.descriptor()).filter(Page::can_be_read);
+            group.pages = group.events.iter().map(page).collect::<Option<_>>().unwrap_or_default();
+        }
+        Ok(group)
+    }
+}
+
+impl KernelGroup {
+    /// The kernel accepts a group that would fit on an empty unit, although its own watchdog may
+    /// hold a counter for good. Such a group would never count.
+    fn gets_a_turn(&self) -> bool {
+        self.switch(true);
+        let times = self.read(&mut [0; MAX_GROUP][..self.substitutes.len()]);
+        self.switch(false);
+        times.is_some_and(|times| times.running > 0)
+    }
+
+    /// Each event, with the number that its signals carry in `si_fd`.
+    pub fn descriptors(&self) -> impl Iterator<Item = (Native, c_int)> {
+        self.events.iter().map(|event| (event.native, event.descriptor()))
+    }
+
+    /// Gives up the descriptors, and keeps the events alive through a mapping of each. The program
+    /// then cannot run out of descriptors for their sake, or close them.
+    pub fn into_pages(self) -> Option<Pages> {
+        let pages = self.events.iter().map(|event| Page::map(event.descriptor()));
+        Some(Pages { _mapped: pages.collect::<Option<_>>()? })
+    }
+}
+
+/// Events that go on until this is dropped.
+pub struct Pages {
+    _mapped: Vec<Page>,
+}
+
+impl Group for KernelGroup {
+    fn switch(&self, on: bool) {
+        self.events.first().inspect(|leader| leader.switch_group(on));
+    }
+
+    fn read(&self, values: &mut [u64]) -> Option<Times> {
+        if let Some(times) = page::read_all(&self.pages, values) {
+            return Some(times);
+        }
+        // The count of values and the two times come first.
+        let mut words = [0; 3 + MAX_GROUP];
+        if let Some(leader) = self.events.first() {
+            leader.read_group(&mut words)?;
+        }
+        let mut counted = words[3..].iter().copied();
+        for (value, substitute) in values.iter_mut().zip(&self.substitutes) {
+            *value = substitute.map_or_else(|| counted.next(), |figure| Some(figure.read()))?;
+        }
+        Some(Times { enabled: words[1], running: words[2] })
+    }
+}
+
+pub fn page_bytes() -> usize {
+    // SAFETY: has no precondition.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}

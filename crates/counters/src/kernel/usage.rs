@@ -1,0 +1,51 @@
+//! What the kernel tells any thread about itself, without `perf_event`.
+
+use crate::Native;
+
+#[derive(Clone, Copy)]
+pub enum Figure {
+    CpuTime,
+    Faults { minor: bool, major: bool },
+    Switches,
+}
+
+impl Figure {
+    pub fn of(native: Native) -> Option<Self> {
+        match Some(native).filter(|native| native.is_software())?.config[0] {
+            0 | 1 => Some(Self::CpuTime),
+            2 => Some(Self::Faults { minor: true, major: true }),
+            3 => Some(Self::Switches),
+            5 => Some(Self::Faults { minor: true, major: false }),
+            6 => Some(Self::Faults { minor: false, major: true }),
+            _ => None,
+        }
+    }
+
+    pub fn read(self) -> u64 {
+        // SAFETY: all zeros is a valid `rusage`, and it is valid to write.
+        let usage = || unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
+            usage
+        };
+        match self {
+            Self::CpuTime => thread_cpu_ns(),
+            Self::Faults { minor, major } => {
+                let usage = usage();
+                (usage.ru_minflt * i64::from(minor) + usage.ru_majflt * i64::from(major)) as u64
+            }
+            Self::Switches => {
+                let usage = usage();
+                (usage.ru_nvcsw + usage.ru_nivcsw) as u64
+            }
+        }
+    }
+}
+
+/// The calling thread's processor time.
+pub fn thread_cpu_ns() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid to write.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}

@@ -1,0 +1,31 @@
+//! Hardware and kernel counters.
+//!
+//! Names, derived events, allocation and scaling are portable, and reach the machine only through
+//! [`Backend`]. [`kernel`] is the one real back end.
+
+mod backend;
+mod generic;
+pub mod kernel;
+pub mod memory;
+mod names;
+pub mod pfm;
+pub mod presets;
+mod set;
+
+pub use backend::{Backend, Domain, Group, Native, Refusal, Times};
+pub use generic::{Generic, generic_events};
+pub use names::{Measure, Term, Unavailable, choose, ways};
+pub use set::{Count, MAX_GROUP, Set};
+
+/// The counters that `weft run` asks the recorder for, separated by commas.
+pub const COUNTERS_VARIABLE: &str = "WEFT_COUNTERS";
+/// Samples a second of processor time; 0 for none.
+pub const SAMPLE_VARIABLE: &str = "WEFT_SAMPLE";
+/// `COUNTER@PERIOD`, to sample whenever a counter has added so much.
+pub const SAMPLE_ON_VARIABLE: &str = "WEFT_SAMPLE_ON";
+
+pub const DEFAULT_SAMPLE_HZ: u32 = 100;
+pub const MAX_SAMPLE_HZ: u32 = 20_000;
+
+/// The most counters that a run records.
+pub const MAX_RECORDED: usize = 16;

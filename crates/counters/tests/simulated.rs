@@ -1,0 +1,188 @@
+//! The portable part, on a simulated unit with two counters, not all events fitting on both.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use weft_counters::*;
+
+/// Each event, the counters that it may use as bits, and what it adds in one step of work.
+const EVENTS: &[(&str, u8, u64)] = &[
+    ("cycles", 0b11, 1000),
+    ("instructions", 0b11, 1500),
+    ("branches", 0b01, 200),
+    ("branch-misses", 0b10, 7),
+    ("cache-misses", 0b10, 30),
+    ("cache-references", 0b01, 90),
+    ("L1-dcache-load-misses", 0b11, 50),
+    ("L1-dcache-loads", 0b11, 400),
+    ("L1-dcache-stores", 0b11, 100),
+    ("page-faults", 0, 2),
+];
+
+fn native(name: &str) -> Native {
+    ways(name).unwrap()[0].terms[0].native
+}
+
+fn row(event: Native) -> Option<(u8, u64)> {
+    EVENTS.iter().find(|row| native(row.0) == event).map(|row| (row.1, row.2))
+}
+
+#[derive(Default)]
+struct Unit {
+    groups: RefCell<Vec<Weak<Counters>>>,
+    step: Cell<usize>,
+}
+
+struct Counters {
+    rates: Vec<u64>,
+    physical: bool,
+    on: Cell<bool>,
+    work: Cell<u64>,
+    times: Cell<Times>,
+}
+
+struct Handle(Rc<Counters>);
+
+fn assignable(masks: &[u8], free: u8) -> bool {
+    let Some((first, rest)) = masks.split_first() else { return true };
+    [1, 2].into_iter().any(|bit| first & free & bit != 0 && assignable(rest, free & !bit))
+}
+
+impl Backend for Unit {
+    type Group = Handle;
+
+    fn open(&self, events: &[Native]) -> Result<Handle, Refusal> {
+        let rows: Option<Vec<_>> = events.iter().map(|&event| row(event)).collect();
+        let (mut masks, rates): (Vec<_>, Vec<_>) =
+            rows.ok_or(Refusal::Unsupported)?.into_iter().unzip();
+        masks.retain(|&mask| mask != 0);
+        if !assignable(&masks, 0b11) {
+            return Err(Refusal::NoRoom);
+        }
+        let (on, work, times) = Default::default();
+        let counters = Rc::new(Counters { rates, physical: !masks.is_empty(), on, work, times });
+        self.groups.borrow_mut().push(Rc::downgrade(&counters));
+        Ok(Handle(counters))
+    }
+}
+
+impl Group for Handle {
+    fn switch(&self, on: bool) {
+        self.0.on.set(on);
+    }
+
+    fn read(&self, values: &mut [u64]) -> Option<Times> {
+        values.iter_mut().zip(&self.0.rates).for_each(|(v, rate)| *v = rate * self.0.work.get());
+        Some(self.0.times.get())
+    }
+}
+
+impl Unit {
+    /// Runs for some steps, each with so much work. Groups of hardware take one step in turn.
+    fn run(&self, steps: usize, work: u64) {
+        let open: Vec<_> = self.groups.borrow().iter().filter_map(Weak::upgrade).collect();
+        let on = || open.iter().filter(|group| group.on.get());
+        for _ in 0..steps {
+            let step = self.step.replace(self.step.get() + 1);
+            let turn = on().filter(|group| group.physical).cycle().nth(step);
+            for group in on() {
+                let runs = !group.physical || turn.is_some_and(|turn| Rc::ptr_eq(turn, group));
+                let Times { enabled, running } = group.times.get();
+                group.times.set(Times { enabled: enabled + 1, running: running + u64::from(runs) });
+                group.work.set(group.work.get() + if runs { work } else { 0 });
+            }
+        }
+    }
+
+    fn start(&self, names: &[&str], may_take_turns: bool) -> Result<Set<Handle>, Refusal> {
+        let measures: Vec<_> = names.iter().map(|name| choose(self, name).unwrap()).collect();
+        Set::open(self, &measures, may_take_turns).inspect(|set| set.switch(true))
+    }
+}
+
+fn totals(set: &mut Set<Handle>) -> Vec<Option<(i64, bool)>> {
+    set.read().unwrap();
+    set.totals().map(|count| count.map(|count| (count.value, count.estimated))).collect()
+}
+
+#[test]
+fn an_event_that_fits_anywhere_makes_way_for_one_that_does_not() {
+    let unit = Unit::default();
+    let mut set = unit.start(&["cycles", "branches", "page-faults"], false).unwrap();
+    unit.run(10, 1);
+    assert_eq!(totals(&mut set), [Some((10_000, false)), Some((2000, false)), Some((20, false))]);
+}
+
+#[test]
+fn two_events_of_one_counter_conflict_unless_they_may_take_turns() {
+    let (unit, names) = (Unit::default(), ["branch-misses", "cache-misses", "page-faults"]);
+    assert_eq!(unit.start(&names, false).err(), Some(Refusal::NoRoom));
+    let mut set = unit.start(&names, true).unwrap();
+    unit.run(1, 1);
+    assert_eq!(totals(&mut set), [Some((7, false)), None, Some((2, false))]);
+    unit.run(9, 1);
+    assert_eq!(totals(&mut set), [Some((70, true)), Some((300, true)), Some((20, false))]);
+}
+
+#[test]
+fn derived_events_share_their_terms() {
+    let unit = Unit::default();
+    let mut set = unit.start(&["PAPI_BR_INS", "PAPI_BR_PRC", "papi_br_msp"], false).unwrap();
+    unit.run(3, 1);
+    assert_eq!(totals(&mut set), [Some((600, false)), Some((579, false)), Some((21, false))]);
+}
+
+#[test]
+fn a_preset_takes_the_first_way_that_opens() {
+    let unit = Unit::default();
+    let terms = choose(&unit, "PAPI_L1_DCM").unwrap().terms;
+    assert_eq!(Vec::from_iter(terms.iter().map(|term| &term.name)), ["L1-dcache-load-misses"]);
+    assert_eq!(choose(&unit, "PAPI_TLB_DM"), Err(Unavailable::Refused(Refusal::Unsupported)));
+    assert_eq!(choose(&unit, "PAPI_CA_SNP"), Err(Unavailable::Unmapped));
+}
+
+#[test]
+fn a_derived_event_wider_than_the_unit_takes_turns_with_itself() {
+    let unit = Unit::default();
+    let mut set = unit.start(&["PAPI_L1_DCH"], true).unwrap();
+    unit.run(8, 1);
+    assert_eq!(totals(&mut set), [Some((8 * (400 + 100 - 50), true))]);
+}
+
+#[test]
+fn regions_shorter_than_a_turn_get_their_own_rates() {
+    let unit = Unit::default();
+    let mut set = unit.start(&["branch-misses", "cache-misses"], true).unwrap();
+    let mut sums = [[0; 2]; 3];
+    for (region, work) in [1, 10, 0].into_iter().enumerate().cycle().take(3000) {
+        unit.run(1, work);
+        set.read().unwrap();
+        for (sum, count) in sums[region].iter_mut().zip(set.increments()) {
+            *sum += count.map_or(0, |count| count.value);
+        }
+        set.mark();
+    }
+    for (found, truth) in sums.as_flattened().iter().zip([7000, 30_000, 70_000, 300_000, 0, 0]) {
+        assert!((found - truth).abs() * 50 <= truth, "{sums:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_choice_gives_the_truth_and_takes_turns_only_if_it_must(
+        chosen in prop::sample::subsequence(EVENTS, 1..=6).prop_shuffle(),
+    ) {
+        let unit = Unit::default();
+        let mut set = unit.start(&Vec::from_iter(chosen.iter().map(|row| row.0)), true).unwrap();
+        let masks: Vec<_> = chosen.iter().map(|row| row.1).filter(|&mask| mask != 0).collect();
+        let crowded = !assignable(&masks, 0b11);
+        prop_assert_eq!(set.takes_turns(), crowded);
+        unit.run(60, 1);
+        let truth = chosen.iter().map(|row| Some((60 * row.2 as i64, crowded && row.1 != 0)));
+        prop_assert_eq!(totals(&mut set), truth.collect::<Vec<_>>());
+    }
+}
