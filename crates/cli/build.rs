@@ -18,6 +18,7 @@ const SOURCES: &[&str] = &[
     "Cargo.toml",
     "Cargo.lock",
     "crates/api",
+    "crates/counters",
     "crates/format",
     "crates/mpi",
     "crates/names",

@@ -45,6 +45,8 @@ pub(crate) struct Thread {
     pub lane: usize,
     /// The time for which it stands for its lane, which covers its own life.
     pub tenure: Range<u64>,
+    /// The index of its stream of samples among those of its process.
+    pub samples: Option<usize>,
 }
 
 /// The threads of one process.
@@ -116,9 +118,12 @@ fn enlist(index: usize, process: &Process, threads: &mut Vec<Thread>) -> Crew {
     let whole = process.start..process.end;
     threads.extend((0..streams.len()).map(|number| {
         let tenure = whole.start.min(streams[number].start)..whole.end;
-        Thread { process: index, number, lane: 0, tenure }
+        Thread { process: index, number, lane: 0, tenure, samples: None }
     }));
     let own = &mut threads[first..];
+    for (at, (number, _)) in (streams.len()..).zip(process.sample_streams()) {
+        number.map(|number| own[number].samples.get_or_insert(at));
+    }
     let mut by_start: Vec<usize> = (1..streams.len()).collect();
     by_start.sort_by_key(|&number| streams[number].start);
     let (mut lanes, mut holders) = (1, BinaryHeap::<Reverse<(u64, usize)>>::new());

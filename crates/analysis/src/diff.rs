@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::Report;
-use crate::report::{Efficiency, Name, greatest_first};
+use crate::report::{Counts, Efficiency, Name, RankRow, greatest_first};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Diff {
@@ -35,6 +35,7 @@ pub struct Run {
     pub elapsed_s: f64,
     pub efficiency: Efficiency,
     pub useful_s: f64,
+    pub off_cpu_s: f64,
     pub waiting_s: f64,
     /// In MPI and the OpenMP runtime, but not waiting.
     pub library_s: f64,
@@ -51,6 +52,11 @@ pub struct Scaling {
     pub efficiency: f64,
     /// A's work over B's, each summed over all threads.
     pub computation: f64,
+    /// Its factors, where both runs have the counters: A's instructions over B's, and B's
+    /// instructions per cycle and clock rate over A's.
+    pub instructions: Option<f64>,
+    pub ipc: Option<f64>,
+    pub frequency: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -73,7 +79,11 @@ type Times = BTreeMap<(Name, Option<Name>), f64>;
 
 pub fn diff(a: &Report, b: &Report) -> Diff {
     let compare = |times: fn(&Report) -> Times| pair_up([a, b].map(times));
-    let work = |report: &Report| report.by_rank.iter().map(|row| row.useful_s).sum::<f64>();
+    let work = |report: &Report| report.by_rank.iter().map(RankRow::work_s).sum::<f64>();
+    let counts = [a, b].map(|report| {
+        Counts::sum(report.place_counts.iter().filter(|row| row.useful).map(|row| &row.counts))
+    });
+    let growth = |of: fn(&Counts) -> Option<f64>| Some(of(&counts[1])? / of(&counts[0])?);
     let speedup = a.elapsed_s / b.elapsed_s;
     let warnings = [("A", a), ("B", b)].into_iter().flat_map(|(name, report)| {
         report.warnings.iter().map(move |warning| format!("{name}: {warning}"))
@@ -88,6 +98,9 @@ pub fn diff(a: &Report, b: &Report) -> Diff {
             speedup,
             efficiency: speedup * a.threads as f64 / b.threads as f64,
             computation: work(a) / work(b),
+            instructions: growth(|counts| counts.in_unit("instructions")).map(f64::recip),
+            ipc: growth(Counts::ipc),
+            frequency: growth(Counts::ghz),
         },
         places: compare(|r| {
             per_thread(
@@ -108,7 +121,7 @@ pub fn diff(a: &Report, b: &Report) -> Diff {
 
 impl Run {
     fn of(report: &Report) -> Self {
-        let mean = |time: fn(&crate::report::RankRow) -> f64| {
+        let mean = |time: fn(&RankRow) -> f64| {
             report.by_rank.iter().map(time).sum::<f64>() / report.threads as f64
         };
         Self {
@@ -118,6 +131,7 @@ impl Run {
             elapsed_s: report.elapsed_s,
             efficiency: report.efficiency,
             useful_s: mean(|row| row.useful_s),
+            off_cpu_s: mean(|row| row.off_cpu_s),
             waiting_s: mean(|row| row.waiting_s),
             library_s: mean(|row| (row.mpi_s + row.openmp_s - row.waiting_s).max(0.0)),
             messages: report.message_sizes.iter().map(|row| row.count).sum(),

@@ -25,6 +25,7 @@ mod names;
 mod place;
 mod replay;
 pub mod report;
+mod samples;
 mod scan;
 mod scope;
 pub mod status;

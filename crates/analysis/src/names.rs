@@ -154,7 +154,7 @@ fn describe_site(location: &Location) -> String {
 }
 
 /// A C++ function with its class, but without the namespaces around that.
-fn unqualified(name: &str) -> &str {
+pub(crate) fn unqualified(name: &str) -> &str {
     let plain = &name[..name.find(['<', '(', '{']).unwrap_or(name.len())];
     plain.rmatch_indices("::").nth(1).map_or(name, |(at, _)| &name[at + 2..])
 }

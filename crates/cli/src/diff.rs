@@ -120,6 +120,17 @@ fn verdict(diff: &Diff) -> String {
             percent(scaling.computation)
         );
     }
+    let scaling = &diff.scaling;
+    let factors = [
+        ("instructions", scaling.instructions),
+        ("IPC", scaling.ipc),
+        ("frequency", scaling.frequency),
+    ];
+    let factors = factors.map(|(name, factor)| Some(format!("{name} {}", percent(factor?))));
+    if factors.iter().any(Option::is_some) {
+        let factors: Vec<_> = factors.into_iter().flatten().collect();
+        text += &format!(" The work's scaling, by the counters: {}.", factors.join(" x "));
+    }
     text
 }
 
@@ -141,6 +152,7 @@ fn tables(diff: &Diff, most: usize) -> Vec<Table> {
     let mut overview = vec![
         times("elapsed", |run| run.elapsed_s),
         times("  the program's work", |run| run.useful_s),
+        times("  its work off the CPU", |run| run.off_cpu_s),
         times("  waiting", |run| run.waiting_s),
         times("  other MPI and OpenMP", |run| run.library_s),
         shares("parallel efficiency", |run| run.efficiency.hybrid.parallel),

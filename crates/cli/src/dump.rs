@@ -28,6 +28,10 @@ pub struct Args {
     /// Merge all threads in order of time
     #[arg(long)]
     by_time: bool,
+
+    /// Print the stack samples and processor times too
+    #[arg(long)]
+    samples: bool,
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
@@ -38,7 +42,8 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let wanted = |process: &&Process| args.rank.is_empty() || args.rank.contains(&process.rank);
     let printers = trace.processes.iter().filter(wanted).flat_map(|process| {
         let trace = &trace;
-        process.streams.iter().enumerate().map(move |(index, stream)| Printer {
+        let streams = if args.samples { &process.streams } else { process.threads() };
+        streams.iter().enumerate().map(move |(index, stream)| Printer {
             trace,
             rank: process.rank,
             thread: process

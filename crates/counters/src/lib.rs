@@ -28,4 +28,4 @@ pub const DEFAULT_SAMPLE_HZ: u32 = 100;
 pub const MAX_SAMPLE_HZ: u32 = 20_000;
 
 /// The most counters that a run records.
-pub const MAX_RECORDED: usize = 16;
+pub const MAX_RECORDED: usize = 20;

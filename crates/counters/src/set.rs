@@ -111,7 +111,8 @@ impl<G: Group> Set<G> {
             let Times { enabled, running } = span(now.times, marked.times);
             let mut value = u128::from(now.values[at].wrapping_sub(marked.values[at]));
             if running < enabled {
-                value = (value * u128::from(enabled)).checked_div(running.into())?;
+                let scaled = value * u128::from(enabled) + u128::from(running / 2);
+                value = scaled.checked_div(running.into())?;
             }
             Some(Count {
                 value: sum.value.wrapping_add(weight.wrapping_mul(value as i64)),

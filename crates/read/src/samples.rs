@@ -15,6 +15,8 @@ pub enum Observation {
     Overflow { counter: CounterId, amount: u64 },
     /// The thread starts tasks of this region, implicit or explicit.
     Spawn { region: RegionId },
+    /// What a counter has added, on a thread that has no events to charge it to.
+    Counted { counter: CounterId, amount: i64, estimated: bool },
     /// The thread's processor time so far.
     CpuTime { ns: u64 },
     /// The time so far for which it was ready to run, but had no processor.
@@ -58,6 +60,9 @@ impl Iterator for Samples<'_> {
                 Event::Spawn { depth, region } => (depth, Observation::Spawn { region }),
                 Event::CpuTime { ns } => return Some((time, Observation::CpuTime { ns })),
                 Event::QueueTime { ns } => return Some((time, Observation::QueueTime { ns })),
+                Event::Counted { counter, amount, estimated } => {
+                    return Some((time, Observation::Counted { counter, amount, estimated }));
+                }
                 Event::Gap => return Some((time, Observation::Gap)),
                 _ => continue,
             };

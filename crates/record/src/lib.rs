@@ -4,9 +4,12 @@
 //! and cannot panic. All else runs inside [`core::shielded`].
 
 mod core;
+mod counters;
+mod devices;
 mod mpi;
 mod openmp;
 mod ovni;
+mod sampling;
 mod user;
 
 /// What each source keeps for each thread, reached as `thread.sources`. Keep it small: it is built
@@ -16,4 +19,5 @@ struct PerThread {
     mpi: mpi::PerThread,
     openmp: openmp::PerThread,
     user: user::PerThread,
+    sampling: sampling::PerThread,
 }

@@ -3,6 +3,7 @@
 
 mod communication;
 mod machine;
+mod processor;
 mod ranks;
 mod threads;
 mod transfers;
@@ -12,11 +13,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::blame::{Blame, Cause};
-use crate::names::{Label, Name, Names};
+use crate::names::{Label, Name, Names, unqualified};
 use crate::place::{Class, Place};
 use crate::replay::scenario::Scenario;
 use crate::replay::selection::Selection;
 use crate::report::greatest_first;
+use crate::samples::{Sampled, Tallies};
 use crate::waits::Symptom;
 use crate::words::{percent, time};
 use crate::{Analysis, Pattern, Report, replay};
@@ -51,6 +53,7 @@ pub enum FindingKind {
     SmallTasks,
     FewTasks,
     SharedCores,
+    OffCpu,
     Overhead,
     Healthy,
     /// Nothing stands out, but the run cannot be called healthy.
@@ -130,10 +133,12 @@ struct Suspect {
     shares: BTreeMap<usize, f64>,
 }
 
-struct Evidence<'a> {
-    analysis: &'a Analysis<'a>,
-    names: &'a Names<'a>,
-    blame: &'a Blame,
+pub(crate) struct Evidence<'a> {
+    pub analysis: &'a Analysis<'a>,
+    pub names: &'a Names<'a>,
+    pub blame: &'a Blame,
+    pub tallies: &'a Tallies,
+    pub sampled: &'a Sampled<'a>,
 }
 
 pub(crate) struct Trials<'a> {
@@ -143,13 +148,8 @@ pub(crate) struct Trials<'a> {
 }
 
 impl<'a> Trials<'a> {
-    pub fn run(
-        analysis: &'a Analysis,
-        names: &'a Names,
-        blame: &'a Blame,
-        report: &Report,
-    ) -> Self {
-        let evidence = Evidence { analysis, names, blame };
+    pub fn run(evidence: Evidence<'a>, report: &Report) -> Self {
+        let analysis = evidence.analysis;
         let mut trials = ranks::trials(&evidence, report);
         trials.extend(threads::trials(&evidence, report));
         trials.extend(communication::file_trial(&evidence, report));
@@ -192,6 +192,8 @@ impl<'a> Trials<'a> {
             };
             findings.insert(findings.iter().position(noise).unwrap_or(findings.len()), shared);
         }
+        let is_news = |off: &Finding| findings.iter().all(|finding| finding.kind != off.kind);
+        findings.extend(processor::off_cpu(evidence, report).filter(is_news));
         findings.extend(machine::overhead(report));
         findings.splice(..0, machine::hang(evidence));
         if findings.is_empty() {
@@ -204,16 +206,23 @@ impl<'a> Trials<'a> {
 fn verdict(report: &Report) -> Finding {
     const HEALTHY: f64 = 0.85;
     let efficiency = report.efficiency.hybrid.parallel;
+    let cpu_s: f64 = report.functions.iter().map(|row| row.exclusive.mean_s).sum();
+    let hottest = report.functions.first().filter(|row| !row.function.starts_with('('));
+    let hottest = hottest.map_or(String::new(), |row| {
+        let (name, share) = (unqualified(&row.function), percent(row.exclusive.mean_s / cpu_s));
+        format!(" The hottest function is {name}, with {share} of the CPU time.")
+    });
     let (kind, text, advice) = if !report.complete {
         let text = "Nothing stands out in what was recorded, but the trace is incomplete.".into();
         (FindingKind::Inconclusive, text, "'weft status' shows where each rank was last.")
     } else if report.threads == 1 {
-        let text = "One thread ran, so no time is lost to waiting for others.".into();
+        let text =
+            "One thread ran, so no time is lost to waiting for others.".to_owned() + &hottest;
         (FindingKind::Healthy, text, "")
     } else if efficiency >= HEALTHY {
         let text = format!(
             "This run is healthy: {} of its CPU time goes to the program's own work, and no \
-             one wait costs much.",
+             one wait costs much.{hottest}",
             percent(efficiency)
         );
         (FindingKind::Healthy, text, "To go faster, speed up the work on the critical path.")
@@ -263,7 +272,9 @@ impl Evidence<'_> {
             Some(Suspect {
                 shares,
                 family,
-                label: self.label(if member_ns > 0.9 * ns { member } else { family }),
+                label: (self.sampled.as_cause(family)).unwrap_or_else(|| {
+                    self.label(if member_ns > 0.9 * ns { member } else { family })
+                }),
                 seconds: ns / 1e9,
                 direct_s: causes.iter().map(|cause| cause.direct_ns).sum::<f64>() / 1e9,
                 symptom: weightiest(&causes, |cause| cause.symptom)?.0,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Evidence, Finding, FindingKind, Suspect, Trial, share_of_cpu, times};
+use super::{Evidence, Finding, FindingKind, Suspect, Trial, processor, share_of_cpu, times};
 use crate::Report;
 use crate::place::{Class, Place};
 use crate::replay::scenario::{Among, Scenario};
@@ -113,9 +113,11 @@ fn one_place(
                 "Evening it out would save about",
             )
         } else {
+            let is_it = |place: Place| place.family() == suspect.family;
+            let counted = processor::more_or_slower(evidence, &loads.heavy(), is_it);
             let text = format!(
                 "{waiting} on {ranks}: it takes {up_to}{most} there, against a mean of \
-                 {mean}. {symptom}"
+                 {mean}.{counted} {symptom}"
             );
             let advice = format!("Give {ranks} less of that work.");
             (
@@ -193,7 +195,8 @@ fn everywhere(
     let label = &first.label;
     let (symptom, verb) =
         (evidence.names.call(first.symptom.1), if ranks.len() == 1 { "takes" } else { "take" });
-    let rest = format!("most of all in {}. The others wait in {symptom}.", label.phrase);
+    let counted = processor::more_or_slower(evidence, &heavy, |_| true);
+    let rest = format!("most of all in {}.{counted} The others wait in {symptom}.", label.phrase);
     let finding = if uniform && (one_node || (ranks.len() == 1 && is_heavy.len() > 2)) {
         let node = host(heavy[0]);
         let place = if one_node { format!(" (all of node {node})") } else { String::new() };

@@ -3,8 +3,10 @@
 use rustc_hash::FxHashMap;
 use weft_format::Role;
 
-use crate::names::{Names, find_regions};
+use crate::names::{Names, find_regions, unqualified};
 use crate::place::{Class, Place, Spot};
+use crate::samples::Tallies;
+use crate::samples::symbols::Symbols;
 use crate::scan::tree::Node;
 use crate::{Analysis, Error};
 
@@ -25,7 +27,7 @@ impl Selection {
     }
 
     /// The work in a region and all that it calls, a library call's own time, or the code that a
-    /// report gives this name.
+    /// report gives this name, or the share of all work that a sampled function has.
     pub fn named(analysis: &Analysis, names: &Names, name: &str) -> Result<Self, Error> {
         let survey = &analysis.survey;
         let regions = match find_regions(survey.context.trace, name) {
@@ -37,7 +39,7 @@ impl Selection {
                         && (is_named(spot.place) || is_named(spot.place.family()))
                 });
                 return if labelled.0.iter().all(Vec::is_empty) {
-                    Err(error)
+                    Self::sampled(analysis, name, error)
                 } else {
                     Ok(labelled)
                 };
@@ -57,6 +59,19 @@ impl Selection {
             }
             _ => 0.0,
         }))
+    }
+
+    fn sampled(analysis: &Analysis, name: &str, mut unknown: Error) -> Result<Self, Error> {
+        let symbols = Symbols::new(analysis.survey.context.trace);
+        let short = || symbols.names.iter().position(|own| unqualified(own) == name);
+        if let Some(function) = symbols.find(name).or_else(|| short().map(|at| at as u32)) {
+            return Ok(Self(Tallies::shares(analysis, &symbols, function)));
+        }
+        if let Error::UnknownRegion { near, .. } = &unknown {
+            let functions = symbols.names.iter().map(|name| &**name);
+            unknown = Error::unknown_region(name, near.iter().map(String::as_str).chain(functions));
+        }
+        Err(unknown)
     }
 
     /// The selected time of one thread, less its waiting.

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::Name;
 use crate::Analysis;
 use crate::place::Class;
+use crate::samples::Tallies;
 use crate::words::seconds;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -21,6 +22,8 @@ pub struct Efficiency {
     /// The factors of MPI's communication efficiency.
     pub serialisation: f64,
     pub transfer: f64,
+    /// The share of the work, as the factors count it, that was done on a processor.
+    pub on_cpu: f64,
     pub mpi: Factors,
     pub openmp: Factors,
 }
@@ -32,7 +35,11 @@ pub struct RankRow {
     pub host: Name,
     /// The most that lived at once.
     pub threads: usize,
+    /// In the program's own code: on a processor, and off it.
     pub useful_s: f64,
+    pub off_cpu_s: f64,
+    /// The part of the last for which a thread was ready to run.
+    pub queued_s: f64,
     pub mpi_s: f64,
     /// In the OpenMP runtime, and idle between its regions.
     pub openmp_s: f64,
@@ -42,18 +49,30 @@ pub struct RankRow {
     pub outside_mpi_s: f64,
 }
 
-pub(super) fn by_rank(analysis: &Analysis) -> Vec<RankRow> {
+impl RankRow {
+    /// All the time in the program's own code.
+    pub fn work_s(&self) -> f64 {
+        self.useful_s + self.off_cpu_s
+    }
+}
+
+pub(super) fn by_rank(analysis: &Analysis, tallies: &Tallies) -> Vec<RankRow> {
     let context = &analysis.survey.context;
     let row = |process: usize| {
         let (own, crew) = (&context.trace.processes[process], &context.crews[process]);
         let sum = |ns: &dyn Fn(usize) -> u64| seconds(crew.threads.clone().map(ns).sum());
         let outside =
             |main| analysis.class_ns(main, |c| !matches!(c, Class::Mpi | Class::Unrecorded));
+        let tally = &tallies.processes[process];
+        let off_cpu_s = tally.off_cpu.values().fold(0.0, |sum, ns| sum + ns / 1e9);
+        let work_s = sum(&|t| analysis.class_ns(t, |class| class == Class::Work));
         RankRow {
             rank: own.rank,
             host: own.host.as_str().into(),
             threads: crew.lanes,
-            useful_s: sum(&|t| analysis.class_ns(t, |class| class == Class::Work)),
+            useful_s: (work_s - off_cpu_s).max(0.0),
+            off_cpu_s,
+            queued_s: tally.queued_ns / 1e9,
             mpi_s: sum(&|t| analysis.class_ns(t, |class| class == Class::Mpi)),
             openmp_s: sum(&|t| analysis.class_ns(t, |c| matches!(c, Class::Runtime | Class::Idle))),
             waiting_s: sum(&|t| analysis.resolved[t].spot_wait_ns.iter().sum()),
@@ -84,7 +103,9 @@ pub(super) fn measure(
     let length = seconds(if whole { survey.window.end - survey.window.start } else { length });
 
     let threads: usize = ranks.iter().map(|row| row.threads).sum();
-    let useful = ranks.iter().map(|row| row.useful_s).sum::<f64>() / threads as f64;
+    let work: f64 = ranks.iter().map(RankRow::work_s).sum();
+    let on_cpu = ratio(ranks.iter().map(|row| row.useful_s).sum(), work);
+    let useful = work / threads as f64;
     let outside = ranks.iter().map(|row| row.outside_mpi_s);
     let most_outside = outside.clone().fold(0.0, f64::max);
     let hybrid = Factors::of(useful, seconds(longest_lane), length);
@@ -96,7 +117,7 @@ pub(super) fn measure(
         communication: ratio(hybrid.communication, mpi.communication),
     };
     let (serialisation, transfer) = (ratio(most_outside, ideal), ratio(ideal, length).min(1.0));
-    Efficiency { hybrid, serialisation, transfer, mpi, openmp }
+    Efficiency { hybrid, serialisation, transfer, on_cpu, mpi, openmp }
 }
 
 impl Factors {

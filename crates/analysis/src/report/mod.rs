@@ -2,7 +2,9 @@
 //! Rows with a rank are summed over that rank's threads.
 
 mod communication;
+mod counted;
 mod efficiency;
+mod functions;
 mod openmp;
 mod profile;
 mod run;
@@ -11,14 +13,18 @@ mod waiting;
 use serde::Serialize;
 
 pub use self::communication::{CommRow, FileRow, MessageRow, OneSidedRow, SizeRow};
+pub(crate) use self::counted::by_spot as counts_by_spot;
+pub use self::counted::{Counts, PlaceCountsRow};
 pub use self::efficiency::{Efficiency, Factors, RankRow};
+pub use self::functions::{CounterSampleRow, FunctionRow, LineRow, OffCpuRow, SampleRow, StackRow};
 pub use self::openmp::{LockRow, ParallelRow, TaskGraphRow, TaskRow, TaskSizeRow};
-pub use self::profile::{CallPathRow, PlaceRow, ProfileRow, RegionRow, SampleRow, SiteRow, Spread};
+pub use self::profile::{CallPathRow, PlaceRow, ProfileRow, RegionRow, SiteRow, Spread};
 pub use self::run::{Abort, CounterRow, RecorderCost, SettingRow};
 pub(crate) use self::run::{abort, doubts_on_matching};
 pub use self::waiting::{CauseRow, PathRow, WaitRow};
 pub use crate::names::Name;
 use crate::names::Names;
+use crate::samples::{Sampled, Tallies};
 use crate::words::seconds;
 use crate::{Analysis, Error, Finding, blame, findings};
 
@@ -49,6 +55,14 @@ pub struct Report {
     pub mpi_sites: Vec<SiteRow>,
     pub places: Vec<PlaceRow>,
     pub samples: Vec<SampleRow>,
+    pub functions: Vec<FunctionRow>,
+    pub lines: Vec<LineRow>,
+    /// In order of their names. `weft report --folded` writes them.
+    #[serde(skip)]
+    pub stacks: Vec<StackRow>,
+    pub counter_samples: Vec<CounterSampleRow>,
+    pub off_cpu: Vec<OffCpuRow>,
+    pub place_counts: Vec<PlaceCountsRow>,
     pub waits: Vec<WaitRow>,
     pub causes: Vec<CauseRow>,
     pub critical_path: Vec<PathRow>,
@@ -73,7 +87,9 @@ impl Analysis<'_> {
         let (survey, trace) = (&self.survey, self.survey.context.trace);
         let blame = blame::assign(survey, &self.resolved)?;
         let names = Names::new(survey);
-        let by_rank = efficiency::by_rank(self);
+        let tallies = Tallies::new(self);
+        let sampled = Sampled::new(&names, &tallies);
+        let by_rank = efficiency::by_rank(self, &tallies);
         let mut hosts: Vec<_> = by_rank.iter().map(|row| &row.host).collect();
         hosts.sort();
         hosts.dedup();
@@ -100,10 +116,16 @@ impl Analysis<'_> {
             places: profile::places(self, &names, &by_rank),
             regions,
             by_rank,
-            samples: Vec::new(),
+            samples: functions::samples(survey, &tallies),
+            functions: functions::functions(survey, &tallies),
+            lines: functions::lines(survey, &tallies),
+            stacks: functions::stacks(&tallies),
+            counter_samples: functions::counter_samples(survey, &tallies),
+            off_cpu: functions::off_cpu(survey, &names, &tallies),
+            place_counts: counted::places(survey, &names, &tallies),
             waits: waiting::waits(self, &names),
-            causes: waiting::causes(survey, &names, &blame),
-            critical_path: waiting::critical_path(survey, &names, &blame),
+            causes: waiting::causes(survey, &names, &sampled, &blame),
+            critical_path: waiting::critical_path(survey, &names, &sampled, &blame),
             messages: communication::messages(survey),
             message_sizes: communication::sizes(survey),
             unmatched_messages: run::unmatched(survey).0,
@@ -115,11 +137,18 @@ impl Analysis<'_> {
             locks: openmp::locks(survey, &names),
             tasks: openmp::tasks(survey, &names),
             task_graphs: openmp::task_graphs(survey),
-            counters: run::counters(survey),
+            counters: [run::counters(survey), counted::totals(survey, &tallies)].concat(),
             settings: run::settings(survey),
             recorder: run::recorder_cost(survey),
         };
-        let trials = findings::Trials::run(self, &names, &blame, &report);
+        let evidence = findings::Evidence {
+            analysis: self,
+            names: &names,
+            blame: &blame,
+            tallies: &tallies,
+            sampled: &sampled,
+        };
+        let trials = findings::Trials::run(evidence, &report);
         report.efficiency = efficiency::measure(self, &report.by_rank, trials.ideal_network_gain_s);
         report.findings = trials.conclude(&report);
         // Looking up sites can add warnings, so these come last.

@@ -72,13 +72,6 @@ pub struct PlaceRow {
     pub time: Spread,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct SampleRow {
-    pub rank: u32,
-    pub function: Name,
-    pub seconds: f64,
-}
-
 /// Builds a spread from times that come in order of rank.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Spreader {

@@ -25,6 +25,11 @@ pub struct CounterRow {
     pub min: Number,
     pub max: Number,
     pub last: Number,
+    /// Whether it was scaled up from part of the time.
+    pub estimated: bool,
+    /// Whether it is the sum of a counter that `place_counts` has by place.
+    #[serde(skip)]
+    pub is_total: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -63,7 +68,18 @@ pub(super) fn counters(survey: &Survey) -> Vec<CounterRow> {
     let row = |((counter, rank), Series { samples, min, max, last, .. })| {
         let weft_read::Counter { name, group, unit, .. } =
             survey.context.trace.counter(CounterId(counter)).clone();
-        CounterRow { rank, name, group, unit, samples, min, max, last }
+        CounterRow {
+            rank,
+            name,
+            group,
+            unit,
+            samples,
+            min,
+            max,
+            last,
+            estimated: false,
+            is_total: false,
+        }
     };
     all.into_iter().map(row).collect()
 }

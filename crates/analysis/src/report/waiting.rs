@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::{Name, greatest_first};
 use crate::blame::Blame;
-use crate::names::Names;
+use crate::names::{Label, Names};
 use crate::place::Place;
+use crate::samples::Sampled;
 use crate::survey::Survey;
 use crate::words::seconds;
 use crate::{Analysis, Pattern};
@@ -70,21 +71,24 @@ fn key(
     names: &Names,
     thread: usize,
     place: Place,
+    function: Option<Label>,
 ) -> (u32, Name, Option<Name>, Name) {
-    let label = names.label(place);
-    (
-        survey.context.process_of(thread).rank,
-        label.region,
-        label.site,
-        names.label(place.family()).region,
-    )
+    let family = function.clone().unwrap_or_else(|| names.label(place.family()));
+    let label = function.unwrap_or_else(|| names.label(place));
+    (survey.context.process_of(thread).rank, label.region, label.site, family.region)
 }
 
 /// Causes on every rank are kept, since they add up to the waits of the chosen ones.
-pub(super) fn causes(survey: &Survey, names: &Names, blame: &Blame) -> Vec<CauseRow> {
+pub(super) fn causes(
+    survey: &Survey,
+    names: &Names,
+    sampled: &Sampled,
+    blame: &Blame,
+) -> Vec<CauseRow> {
     let mut sums: BTreeMap<_, (f64, f64)> = BTreeMap::new();
     for cause in &blame.causes {
-        let (ns, direct) = sums.entry(key(survey, names, cause.thread, cause.place)).or_default();
+        let key = key(survey, names, cause.thread, cause.place, sampled.as_cause(cause.place));
+        let (ns, direct) = sums.entry(key).or_default();
         (*ns, *direct) = (*ns + cause.ns, *direct + cause.direct_ns);
     }
     let rows = sums.into_iter().map(|((rank, region, site, family), (ns, direct))| CauseRow {
@@ -98,10 +102,15 @@ pub(super) fn causes(survey: &Survey, names: &Names, blame: &Blame) -> Vec<Cause
     greatest_first(rows.collect(), |row| row.seconds)
 }
 
-pub(super) fn critical_path(survey: &Survey, names: &Names, blame: &Blame) -> Vec<PathRow> {
+pub(super) fn critical_path(
+    survey: &Survey,
+    names: &Names,
+    sampled: &Sampled,
+    blame: &Blame,
+) -> Vec<PathRow> {
     let mut sums: BTreeMap<_, u64> = BTreeMap::new();
     for &(thread, place, ns) in &blame.critical_path {
-        *sums.entry(key(survey, names, thread, place)).or_default() += ns;
+        *sums.entry(key(survey, names, thread, place, sampled.by_time(place))).or_default() += ns;
     }
     let chosen = sums.into_iter().filter(|((rank, ..), _)| survey.limits.has_rank(*rank));
     let rows = chosen.map(|((rank, region, site, family), ns)| PathRow {

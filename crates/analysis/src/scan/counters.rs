@@ -99,3 +99,23 @@ impl Series {
         }
     }
 }
+
+/// What a hardware or kernel counter has added.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Counted {
+    pub amount: i64,
+    pub readings: u64,
+    pub estimated: bool,
+}
+
+impl Counted {
+    pub fn of(amount: i64, estimated: bool) -> Self {
+        Self { amount, readings: 1, estimated }
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.amount = self.amount.saturating_add(other.amount);
+        self.readings += other.readings;
+        self.estimated |= other.estimated;
+    }
+}

@@ -4,7 +4,7 @@ use weft_format::{CounterId, Event, IoOp, Role};
 use weft_read::Cursor;
 
 use super::ops::{Action, Call, Op, Route};
-use super::{Number, Scanner, Series, Watch, Watched};
+use super::{Counted, Number, Scanner, Series, Watch, Watched};
 use crate::place::{Class, NOWHERE};
 
 /// More time than this after an implicit barrier is work, and not the runtime's way out.
@@ -78,6 +78,9 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
             Event::Uint64 { counter, value } => self.sample(now, counter, Number::Unsigned(value)),
             Event::Float { counter, value } => self.sample(now, counter, Number::Float(value)),
             Event::Double { counter, value } => self.sample(now, counter, Number::Double(value)),
+            Event::Counted { counter, amount, estimated } if self.counts => {
+                self.timeline.count(self.spot, counter.0, Counted::of(amount, estimated));
+            }
             Event::Io { op, file, bytes } if self.counts => self.use_file(file.0, op, bytes),
             Event::Failed { .. } => {
                 self.notes.failed_calls += 1;

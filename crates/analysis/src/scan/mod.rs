@@ -2,6 +2,7 @@
 
 mod counters;
 mod events;
+pub(crate) mod observed;
 pub(crate) mod ops;
 mod own_regions;
 mod polls;
@@ -14,7 +15,8 @@ use rustc_hash::FxHashMap;
 use weft_format::{Event, Misuse, Role};
 
 pub use self::counters::Number;
-pub(crate) use self::counters::Series;
+pub(crate) use self::counters::{Counted, Series};
+use self::observed::{Observed, Whereabouts};
 use self::ops::{Action, Op, Route};
 use self::polls::Polls;
 use self::timeline::{IDLE, ROOT, Timeline, TimelineWriter, UNRECORDED};
@@ -23,6 +25,7 @@ use crate::context::Context;
 use crate::graph::Step;
 use crate::place::{Class, NOWHERE};
 use crate::scope::{Scope, ScopeCursor};
+use crate::store::Spool;
 
 pub(crate) struct Scanned {
     pub timeline: Timeline,
@@ -30,6 +33,7 @@ pub(crate) struct Scanned {
     /// The inclusive time of each name, which is given as its first region.
     pub names: Vec<(u32, Timer)>,
     pub notes: Notes,
+    pub whereabouts: Spool<Whereabouts>,
 }
 
 /// Whatever else the events say.
@@ -120,6 +124,9 @@ struct Scanner<'a, F> {
     watched: Vec<Watched>,
     /// Time in runtime steps, and idle.
     runtime_ns: u64,
+    /// Time in steps of any kind that have ended.
+    steps_ns: u64,
+    observed: Observed<'a>,
     /// The file of the open call.
     file: Option<(u32, bool)>,
     /// Set once only the reader's own closing events remain.
@@ -160,6 +167,8 @@ pub(crate) fn scan(
         polls: Polls::default(),
         watched: Vec::new(),
         runtime_ns: 0,
+        steps_ns: 0,
+        observed: Observed::new(context, thread),
         file: None,
         ended: false,
     };
@@ -211,6 +220,9 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
 
     #[inline(always)]
     fn charge(&mut self, now: u64) {
+        if now > self.observed.due {
+            self.place_observations(now);
+        }
         let duration = now.saturating_sub(self.now);
         self.now += duration;
         self.tree.charge(if self.counts { duration } else { 0 });
@@ -223,6 +235,8 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
     #[cold]
     fn attend(&mut self, now: u64, next: u32) {
         if self.in_step && self.step_class == Class::Unrecorded {
+            self.spot = UNRECORDED;
+            self.place_observations(now);
             self.now = self.now.max(now);
             (self.counts, self.scope_changes) = self.scope.at(self.now);
             self.switch();
@@ -302,6 +316,7 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
             return;
         }
         self.step.leave = self.now;
+        self.steps_ns += self.now - self.step.enter;
         let spot = if self.step_class == Class::Unrecorded { UNRECORDED } else { self.spot };
         self.timeline.end_step(self.now, spot);
         if matches!(self.step_class, Class::Runtime | Class::Idle) {
@@ -367,9 +382,12 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
         self.now = self.now.max(end);
         self.end_step();
         self.begin_step(Class::Unrecorded, NOWHERE);
+        self.spot = UNRECORDED;
+        self.place_observations(u64::MAX);
         self.now = self.now.max(self.context.trace.end);
         self.end_step();
         let Tree { nodes, names, .. } = self.tree;
-        Scanned { timeline: self.timeline.finish(), nodes, names, notes: self.notes }
+        let (timeline, whereabouts) = (self.timeline.finish(), self.observed.finish());
+        Scanned { timeline, nodes, names, notes: self.notes, whereabouts }
     }
 }

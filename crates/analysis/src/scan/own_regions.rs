@@ -14,7 +14,8 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
             return 0;
         }
         let watched_depth = self.watched.last().map_or(0, |watched| watched.depth);
-        let (tree, timeline, attention) = (&mut self.tree, &mut self.timeline, self.attention);
+        let attention = self.attention.min(self.observed.due);
+        let (tree, timeline) = (&mut self.tree, &mut self.timeline);
         let (mut last, mut spot, mut events) = (self.now, self.spot, 0);
         cursor.take_regions(|now, entered| {
             let next = match entered {

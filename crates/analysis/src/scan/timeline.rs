@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Counted;
 use super::tree::Node;
 use crate::context::Context;
 use crate::place::{Class, NOWHERE, Place, Slice, Spot};
@@ -20,6 +21,10 @@ pub(crate) struct Timeline {
     /// From time zero on.
     pub slices: Spool<Slice>,
     pub spots: Vec<Spot>,
+    /// The end and the spot of each stretch of `ROOT` in which the thread was observed.
+    pub roots: Spool<Slice>,
+    /// By spot and counter.
+    pub counted: FxHashMap<(u32, u32), Counted>,
 }
 
 pub(super) struct TimelineWriter {
@@ -32,6 +37,11 @@ pub(super) struct TimelineWriter {
     end: u64,
     /// The region of the last step.
     last_site: u32,
+    roots: Writer<Slice>,
+    pub root_is_observed: bool,
+    counted: FxHashMap<(u32, u32), Counted>,
+    /// By counter, since the last step.
+    counted_in_root: FxHashMap<u32, Counted>,
 }
 
 impl TimelineWriter {
@@ -49,6 +59,10 @@ impl TimelineWriter {
             worked: Vec::new(),
             end: 0,
             last_site: NOWHERE,
+            roots: Writer::new(store),
+            root_is_observed: false,
+            counted: FxHashMap::default(),
+            counted_in_root: FxHashMap::default(),
         }
     }
 
@@ -89,10 +103,32 @@ impl TimelineWriter {
             self.slices.push(Slice { end: self.end, what });
         }
         self.worked.clear();
+        if self.root_is_observed || !self.counted_in_root.is_empty() {
+            self.name_root(region);
+        }
         if region != NOWHERE {
             self.last_site = region;
         }
         self.slices.len() as u32
+    }
+
+    pub fn count(&mut self, spot: u32, counter: u32, counted: Counted) {
+        match spot {
+            ROOT => self.counted_in_root.entry(counter).or_default().absorb(counted),
+            _ => self.counted.entry((spot, counter)).or_default().absorb(counted),
+        }
+    }
+
+    /// Hands what was noted of `ROOT` to its true spot, now that a step of `region` ends it.
+    #[cold]
+    fn name_root(&mut self, region: u32) {
+        let what = self.spot_between(self.last_site, region);
+        if std::mem::take(&mut self.root_is_observed) {
+            self.roots.push(Slice { end: self.end, what });
+        }
+        for (counter, counted) in self.counted_in_root.drain() {
+            self.counted.entry((what, counter)).or_default().absorb(counted);
+        }
     }
 
     #[inline]
@@ -113,6 +149,7 @@ impl TimelineWriter {
     }
 
     pub fn finish(self) -> Timeline {
-        Timeline { slices: self.slices.finish(), spots: self.spots }
+        let (slices, roots) = (self.slices.finish(), self.roots.finish());
+        Timeline { slices, spots: self.spots, roots, counted: self.counted }
     }
 }

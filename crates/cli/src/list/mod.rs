@@ -1,5 +1,6 @@
 //! `weft list`: what can be measured here.
 
+mod counters;
 mod mpi_library;
 mod mpit;
 
@@ -14,11 +15,13 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Subject {
+    Counters(counters::Args),
     Mpit(mpit::Args),
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     match args.subject {
+        Subject::Counters(args) => counters::execute(args),
         Subject::Mpit(args) => mpit::execute(args),
     }
 }

@@ -1,5 +1,6 @@
 //! `weft report`, and the summary after `weft run`.
 
+mod functions;
 mod messages;
 mod overview;
 mod resources;
@@ -30,6 +31,9 @@ pub struct Args {
     /// Print everything as JSON
     #[arg(long, conflicts_with_all = ["all", "show", "rows"])]
     json: bool,
+    /// Print the sampled stacks as flame graph tools read them, in microseconds
+    #[arg(long, conflicts_with_all = ["json", "all", "show", "rows"])]
+    folded: bool,
     /// Show every section, and not only one screen
     #[arg(long, conflicts_with = "show")]
     all: bool,
@@ -49,6 +53,8 @@ enum Section {
     Efficiency,
     Profile,
     CallPaths,
+    Functions,
+    OffCpu,
     Mpi,
     Waits,
     Causes,
@@ -68,6 +74,8 @@ impl Section {
             Self::Findings | Self::Efficiency => Vec::new(),
             Self::Profile => vec![time::profile(report, rows), time::work(report, rows)],
             Self::CallPaths => vec![time::call_paths(report, rows)],
+            Self::Functions => functions::sampled(report, rows),
+            Self::OffCpu => vec![time::off_cpu(report, rows)],
             Self::Mpi => vec![time::mpi_sites(report, rows), time::mpi_functions(report, rows)],
             Self::Waits => vec![time::waits(report, rows)],
             Self::Causes => vec![time::causes(report, rows)],
@@ -76,7 +84,11 @@ impl Section {
             Self::Messages => messages::tables(report, rows),
             Self::Io => vec![resources::files(report, rows)],
             Self::Openmp => resources::openmp(report, rows),
-            Self::Counters => vec![resources::counters(report, rows)],
+            Self::Counters => {
+                let mut tables = functions::counted(report, rows);
+                tables.push(resources::counters(report, rows));
+                tables
+            }
             Self::Settings => vec![resources::settings(report, rows)],
         };
         tables.retain(|table| !table.is_empty());
@@ -89,6 +101,9 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let report = analyse(&path, &args.limits.options()?)?;
     if args.json {
         print_json(&report)?;
+        return Ok(ExitCode::SUCCESS);
+    } else if args.folded {
+        functions::print_folded(&report)?;
         return Ok(ExitCode::SUCCESS);
     }
 
@@ -134,6 +149,7 @@ fn one_screen(page: &mut Page, report: &Report, rows: Option<usize>) {
     let sections = [
         (Section::Causes, waits_matter),
         (Section::Profile, annotated),
+        (Section::Functions, functions::are_telling(report)),
         (Section::Mpi, true),
         (Section::Openmp, true),
         (Section::Io, true),

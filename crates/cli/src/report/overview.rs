@@ -31,7 +31,10 @@ pub fn size(report: &Report) -> String {
 pub fn heading(page: &mut Page, report: &Report, name: &str, trace: &Path) {
     let (elapsed, efficiency) =
         (time(report.elapsed_s), percent(report.efficiency.hybrid.parallel));
-    let text = format!("{name}: {}, {elapsed}, parallel efficiency {efficiency}", size(report));
+    let mut text = format!("{name}: {}, {elapsed}, parallel efficiency {efficiency}", size(report));
+    if report.efficiency.on_cpu <= 0.9 {
+        text += &format!(" ({} of that off the CPU)", percent(1.0 - report.efficiency.on_cpu));
+    }
     page.title(&text, trace);
 }
 

@@ -10,7 +10,7 @@ use super::time::place;
 use crate::page::Table;
 
 /// The rows of all ranks by key, those with the greatest summed `size` first.
-fn gather<'a, T, K: Ord>(
+pub fn gather<'a, T, K: Ord>(
     rows: &'a [T],
     key: impl Fn(&'a T) -> K,
     size: impl Fn(&T) -> f64,
@@ -126,11 +126,9 @@ pub fn files(report: &Report, most: usize) -> Table {
 }
 
 pub fn counters(report: &Report, most: usize) -> Table {
-    let counters = gather(
-        &report.counters,
-        |row| (&row.group, &row.name, &row.unit),
-        |row| row.samples as f64,
-    );
+    let series: Vec<_> = report.counters.iter().filter(|row| !row.is_total).cloned().collect();
+    let counters =
+        gather(&series, |row| (&row.group, &row.name, &row.unit), |row| row.samples as f64);
     let rows = counters.iter().map(|rows| {
         let CounterRow { name, group, unit, .. } = rows[0];
         let least = rows.iter().map(|row| row.min).fold(rows[0].min, Number::min);

@@ -17,7 +17,7 @@ pub fn place(name: &str, site: &Option<Name>) -> String {
 }
 
 /// The headings of a time with its spread over the ranks, if there are several.
-fn spread_headings<'a>(report: &Report, title: &'a str) -> Vec<&'a str> {
+pub fn spread_headings<'a>(report: &Report, title: &'a str) -> Vec<&'a str> {
     if report.ranks > 1 {
         vec![title, "min", "max", "on rank"]
     } else {
@@ -25,7 +25,7 @@ fn spread_headings<'a>(report: &Report, title: &'a str) -> Vec<&'a str> {
     }
 }
 
-fn spread_cells(report: &Report, spread: &Spread) -> Vec<String> {
+pub fn spread_cells(report: &Report, spread: &Spread) -> Vec<String> {
     let cells =
         [time(spread.mean_s), time(spread.min_s), time(spread.max_s), spread.max_rank.to_string()];
     // Calls that are only counted have no time.
@@ -226,18 +226,32 @@ pub fn critical_path(report: &Report, most: usize) -> Table {
     )
 }
 
+pub fn off_cpu(report: &Report, most: usize) -> Table {
+    let rows = report.off_cpu.iter().filter(|row| row.seconds >= 1e-4 * report.elapsed_s);
+    let rows = rows.map(|row| (&row.region, &row.region, &row.site, row.rank, row.seconds));
+    Table::new(
+        ["Work spent off the CPU", "summed", "of CPU", "<on ranks"],
+        by_place(report, rows, cpu_seconds(report)),
+        most,
+    )
+}
+
 /// All ranks in order if they fit, and otherwise the busiest and the least busy.
 pub fn ranks(report: &Report, most: usize) -> Table {
     let (mut rows, mut title): (Vec<_>, _) = (report.by_rank.iter().collect(), "Ranks");
     if rows.len() > most {
-        rows = greatest_first(rows, |row| row.useful_s);
+        rows = greatest_first(rows, |row| row.work_s());
         rows.drain(most.div_ceil(2)..rows.len() - most / 2);
-        title = "Ranks with the most and least work";
+        title = "Busiest and idlest ranks";
     }
     let rows = rows.into_iter().map(|row| {
-        let times = [row.useful_s, row.mpi_s, row.openmp_s, row.waiting_s].map(time);
+        let times = [row.useful_s, row.off_cpu_s, row.mpi_s, row.openmp_s, row.waiting_s].map(time);
         [&[row.rank.to_string(), row.host.to_string(), row.threads.to_string()], &times[..]]
             .concat()
     });
-    Table::new([title, "<node", "threads", "work", "MPI", "OpenMP", "of that waiting"], rows, most)
+    Table::new(
+        [title, "<node", "threads", "work", "off CPU", "MPI", "OpenMP", "of that waiting"],
+        rows,
+        most,
+    )
 }

@@ -88,6 +88,7 @@ fn record(args: &Args) -> Result<ExitStatus> {
             .and_then(|()| save(&run, &trace))
             .with_context(|| destination::cannot_write(&seat.trace))?;
         line.warn_of_obstacles();
+        args.sources.warn_of_missing_counters();
     }
     let mut words = args.command.clone();
     let mut forwarding = Vec::new();
@@ -98,6 +99,7 @@ fn record(args: &Args) -> Result<ExitStatus> {
     let mut command = environment::command(&words, &libraries, &trace);
     command.envs(forwarding);
 
+    let _awake = args.sources.wake_kernel();
     let status = match child::run(command) {
         Ok(status) => status,
         Err(error) => {

@@ -3,11 +3,22 @@
 use std::ffi::OsString;
 use std::path::{self, PathBuf};
 
+use weft_counters::kernel::{Kernel, KernelGroup};
+use weft_counters::{Backend, MAX_RECORDED, MAX_SAMPLE_HZ, Native, memory};
 use weft_mpi::tool;
 use weft_names::filter::{self, Filter};
 
 #[derive(clap::Args)]
 pub struct Sources {
+    /// Charge these hardware or kernel counters to regions; see 'weft list counters'
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    counters: Vec<String>,
+    /// Call stacks to take in each second of a thread's CPU time; 0 for none [default: 100]
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(..=i64::from(MAX_SAMPLE_HZ)))]
+    sample: Option<u32>,
+    /// Also take a call stack whenever a counter has added so much, as in page-faults@100
+    #[arg(long, value_name = "COUNTER@PERIOD", value_parser = overflow)]
+    sample_on: Option<String>,
     /// Record these MPI_T performance variables: names or globs, with [] after one for each element
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     mpit: Vec<String>,
@@ -55,7 +66,49 @@ fn assignment(text: &str) -> Result<String, String> {
     }
 }
 
+fn overflow(text: &str) -> Result<String, String> {
+    match text.rsplit_once('@').map(|(name, period)| (name.trim(), period.trim().parse::<i64>())) {
+        Some((name, Ok(period @ 1..))) if !name.is_empty() => Ok(format!("{name}@{period}")),
+        _ => Err("write it as COUNTER@PERIOD, with a whole number above 0".into()),
+    }
+}
+
 impl Sources {
+    /// Those asked for, or else those of VampirTrace's variable.
+    fn counters(&self) -> Vec<String> {
+        let variable = |name| std::env::var(name).ok().filter(|_| self.counters.is_empty());
+        let separator = variable("VT_METRICS_SEP").filter(|separator| !separator.is_empty());
+        let metrics = variable("VT_METRICS").unwrap_or_default();
+        let listed = metrics.split(separator.as_deref().unwrap_or(":"));
+        // There, '!' marks a value that is not to be differenced.
+        let names = self.counters.iter().map(String::as_str).chain(listed);
+        let names = names.map(|name| name.trim().trim_start_matches('!').to_owned());
+        names.filter(|name| !name.is_empty()).collect()
+    }
+
+    /// The kernel takes tens of milliseconds to open the first event on a machine. Holding one
+    /// keeps that out of the program's time.
+    pub fn wake_kernel(&self) -> Option<KernelGroup> {
+        (self.sample != Some(0)).then(|| Kernel::new().open(&[Native::CPU_CLOCK]).ok())?
+    }
+
+    /// Says at once what cannot be counted. The ranks try for themselves, as their nodes may differ.
+    pub fn warn_of_missing_counters(&self) {
+        let mut names = self.counters();
+        for name in names.drain(MAX_RECORDED.min(names.len())..) {
+            crate::say(format_args!("{name} is left out: a run records {MAX_RECORDED} counters."));
+        }
+        names.retain(|name| !name.eq_ignore_ascii_case(memory::NAME));
+        let sampled = self.sample_on.as_deref().and_then(|text| Some(text.rsplit_once('@')?.0));
+        for name in names.iter().map(String::as_str).chain(sampled) {
+            if let Err(why) = weft_counters::choose(&Kernel::new(), name) {
+                crate::say(format_args!(
+                    "cannot count {name}: {why}. 'weft list counters' shows what this machine has."
+                ));
+            }
+        }
+    }
+
     /// Sets the variables in this process, from where they go to the command and to other nodes.
     ///
     /// # Safety
@@ -65,6 +118,12 @@ impl Sources {
         let variables = [
             (filter::FILE_VARIABLE, filter.display().to_string()),
             (filter::NO_THROTTLE_VARIABLE, if self.no_throttle { "1" } else { "" }.into()),
+            (weft_counters::COUNTERS_VARIABLE, self.counters().join(",")),
+            (
+                weft_counters::SAMPLE_VARIABLE,
+                self.sample.map(|hz| hz.to_string()).unwrap_or_default(),
+            ),
+            (weft_counters::SAMPLE_ON_VARIABLE, self.sample_on.clone().unwrap_or_default()),
             (tool::WATCH_VARIABLE, self.mpit.join(",")),
             (tool::SET_VARIABLE, self.mpit_set.join(tool::SET_SEPARATOR)),
         ];

@@ -3,12 +3,14 @@
 mod cores;
 mod event;
 mod page;
+mod timer;
 mod usage;
 
 use std::ffi::c_int;
 
 use self::event::Event;
 use self::page::Page;
+pub use self::timer::CpuTimer;
 pub use self::usage::thread_cpu_ns;
 use crate::{Backend, Domain, Group, MAX_GROUP, Native, Refusal, Times};
 
@@ -143,6 +145,13 @@ impl Group for KernelGroup {
         }
         Some(Times { enabled: words[1], running: words[2] })
     }
+}
+
+/// The `si_fd` of a signal that an event sent.
+pub fn signal_descriptor(info: &libc::siginfo_t) -> c_int {
+    // It follows three numbers, padding, and `si_band`.
+    // SAFETY: the offset is inside the structure, which is aligned.
+    unsafe { std::ptr::from_ref(info).cast::<c_int>().add(6).read() }
 }
 
 pub fn page_bytes() -> usize {

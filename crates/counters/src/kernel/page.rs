@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 use std::ptr;
-use std::sync::atomic::{Ordering, compiler_fence};
+use std::sync::Once;
+use std::sync::atomic::{AtomicU32, Ordering, compiler_fence};
 
 use perf_event_open_sys::bindings::perf_event_mmap_page;
 
@@ -16,6 +17,21 @@ pub struct Page {
     memory: *const perf_event_mmap_page,
     /// A forked child does not have the mapping.
     process: u32,
+    reader: (libc::pthread_t, u32),
+}
+
+/// The calling thread, and how often the process has been forked. Neither costs a system call.
+fn reader() -> (libc::pthread_t, u32) {
+    static FORKS: AtomicU32 = AtomicU32::new(0);
+    static WATCHING: Once = Once::new();
+    extern "C" fn in_child() {
+        FORKS.fetch_add(1, Ordering::Relaxed);
+    }
+    // SAFETY: the handler is in a library that is never unloaded; the other has no precondition.
+    unsafe {
+        WATCHING.call_once(|| _ = libc::pthread_atfork(None, None, Some(in_child)));
+        (libc::pthread_self(), FORKS.load(Ordering::Relaxed))
+    }
 }
 
 // SAFETY: the page is only read.
@@ -34,8 +50,11 @@ impl Page {
                 0,
             )
         };
-        (memory != libc::MAP_FAILED)
-            .then(|| Self { memory: memory.cast(), process: std::process::id() })
+        (memory != libc::MAP_FAILED).then(|| Self {
+            memory: memory.cast(),
+            process: std::process::id(),
+            reader: reader(),
+        })
     }
 
     pub fn can_be_read(&self) -> bool {
@@ -54,12 +73,13 @@ impl Drop for Page {
     }
 }
 
-/// `None` if the kernel has to be asked: a counter is switched off, or takes turns. Only for the
-/// thread that is counted, and not after a `fork`.
+/// `None` if the kernel has to be asked: a counter is switched off or takes turns, or the caller
+/// is not the thread that is counted.
 pub fn read_all(pages: &[Page], values: &mut [u64]) -> Option<Times> {
+    pages.first().filter(|page| page.reader == reader())?;
     let mut times = None;
     for (page, value) in pages.iter().zip(values) {
-        // SAFETY: the page is mapped.
+        // SAFETY: the page is mapped, as this is no forked child.
         let (count, enabled) = unsafe { read(page.memory, read_counter) }?;
         *value = count;
         times.get_or_insert(Times { enabled, running: enabled });

@@ -43,9 +43,14 @@ impl Location {
 
     /// `file:line`, with the file's name but not its directory.
     pub fn file_line(&self) -> Option<String> {
-        let Frame { file: Some(file), line: Some(line), .. } = self.frames.first()? else {
-            return None;
-        };
+        self.frames.first()?.file_line()
+    }
+}
+
+impl Frame {
+    /// As `Location::file_line`.
+    pub fn file_line(&self) -> Option<String> {
+        let (file, line) = (self.file.as_ref()?, self.line?);
         Some(format!("{}:{line}", file.rsplit('/').next().unwrap_or(file)))
     }
 }
@@ -111,7 +116,10 @@ impl Symbols {
             let module = &modules[sites[0].module];
             let binary = binary::Binary::open(module, sites).inspect_err(|why| {
                 let text = format!("Sites in {} have no names: {why}.", module.path.display());
-                problems.add(Severity::Warning, None, text);
+                // The kernel's own code, "[vdso]", has no file.
+                if module.path.is_absolute() {
+                    problems.add(Severity::Warning, None, text);
+                }
             });
             for &site in sites {
                 let frames = binary.as_ref().map(|binary| binary.frames(site.address));

@@ -26,6 +26,8 @@ pub const OWNER_WORD: usize = 1;
 /// The same two for its writer of ovni events.
 pub const OVNI_READY_WORD: usize = 6;
 pub const OVNI_OWNER_WORD: usize = 7;
+/// The thread's sampler.
+pub const SAMPLER_WORD: usize = 2;
 
 impl ThreadWords {
     /// Keep the result no longer than the call: a task may go on on another thread.

@@ -39,7 +39,8 @@ pub extern "C" fn monotonic_ns() -> u64 {
     read(libc::CLOCK_MONOTONIC)
 }
 
-fn read(clock: libc::clockid_t) -> u64 {
+/// 0 if there is no such clock.
+pub fn read(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is valid to write.
     unsafe { libc::clock_gettime(clock, &mut time) };

@@ -62,6 +62,22 @@ impl Ticket {
 /// Closes every region of a stream's last chunk, at `ticks`, for a thread that never woke again.
 /// The chunk starts at `start` and fills `length` bytes of `buffer`. Returns its new length.
 pub(super) fn close_chunk(buffer: &mut [u8], mut length: usize, start: u64, ticks: u64) -> usize {
+    let (last, open) = chunk_end(buffer, length, start);
+    let mut delta = ticks.saturating_sub(last);
+    for _ in 0..open {
+        length = append(buffer, length, std::mem::take(&mut delta), Event::Leave);
+    }
+    length
+}
+
+/// As `close_chunk`, but adds one event, now.
+pub(super) fn extend_chunk(buffer: &mut [u8], length: usize, start: u64, event: Event) -> usize {
+    let delta = super::clock::now().saturating_sub(chunk_end(buffer, length, start).0);
+    append(buffer, length, delta, event)
+}
+
+/// The time of the chunk's last event, and how many regions are open then.
+fn chunk_end(buffer: &[u8], length: usize, start: u64) -> (u64, u32) {
     let (mut input, mut last, mut open) = (buffer.get(..length).unwrap_or_default(), start, 0u32);
     while let Some(event) = Event::take(&mut input, &mut last, &AsStored) {
         match event {
@@ -71,15 +87,14 @@ pub(super) fn close_chunk(buffer: &mut [u8], mut length: usize, start: u64, tick
             _ => {}
         }
     }
-    let mut delta = ticks.saturating_sub(last);
-    for _ in 0..open {
-        let mut leave = weft_format::definition::Small::default();
-        Event::Leave.put(std::mem::take(&mut delta), &mut leave);
-        let leave = leave.get().unwrap_or_default();
-        if let Some(room) = buffer.get_mut(length..length + leave.len()) {
-            room.copy_from_slice(leave);
-            length += leave.len();
-        }
-    }
-    length
+    (last, open)
+}
+
+fn append(buffer: &mut [u8], length: usize, delta: u64, event: Event) -> usize {
+    let mut bytes = weft_format::definition::Small::default();
+    event.put(delta, &mut bytes);
+    let bytes = bytes.get().unwrap_or_default();
+    let Some(room) = buffer.get_mut(length..length + bytes.len()) else { return length };
+    room.copy_from_slice(bytes);
+    length + bytes.len()
 }

@@ -2,6 +2,7 @@
 //! Everything here is a slow path: call it under [`shielded`](super::shielded).
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use weft_format::definition::{Counter, Module, Note, Region, Setting};
 use weft_format::{
@@ -83,15 +84,23 @@ pub fn note(severity: Severity, text: &str) {
     });
 }
 
+/// Safe in a signal handler.
+pub fn next_module_id() -> u32 {
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
 /// The id of the module that holds an address, and the address as the module's file numbers it.
 pub fn site(address: usize) -> Option<(u32, u64)> {
     let module = modules::containing(address)?;
     let id = register(|registry| {
-        let (next, key) = (registry.modules.len() as u32, (module.path, module.build_id));
-        let id = *registry.modules.entry(key.clone()).or_insert(next);
-        if id == next {
-            registry.add(Module { id, path: (&key.0).into(), build_id: (&key.1).into() })?;
+        let key = (module.path, module.build_id);
+        if let Some(&id) = registry.modules.get(&key) {
+            return Ok(id);
         }
+        let id = next_module_id();
+        registry.add(Module { id, path: (&key.0).into(), build_id: (&key.1).into() })?;
+        registry.modules.insert(key, id);
         Ok(id)
     })?;
     Some((id, address.wrapping_sub(module.bias) as u64))

@@ -22,23 +22,29 @@ impl Module {
     }
 }
 
-struct Loaded<'a> {
-    name: &'a CStr,
-    bias: usize,
-    headers: &'a [libc::Elf64_Phdr],
+/// A module that stays loaded for as long as its headers are borrowed.
+pub struct Loaded<'a> {
+    pub bias: usize,
+    pub headers: &'a [libc::Elf64_Phdr],
 }
 
-impl Loaded<'_> {
-    fn segments(&self, kind: u32) -> impl Iterator<Item = (Range<usize>, usize)> {
+impl<'a> Loaded<'a> {
+    pub fn extent(&self) -> Option<Range<usize>> {
+        let ranges = self.segments(libc::PT_LOAD).map(|(range, _)| range);
+        ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+    }
+
+    /// The addresses and alignment of each.
+    pub fn segments(&self, kind: u32) -> impl Iterator<Item = (Range<usize>, usize)> {
         self.headers.iter().filter(move |header| header.p_type == kind).map(|header| {
             let start = self.bias.wrapping_add(header.p_vaddr as usize);
             (start..start + header.p_memsz as usize, header.p_align.max(4) as usize)
         })
     }
 
-    fn build_id(&self) -> Option<Vec<u8>> {
+    pub fn build_id(&self) -> Option<&'a [u8]> {
         self.segments(libc::PT_NOTE).find_map(|(range, align)| {
-            // SAFETY: note segments are loaded, and stay so while the loader's lock is held.
+            // SAFETY: note segments are loaded with their module.
             let mut notes =
                 unsafe { std::slice::from_raw_parts(range.start as *const u8, range.len()) };
             loop {
@@ -46,7 +52,7 @@ impl Loaded<'_> {
                 let (name_bytes, id_bytes) = (word(0)? as usize, word(4)? as usize);
                 let id_start = (12 + name_bytes).next_multiple_of(align);
                 if word(8)? == NT_GNU_BUILD_ID && notes.get(12..12 + name_bytes)? == b"GNU\0" {
-                    return Some(notes.get(id_start..id_start + id_bytes)?.to_vec());
+                    return notes.get(id_start..id_start + id_bytes);
                 }
                 notes = notes.get((id_start + id_bytes).next_multiple_of(align)..)?;
             }
@@ -54,8 +60,8 @@ impl Loaded<'_> {
     }
 }
 
-fn each_loaded(mut visit: impl FnMut(Loaded) -> ControlFlow<()>) {
-    type Visitor<'a> = &'a mut dyn FnMut(Loaded) -> ControlFlow<()>;
+fn each_loaded(mut visit: impl FnMut(&CStr, Loaded) -> ControlFlow<()>) {
+    type Visitor<'a> = &'a mut dyn FnMut(&CStr, Loaded) -> ControlFlow<()>;
     unsafe extern "C" fn call(
         info: *mut libc::dl_phdr_info,
         _: usize,
@@ -65,12 +71,8 @@ fn each_loaded(mut visit: impl FnMut(Loaded) -> ControlFlow<()>) {
         unsafe {
             let info = &*info;
             let headers = std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-            let loaded = Loaded {
-                name: CStr::from_ptr(info.dlpi_name),
-                bias: info.dlpi_addr as usize,
-                headers,
-            };
-            (*visit.cast::<Visitor>())(loaded).is_break().into()
+            let loaded = Loaded { bias: info.dlpi_addr as usize, headers };
+            (*visit.cast::<Visitor>())(CStr::from_ptr(info.dlpi_name), loaded).is_break().into()
         }
     }
     let mut visit: Visitor = &mut visit;
@@ -80,11 +82,12 @@ fn each_loaded(mut visit: impl FnMut(Loaded) -> ControlFlow<()>) {
 
 pub fn containing(address: usize) -> Option<Module> {
     let mut found = None;
-    each_loaded(|loaded| {
+    each_loaded(|name, loaded| {
         if !loaded.segments(libc::PT_LOAD).any(|(range, _)| range.contains(&address)) {
             return ControlFlow::Continue(());
         }
-        found = Some((loaded.name.to_owned(), loaded.build_id().unwrap_or_default(), loaded.bias));
+        found =
+            Some((name.to_owned(), loaded.build_id().unwrap_or_default().to_vec(), loaded.bias));
         ControlFlow::Break(())
     });
     let (name, build_id, bias) = found?;
@@ -95,10 +98,8 @@ pub fn containing(address: usize) -> Option<Module> {
 /// this does not wait for a library's constructor that runs on another thread.
 pub fn extent(address: usize) -> Option<Range<usize>> {
     let mut found = None;
-    each_loaded(|loaded| {
-        let ranges = loaded.segments(libc::PT_LOAD).map(|(range, _)| range);
-        let whole = ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-        found = whole.filter(|whole| whole.contains(&address));
+    each_loaded(|_, loaded| {
+        found = loaded.extent().filter(|whole| whole.contains(&address));
         if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     found
@@ -139,6 +140,17 @@ pub fn symbol_at(address: usize) -> Option<CString> {
     let name = describe(address)?.dli_sname;
     // SAFETY: a name from `dladdr` is a string in a module that is still loaded.
     (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_owned())
+}
+
+/// Whether the exported symbol at an address is a definition, and no stub that leads to one.
+pub fn is_defined_at(address: usize) -> bool {
+    const RTLD_DL_SYMENT: c_int = 1;
+    // SAFETY: all zeros is a valid `Dl_info`, and the symbol is null or in a loaded module.
+    unsafe {
+        let (mut info, mut symbol) = (std::mem::zeroed(), std::ptr::null_mut());
+        libc::dladdr1(address as *const c_void, &mut info, &mut symbol, RTLD_DL_SYMENT);
+        symbol.cast::<libc::Elf64_Sym>().as_ref().is_some_and(|symbol| symbol.st_shndx != 0)
+    }
 }
 
 fn describe(address: usize) -> Option<libc::Dl_info> {
@@ -193,16 +205,21 @@ fn forget_error(result: *mut c_void) -> Option<usize> {
     (!result.is_null()).then_some(result as usize)
 }
 
+/// The loader's names of the loaded libraries.
+pub fn libraries() -> Vec<CString> {
+    let mut libraries = Vec::new();
+    each_loaded(|name, _| {
+        libraries.extend((!name.is_empty()).then(|| name.to_owned()));
+        ControlFlow::Continue(())
+    });
+    libraries
+}
+
 /// The definition that the recorder's own hides, even in a library that was loaded privately, as
 /// Python's extensions are.
 pub fn hidden_definition(name: &CStr) -> Option<usize> {
     Scope::NEXT.symbol(name).or_else(|| {
-        let mut libraries = Vec::new();
-        each_loaded(|loaded| {
-            libraries.extend((!loaded.name.is_empty()).then(|| loaded.name.to_owned()));
-            ControlFlow::Continue(())
-        });
-        libraries.iter().find_map(|library| {
+        libraries().iter().find_map(|library| {
             let scope = Scope::of(library)?;
             let found = scope.symbol(name).filter(|&address| !is_own(address));
             if found.is_none() {

@@ -10,13 +10,14 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
 use weft_format::chunk::{Header, LAST, MAX_PAYLOAD};
 use weft_format::definition::Exit;
-use weft_format::{Definition, Severity, layout};
+use weft_format::{Definition, Event, Severity, layout};
 
 use super::deferred::{self, Ticket};
 use super::file::TraceFile;
 use super::lock::Lock;
 use super::slots::{Slot, Slots};
 use super::{clock, definitions, identity, shielded, stream, thread_life};
+use crate::sampling;
 
 pub struct Process {
     pub(super) pid: u32,
@@ -95,7 +96,10 @@ pub fn start() -> Option<&'static Process> {
 
 /// Tells the user at once, on the program's standard error.
 pub fn warn(text: &str) {
-    let line = format!("weft: {text}\n");
+    say(format!("weft: {text}\n").as_bytes());
+}
+
+fn say(line: &[u8]) {
     // SAFETY: the line is valid to read.
     unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
 }
@@ -146,6 +150,10 @@ impl Process {
         })))
     }
 
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
     pub fn is_closed(&self) -> bool {
         self.closed.load(Ordering::SeqCst)
     }
@@ -168,14 +176,24 @@ impl Process {
 
     fn append_small(&self, definition: Definition) {
         let framed = definition.to_array().unwrap_or_default();
-        let _ = self.definitions.append([framed.get().unwrap_or_default(), &[]]);
+        self.append_definition(framed.get().unwrap_or_default());
+    }
+
+    /// Appends a definition that has its frame. Safe in a signal handler.
+    pub fn append_definition(&self, framed: &[u8]) {
+        let _ = self.definitions.append([framed, &[]]);
     }
 
     /// Ends recording for good. The live file stays, with what could not be written.
     pub(super) fn fail(&self, error: &io::Error) {
         self.closed.store(true, Ordering::SeqCst);
         stream::stop_writing();
-        if !self.failed.swap(true, Ordering::SeqCst) {
+        if sampling::is_busy() {
+            // A signal handler cannot put the error into words.
+            if !self.failed.swap(true, Ordering::SeqCst) {
+                say(b"weft: Recording stopped early, as the trace could not be written.\n");
+            }
+        } else if !self.failed.swap(true, Ordering::SeqCst) {
             let text =
                 format!("Recording stopped early, as the trace could not be written: {error}.");
             warn(&format!("{text} The program runs on."));
@@ -212,6 +230,10 @@ impl Process {
                 if let Some(ticks) = Ticket(slot.ticket.load(Ordering::Relaxed)).time() {
                     length = deferred::close_chunk(&mut *copy, length, header.start, ticks);
                 }
+                if let Some(ns) = slot.cpu_ns() {
+                    let event = Event::CpuTime { ns };
+                    length = deferred::extend_chunk(&mut *copy, length, header.start, event);
+                }
                 let events = &copy[..length];
                 let header = Header { flags: header.flags | LAST, end: clock::now(), ..header };
                 return self.events.append([&header.sealed(events).to_bytes(), events]);
@@ -234,6 +256,7 @@ extern "C" fn on_load() {
         if trace_directory().is_some() {
             install_handlers();
         }
+        sampling::on_load(std::env::var_os(layout::TRACE_VARIABLE).is_some());
     });
 }
 
@@ -258,6 +281,9 @@ pub fn install_handlers() {
 
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     shielded(|| {
+        thread_life::read_counters_once_more();
+        sampling::at_exit();
+        crate::devices::note_unseen();
         thread_life::report_interrupted_events();
         current().map(|process| process.finish(status))
     });
@@ -315,4 +341,5 @@ extern "C" fn in_child() {
             *tried = false;
         }
     }
+    sampling::after_fork();
 }

@@ -1,7 +1,9 @@
 //! The live file: one mapped slot for each stream's unfinished chunk. The page cache keeps it
 //! through SIGKILL, and a reader can look at it while the program runs.
 
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{
+    AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering,
+};
 use std::{io, ptr};
 
 use weft_format::Severity;
@@ -28,6 +30,8 @@ pub struct Slot {
     pub ticket: AtomicU64,
     /// Takes the place of the header's length while the stream records nothing.
     pub gap_length: AtomicU32,
+    /// The clock of the thread whose processor time is to end the stream, or 0.
+    pub cpu_clock: AtomicI32,
     older: *const Slot,
 }
 
@@ -62,6 +66,7 @@ impl Slots {
             taken: true.into(),
             ticket: 0.into(),
             gap_length: 0.into(),
+            cpu_clock: 0.into(),
             older: ptr::null(),
         }));
         let _ = self.newest.fetch_update(Ordering::SeqCst, Ordering::Acquire, |older| {
@@ -127,7 +132,13 @@ impl Slot {
     pub fn give_back(&self) {
         self.clear();
         self.ticket.store(0, Ordering::Relaxed);
+        self.cpu_clock.store(0, Ordering::Relaxed);
         self.taken.store(false, Ordering::Release);
+    }
+
+    pub fn cpu_ns(&self) -> Option<u64> {
+        let clock = Some(self.cpu_clock.load(Ordering::Relaxed)).filter(|&clock| clock != 0)?;
+        Some(super::clock::read(clock)).filter(|&ns| ns > 0)
     }
 
     /// The header of the chunk that the slot holds now.

@@ -17,7 +17,9 @@ pub const EVENTS_PER_CHECK: usize = 12;
 
 /// No event starts past this.
 const LAST_START: u32 = (MAX_PAYLOAD - MAX_EVENT_BYTES) as u32;
-const FULL: u32 = LAST_START - (EVENTS_PER_CHECK * MAX_EVENT_BYTES) as u32;
+/// Each of those events may come with the readings of counters, which are at most this long.
+const READINGS_BYTES: usize = 16 * weft_counters::MAX_RECORDED;
+const FULL: u32 = LAST_START - (EVENTS_PER_CHECK * (MAX_EVENT_BYTES + READINGS_BYTES)) as u32;
 
 /// A stream this long takes the slow path. It is 0 while recording is paused or stopped, so one
 /// comparison on the event path covers all three.
@@ -67,6 +69,15 @@ pub struct Room(u32);
 impl Stream {
     /// Starts a stream for the calling thread, inside the regions `open`. A slow path.
     pub fn open(kind: StreamKind, open: impl Iterator<Item = RegionId>) -> Option<Self> {
+        Self::open_at(kind, clock::now(), open)
+    }
+
+    /// As `open`, for a stream that began at `start`. A main thread's begins with its process.
+    pub fn open_at(
+        kind: StreamKind,
+        start: u64,
+        open: impl Iterator<Item = RegionId>,
+    ) -> Option<Self> {
         let process = process::start().filter(|process| !process.is_closed())?;
         let slot = process.slots.take().inspect_err(|error| process.fail(error)).ok()?;
         let id = process.next_stream.fetch_add(1, Ordering::Relaxed);
@@ -75,7 +86,7 @@ impl Stream {
         let mut stream = Self {
             events: slot.events(),
             length: &slot.gap_length,
-            last: if tid == process.pid { process.start } else { clock::now() },
+            last: if tid == process.pid { process.start } else { start.max(process.start) },
             generation: 0,
             in_gap: false,
             is_off: false,
@@ -179,9 +190,17 @@ impl Stream {
         &self.slot.ticket
     }
 
+    /// Has the process's exit add the calling thread's processor time, if the stream is still open.
+    pub fn end_with_cpu_time(&self) {
+        let mut clock = 0;
+        // SAFETY: `clock` is valid to write.
+        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
+        self.slot.cpu_clock.store(clock, Ordering::Relaxed);
+    }
+
     /// The time of the last timed event.
     #[inline(always)]
-    pub(super) fn last(&self) -> u64 {
+    pub fn last(&self) -> u64 {
         self.last
     }
 
@@ -236,6 +255,7 @@ impl Stream {
     /// Writes out the chunk now, full or not.
     pub fn flush(&mut self, open: impl Iterator<Item = RegionId>) {
         let began = clock::now();
+        crate::sampling::note_cpu_time();
         if !self.in_gap && self.write_chunk(0) {
             self.begin_chunk(0, open);
             let now = clock::now();

@@ -9,6 +9,7 @@ use super::deferred::Ticket;
 use super::fold::{Polls, Tallies};
 use super::stream::Stream;
 use super::{clock, definitions, shielded, thread_life};
+use crate::counters::Meter;
 
 /// Marks the regions on the stack that a runtime opened: the program cannot close those.
 pub(super) const RUNTIME: u32 = 1 << 31;
@@ -22,6 +23,7 @@ pub struct Thread {
     pub(super) quick_depth: usize,
     /// The same for the program's own regions, and 0 too if a filter has a say in them.
     pub(super) quick_user_depth: usize,
+    meter: Option<Box<Meter>>,
     polls: Polls,
     tallies: Tallies,
     /// What each source keeps per thread.
@@ -60,6 +62,7 @@ impl Thread {
             (&raw mut (*fields).stream).write(stream);
             (*fields).quick_depth = if clock::uses_counter() { MAX_DEPTH } else { 0 };
             (*fields).quick_user_depth = if is_filtered { 0 } else { (*fields).quick_depth };
+            (&raw mut (*fields).meter).write(None);
             (&raw mut (*fields).polls).write(Polls::default());
             (&raw mut (*fields).tallies).write(Tallies::default());
             (&raw mut (*fields).sources).write(Default::default());
@@ -75,6 +78,27 @@ impl Thread {
         (self.polls, self.tallies, self.sources) = Default::default();
         self.sources.user = calls;
         Some(())
+    }
+
+    /// With counters, every enter and leave takes the path that reads them.
+    pub(super) fn set_meter(&mut self, meter: Option<Box<Meter>>) {
+        self.meter = meter;
+        if self.meter.is_some() {
+            (self.quick_depth, self.quick_user_depth) = (0, 0);
+        }
+    }
+
+    /// Charges the counters to the innermost region, which is about to change.
+    #[inline(always)]
+    pub(super) fn read_counters(&mut self) {
+        #[cold]
+        #[inline(never)]
+        extern "C" fn read(meter: &mut Meter, stream: &mut Stream) {
+            shielded(|| meter.write(stream));
+        }
+        if let Some(meter) = &mut self.meter {
+            read(meter, &mut self.stream);
+        }
     }
 
     /// Makes room for another `EVENTS_PER_CHECK` events. Loops call this each time round.
@@ -127,6 +151,7 @@ impl Thread {
 
     #[inline(always)]
     fn push(&mut self, ticks: u64, entry: u32, event: Event) {
+        self.read_counters();
         match self.stack.get_mut(self.depth) {
             Some(top) => {
                 *top = entry;
@@ -145,6 +170,7 @@ impl Thread {
 
     #[inline(always)]
     pub fn leave_at(&mut self, ticks: u64) {
+        self.read_counters();
         let top = self.depth.wrapping_sub(1);
         if self.stack.get(top).is_some_and(|entry| entry & RUNTIME != 0) {
             self.depth = top;
@@ -201,6 +227,7 @@ impl Thread {
 
     /// Closes one of the program's own regions, and survives its being the wrong one.
     pub fn leave_user(&mut self, region: RegionId) {
+        self.read_counters();
         let Some(open) = self.stack.get(..self.depth) else {
             self.depth -= 1;
             return;

@@ -44,6 +44,8 @@ pub extern "C" fn attach() -> Option<NonZeroUsize> {
             Some(Box::into_raw(Thread::new(stream)) as usize)
         }
     })??;
+    // SAFETY: the writer is this thread's, and both words still keep signal handlers from it.
+    shielded(|| unsafe { (*(writer as *mut Thread)).set_meter(crate::sampling::on_first_event()) });
     words.store::<OWNER_WORD>(writer);
     NonZeroUsize::new(writer)
 }
@@ -60,6 +62,13 @@ pub fn detach_after_fork() {
 /// An event is being dropped, because it came in the middle of another.
 pub fn note_interruption() {
     INTERRUPTED.store(true, Ordering::Relaxed);
+}
+
+/// For the thread that exits the process, if it has a writer.
+pub fn read_counters_once_more() {
+    if ThreadWords::get().load::<READY_WORD>() != 0 {
+        super::thread::with(Thread::read_counters);
+    }
 }
 
 pub fn report_interrupted_events() {
@@ -96,6 +105,7 @@ extern "C" fn at_thread_exit(round: *mut c_void) {
         // SAFETY: this is the box from `attach`, and nothing points to it any more.
         let mut thread = unsafe { Box::from_raw(owner as *mut Thread) };
         thread.leave_deferred(Some(super::clock::now()));
+        thread.read_counters();
         shielded(|| {
             report_interrupted_events();
             thread.stream.close();

@@ -58,6 +58,7 @@ pub fn translate_flags<const N: usize>(flags: u32, pairs: [(u32, u32); N]) -> u3
 pub fn create(thread: &mut Thread, region: RegionId, flags: u32, count: u64) -> Task {
     let first = thread.sources.openmp.task_ids.take(count, &UNUSED_IDS);
     thread.put(Event::TaskCreate { task: first, region, flags });
+    crate::sampling::spawning(thread, region);
     for task in (first..).take(count as usize).skip(1) {
         thread.reserve();
         thread.put(Event::TaskCreate { task, region, flags });

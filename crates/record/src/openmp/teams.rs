@@ -62,6 +62,7 @@ pub fn fork(
     frames::open(thread, clock::now(), region, Kind::Parallel { owned }, site);
     thread.put(Event::Fork { team });
     thread.put(Event::TeamRequest { threads, by_program });
+    crate::sampling::spawning(thread, RegionId(task as u32));
     Team(team << REGION_BITS | task)
 }
 

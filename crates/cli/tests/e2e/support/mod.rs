@@ -154,3 +154,9 @@ pub fn sum(report: &Value, table: &str, field: &str, filter: impl Fn(&Value) -> 
 pub fn calls(report: &Value, name: &str) -> u64 {
     sum(report, "regions", "calls", |row| row["name"] == name) as u64
 }
+
+/// Says that a test cannot run here, past the harness's capture of its output.
+pub fn skip(why: impl std::fmt::Display) {
+    use std::io::Write;
+    writeln!(std::io::stderr(), "SKIPPED: {why}").unwrap();
+}

@@ -1,0 +1,196 @@
+//! Hardware and kernel counters by place, and the rates that follow from them.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use weft_format::CounterId;
+
+use super::{CounterRow, Name, greatest_first};
+use crate::Number;
+use crate::names::Names;
+use crate::place::Class;
+use crate::samples::Tallies;
+use crate::scan::Counted;
+use crate::survey::Survey;
+use crate::words::seconds;
+
+/// What was counted in one place itself, over the whole run.
+#[derive(Clone, Debug, Serialize)]
+pub struct PlaceCountsRow {
+    pub rank: u32,
+    pub region: Name,
+    pub site: Option<Name>,
+    /// Whether it is the program's own work, and not MPI's or a runtime's.
+    pub useful: bool,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub rates: BTreeMap<String, f64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Counts {
+    pub seconds: f64,
+    /// By the counter's name.
+    pub counts: BTreeMap<Name, i64>,
+    /// Whether any was scaled up from part of the time.
+    pub estimated: bool,
+    #[serde(skip)]
+    units: BTreeMap<Name, Name>,
+}
+
+impl Counts {
+    pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut sum = Self::default();
+        for part in parts {
+            sum.seconds += part.seconds;
+            sum.estimated |= part.estimated;
+            sum.units.extend(part.units.clone());
+            part.counts.iter().for_each(|(name, &amount)| sum.add(name.clone(), amount));
+        }
+        sum
+    }
+
+    fn add(&mut self, name: Name, amount: i64) {
+        let sum = self.counts.entry(name).or_default();
+        *sum = sum.saturating_add(amount);
+    }
+
+    fn absorb(&mut self, survey: &Survey, counter: u32, counted: Counted) {
+        let counter = survey.context.trace.counter(CounterId(counter));
+        self.add(counter.name.as_str().into(), counted.amount);
+        self.units.insert(counter.name.as_str().into(), counter.unit.as_str().into());
+        self.estimated |= counted.estimated;
+    }
+
+    pub fn unit(&self, counter: &str) -> Option<&str> {
+        self.units.get(counter).map(|unit| &**unit)
+    }
+
+    /// The count of a counter in this unit, if it is above zero.
+    pub fn in_unit(&self, unit: &str) -> Option<f64> {
+        let (name, _) = self.units.iter().find(|(_, own)| ***own == *unit)?;
+        Some(self.counts[name] as f64).filter(|&count| count > 0.0)
+    }
+
+    pub fn ipc(&self) -> Option<f64> {
+        Some(self.in_unit("instructions")? / self.in_unit("cycles")?)
+    }
+
+    /// Over the CPU time if that was counted, and else over all the time.
+    pub fn ghz(&self) -> Option<f64> {
+        Some(self.in_unit("cycles")? / self.cpu_ns()?)
+    }
+
+    fn cpu_ns(&self) -> Option<f64> {
+        self.in_unit("ns").or(Some(self.seconds * 1e9).filter(|&ns| ns > 0.0))
+    }
+
+    /// `ipc`, `ghz`, and for each counter that has one `NAME miss ratio`, `NAME per 1000
+    /// instructions` or `NAME per ns`.
+    pub fn rates(&self) -> BTreeMap<String, f64> {
+        let mut rates = vec![("ipc".to_owned(), self.ipc()), ("ghz".to_owned(), self.ghz())];
+        for (name, unit) in &self.units {
+            let per = |whole: Option<f64>| Some(self.counts[name] as f64 / whole?);
+            if let Some(what) = unit.strip_suffix(" misses") {
+                let all =
+                    if what == "branch" { "branches".into() } else { format!("{what} accesses") };
+                rates.push((format!("{name} miss ratio"), per(self.in_unit(&all))));
+                let thousands = self.in_unit("instructions").map(|count| count / 1000.0);
+                rates.push((format!("{name} per 1000 instructions"), per(thousands)));
+            } else if **unit == *"flops" {
+                rates.push((format!("{name} per ns"), per(self.cpu_ns())));
+            }
+        }
+        rates.into_iter().filter_map(|(name, rate)| Some((name, rate?))).collect()
+    }
+}
+
+/// The time and counts of each of a thread's spots. Empty if it has no counters.
+pub(crate) fn by_spot(survey: &Survey, thread: usize) -> Vec<Counts> {
+    let timeline = &survey.scans[thread].timeline;
+    if timeline.counted.is_empty() {
+        return Vec::new();
+    }
+    let mut spots = vec![Counts::default(); timeline.spots.len()];
+    let mut scope = survey.scopes[survey.context.threads[thread].process].cursor(&(0..u64::MAX));
+    let mut begin = 0;
+    for slice in timeline.slices.iter() {
+        spots[slice.what as usize].seconds += seconds(scope.overlap(begin, slice.end));
+        begin = slice.end;
+    }
+    for (&(spot, counter), &counted) in &timeline.counted {
+        spots[spot as usize].absorb(survey, counter, counted);
+    }
+    spots
+}
+
+pub(super) fn places(survey: &Survey, names: &Names, tallies: &Tallies) -> Vec<PlaceCountsRow> {
+    let mut rows = Vec::new();
+    for process in survey.chosen() {
+        let mut places: BTreeMap<_, Vec<Counts>> = BTreeMap::new();
+        for thread in survey.context.crews[process].threads.clone() {
+            let spots = survey.scans[thread].timeline.spots.iter().zip(by_spot(survey, thread));
+            for (spot, counts) in spots.filter(|(spot, _)| spot.class != Class::Unrecorded) {
+                let label = names.label(spot.place);
+                places
+                    .entry((label.region, label.site, spot.class == Class::Work))
+                    .or_default()
+                    .push(counts);
+            }
+        }
+        for (&counter, &counted) in &tallies.processes[process].counted {
+            let mut counts = Counts::default();
+            counts.absorb(survey, counter, counted);
+            places.entry(("(threads without events)".into(), None, true)).or_default().push(counts);
+        }
+        // A counter that the process has, and that is missing from a place, added nothing there.
+        let mut zeros =
+            Counts { seconds: 0.0, estimated: false, ..Counts::sum(places.values().flatten()) };
+        zeros.counts.values_mut().for_each(|count| *count = 0);
+        for ((region, site, useful), parts) in places {
+            let (rank, counts) = (survey.rank(process), Counts::sum(parts.iter().chain([&zeros])));
+            if counts.seconds > 0.0 || counts.counts.values().any(|&count| count != 0) {
+                rows.push(PlaceCountsRow {
+                    rank,
+                    region,
+                    site,
+                    useful,
+                    rates: counts.rates(),
+                    counts,
+                });
+            }
+        }
+    }
+    greatest_first(rows, |row| row.counts.seconds)
+}
+
+/// Each as a series that rises from zero to its sum over the rank's threads.
+pub(super) fn totals(survey: &Survey, tallies: &Tallies) -> Vec<CounterRow> {
+    let mut all: BTreeMap<_, Counted> = BTreeMap::new();
+    for process in survey.chosen() {
+        let scans = &survey.scans[survey.context.crews[process].threads.clone()];
+        let placed = scans.iter().flat_map(|scan| &scan.timeline.counted).map(|(at, c)| (&at.1, c));
+        for (&counter, &counted) in placed.chain(&tallies.processes[process].counted) {
+            all.entry((counter, survey.rank(process))).or_default().absorb(counted);
+        }
+    }
+    let row = |((counter, rank), counted): (_, Counted)| {
+        let weft_read::Counter { name, group, unit, .. } =
+            survey.context.trace.counter(CounterId(counter)).clone();
+        let (min, total) = (Number::Signed(0), Number::Signed(counted.amount));
+        let (samples, estimated) = (counted.readings, counted.estimated);
+        CounterRow {
+            rank,
+            name,
+            group,
+            unit,
+            samples,
+            min,
+            max: total,
+            last: total,
+            estimated,
+            is_total: true,
+        }
+    };
+    all.into_iter().map(row).collect()
+}

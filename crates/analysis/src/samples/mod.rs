@@ -1,0 +1,139 @@
+//! Reads each process's samples, now that the scan has said where each thread was at the time.
+
+mod naming;
+mod off_cpu;
+mod paths;
+pub(crate) mod symbols;
+mod tally;
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::iter::Peekable;
+
+use weft_format::CounterId;
+use weft_read::{Observation, Samples, Stream};
+
+pub(crate) use self::naming::Sampled;
+use self::off_cpu::{Account, Reading};
+use self::paths::{Path, Paths};
+use self::symbols::Symbols;
+pub(crate) use self::tally::{Tallies, Tally};
+use crate::place::{Class, Slice};
+use crate::scan::observed::Whereabouts;
+use crate::scan::timeline::ROOT;
+use crate::scope::ScopeCursor;
+use crate::survey::Survey;
+
+/// A sample within the report's limits.
+struct Hit<'a> {
+    path: &'a Path,
+    /// The thread and its spot, if it has events.
+    at: Option<(usize, u32)>,
+    /// `None` if the amount is nanoseconds of CPU time.
+    counter: Option<CounterId>,
+    amount: u64,
+    in_window: bool,
+}
+
+/// What one stream leaves beside its hits.
+#[derive(Default)]
+struct Remains {
+    thread: Option<usize>,
+    account: Account,
+    /// Within the limits.
+    cpu_ns: f64,
+    counted: Vec<(CounterId, i64, bool)>,
+}
+
+struct Reader<'a> {
+    samples: Samples<'a>,
+    next: Option<(u64, Observation)>,
+    whereabouts: Box<dyn Iterator<Item = Whereabouts> + 'a>,
+    roots: Peekable<Box<dyn Iterator<Item = Slice> + 'a>>,
+    /// The limits with and without the window, for moments and for intervals.
+    scopes: [ScopeCursor<'a>; 4],
+    remains: Remains,
+}
+
+impl<'a> Reader<'a> {
+    fn new(survey: &'a Survey, process: usize, thread: Option<usize>, stream: &'a Stream) -> Self {
+        let (trace, scope) = (survey.context.trace, &survey.scopes[process]);
+        let mut samples = trace.samples(&trace.processes[process], stream);
+        let scans = || thread.map(|thread| &survey.scans[thread]).into_iter();
+        let roots: Box<dyn Iterator<Item = _>> =
+            Box::new(scans().flat_map(|s| s.timeline.roots.iter()));
+        let whole = 0..u64::MAX;
+        Self {
+            next: samples.next(),
+            samples,
+            whereabouts: Box::new(scans().flat_map(|scan| scan.whereabouts.iter())),
+            roots: roots.peekable(),
+            scopes: [&survey.window, &whole, &survey.window, &whole].map(|span| scope.cursor(span)),
+            remains: Remains { thread, ..Remains::default() },
+        }
+    }
+
+    fn take(&mut self, survey: &Survey, paths: &mut Paths, visit: &mut impl FnMut(Hit)) {
+        let Some((time, observation)) = self.next else { return };
+        let mut found = self.whereabouts.next();
+        if let Some(found) = found.as_mut().filter(|found| found.spot == ROOT) {
+            while self.roots.next_if(|root| root.end <= time).is_some() {}
+            found.spot = self.roots.peek().map_or(ROOT, |root| root.what);
+        }
+        let at = self.remains.thread.zip(found.map(|found| found.spot));
+        let spot = at.map(|(t, spot)| (t, survey.scans[t].timeline.spots[spot as usize]));
+        let [window, whole, window_spans, whole_spans] = &mut self.scopes;
+        let (remains, stack) = (&mut self.remains, self.samples.stack());
+        let mut hit = |counter, amount| {
+            if whole.at(time).0 {
+                let in_window = window.at(time).0;
+                visit(Hit { path: paths.build(stack, spot), at, counter, amount, in_window });
+            }
+        };
+        match observation {
+            Observation::Sample { cpu_ns } => {
+                let is_work = spot.is_some_and(|(_, spot)| spot.class == Class::Work);
+                remains.account.note_sample(at.filter(|_| is_work).map(|at| at.1));
+                hit(None, cpu_ns);
+            }
+            Observation::Overflow { counter, amount } => hit(Some(counter), amount),
+            Observation::Spawn { region } => paths.note_spawn(stack, spot, region.0),
+            Observation::CpuTime { ns } => {
+                let reading = Reading { time, cpu_ns: ns, work_ns: found.map_or(0, |f| f.work_ns) };
+                remains.cpu_ns += remains.account.note(reading, window_spans, whole_spans);
+            }
+            Observation::QueueTime { ns } => remains.account.note_queue(ns),
+            Observation::Counted { counter, amount, estimated } => {
+                remains.counted.push((counter, amount, estimated));
+            }
+            Observation::Gap => remains.account.note_gap(),
+        }
+        self.next = self.samples.next();
+    }
+}
+
+/// Visits a process's hits in order of time, so that each comes after the spawn that led to it.
+fn read_process(
+    survey: &Survey,
+    symbols: &Symbols,
+    process: usize,
+    mut visit: impl FnMut(Hit),
+) -> Vec<Remains> {
+    let (context, mut paths) = (&survey.context, Paths::new(survey, symbols));
+    let (own, first) = (&context.trace.processes[process], context.crews[process].threads.start);
+    let streams = (own.threads().len()..).zip(own.sample_streams());
+    let reader = |(at, (number, stream)): (usize, (Option<usize>, _))| {
+        let thread = number.map(|number| first + number);
+        let thread = thread.filter(|&thread| context.threads[thread].samples == Some(at));
+        Reader::new(survey, process, thread, stream)
+    };
+    let mut readers: Vec<_> = streams.map(reader).collect();
+    let turn = |at: usize, reader: &Reader| reader.next.map(|(time, _)| Reverse((time, at)));
+    let mut order: BinaryHeap<_> =
+        readers.iter().enumerate().filter_map(|(at, r)| turn(at, r)).collect();
+    while let Some(Reverse((_, at))) = order.pop() {
+        readers[at].take(survey, &mut paths, &mut visit);
+        order.extend(turn(at, &readers[at]));
+    }
+    readers.into_iter().map(|reader| reader.remains).collect()
+}

@@ -1,0 +1,137 @@
+//! Names the code between two calls after the function that its samples were in.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use super::symbols::Function;
+use super::tally::{Presence, Stretch, Tallies};
+use crate::names::{Label, Names, unqualified, with_site};
+use crate::place::{NOWHERE, Place};
+
+/// Fewer samples than this name nothing.
+const FEWEST_SAMPLES: f64 = 4.0;
+
+/// A function must have this share of the time, or of the excess, to give its name.
+const LEAST_SHARE: f64 = 0.5;
+
+/// Labels that are those of `Names`, except where the samples know better.
+pub(crate) struct Sampled<'a> {
+    names: &'a Names<'a>,
+    tallies: &'a Tallies,
+    /// Each process's stretches in a place, and in a family of places.
+    stretches: BTreeMap<Place, Vec<(usize, &'a Stretch)>>,
+    /// By place, and whether it is as a cause.
+    labels: RefCell<BTreeMap<(Place, bool), Option<Label>>>,
+}
+
+/// The time in all, and in each function.
+#[derive(Default)]
+struct Sum {
+    ns: f64,
+    samples: f64,
+    functions: BTreeMap<Function, Presence>,
+}
+
+impl Sum {
+    fn of<'a>(stretches: impl Iterator<Item = &'a (usize, &'a Stretch)>) -> Self {
+        let mut sum = Self::default();
+        for (_, stretch) in stretches {
+            sum.ns += stretch.ns as f64;
+            sum.samples += stretch.samples as f64;
+            for (&function, own) in &stretch.functions {
+                let known = sum.functions.entry(function).or_default();
+                let deeper = if own.depth > known.depth { own } else { &*known };
+                *known = Presence { ns: known.ns + own.ns, ..deeper.clone() };
+            }
+        }
+        sum
+    }
+
+    /// The innermost function that has most of the time.
+    fn hottest(&self) -> Option<(Function, &Presence)> {
+        let most = self.functions.iter().filter(|(_, own)| own.ns as f64 > LEAST_SHARE * self.ns);
+        let (&function, presence) = most.max_by_key(|(_, own)| own.depth)?;
+        (self.samples >= FEWEST_SAMPLES).then_some((function, presence))
+    }
+
+    /// The innermost function that holds most of what this has above the mean, and little else.
+    fn excessive(&self, all: &Self, processes: f64) -> Option<(Function, &Presence)> {
+        let whole = self.ns - all.ns / processes;
+        let excess = |(&function, own): (&Function, &Presence)| {
+            own.ns as f64 - all.functions[&function].ns as f64 / processes
+        };
+        let most = || self.functions.iter().filter(|&own| excess(own) > LEAST_SHARE * whole);
+        let purity = |own: (&Function, &Presence)| excess(own) / own.1.ns as f64;
+        let purest = most().map(purity).fold(0.0, f64::max);
+        let found =
+            most().filter(|&own| purity(own) >= 0.8 * purest).max_by_key(|own| own.1.depth)?;
+        let is_clear =
+            whole > 0.05 * self.ns && whole / self.ns * self.samples >= FEWEST_SAMPLES / 2.0;
+        is_clear.then_some((*found.0, found.1))
+    }
+}
+
+impl<'a> Sampled<'a> {
+    pub fn new(names: &'a Names, tallies: &'a Tallies) -> Self {
+        let mut stretches: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (process, tally) in tallies.processes.iter().enumerate() {
+            for (&place, stretch) in &tally.stretches {
+                stretches.entry(place).or_default().push((process, stretch));
+                if place.family() != place {
+                    stretches.entry(place.family()).or_default().push((process, stretch));
+                }
+            }
+        }
+        Self { names, tallies, stretches, labels: RefCell::default() }
+    }
+
+    /// After the function in which the place spends most of its time.
+    pub fn by_time(&self, place: Place) -> Option<Label> {
+        self.remember(place, false, |stretches| {
+            self.label(place, Sum::of(stretches.iter()).hottest()?)
+        })
+    }
+
+    /// After the function in which the busiest rank spends more time than the others.
+    pub fn as_cause(&self, place: Place) -> Option<Label> {
+        let family = place.family();
+        let uneven = self.remember(family, true, |stretches| {
+            let by_process = stretches.chunk_by(|a, b| a.0 == b.0);
+            let busiest =
+                by_process.max_by_key(|own| own.iter().map(|own| own.1.ns).sum::<u64>())?;
+            let (own, all) = (Sum::of(busiest.iter()), Sum::of(stretches.iter()));
+            self.label(family, own.excessive(&all, self.tallies.processes.len() as f64)?)
+        });
+        uneven.or_else(|| self.by_time(family))
+    }
+
+    fn remember(
+        &self,
+        place: Place,
+        as_cause: bool,
+        find: impl FnOnce(&[(usize, &Stretch)]) -> Option<Label>,
+    ) -> Option<Label> {
+        let stretches = self.stretches.get(&place)?;
+        self.labels.borrow_mut().entry((place, as_cause)).or_insert_with(|| find(stretches)).clone()
+    }
+
+    fn label(&self, place: Place, (function, presence): (Function, &Presence)) -> Option<Label> {
+        let symbols = &self.tallies.symbols;
+        // The outermost function, and a module without symbols, say less than the two calls do.
+        let caller = symbols.name(presence.caller?);
+        let region = Some(symbols.name(function)).filter(|name| !name.starts_with('('))?;
+        let site = self.tallies.hottest_lines.get(&function).map(|(_, line)| line.clone());
+        let mut facts = Vec::from_iter(site.as_deref().map(str::to_owned));
+        if presence.depth > 2 && !caller.starts_with('(') {
+            facts.push(format!("called by {}", unqualified(&caller)));
+        } else if let Place::Between(_, to) = place
+            && to != NOWHERE
+            && site.is_none()
+        {
+            facts.push(format!("before {}", self.names.region(to).0));
+        }
+        let facts = Some(facts.join(", ")).filter(|facts| !facts.is_empty());
+        let phrase = with_site(unqualified(&region), facts.as_deref()).into();
+        Some(Label { region, site, phrase })
+    }
+}

@@ -1,0 +1,139 @@
+//! Turns stacks into the call paths that a user would draw: a worker's goes on from the call that
+//! forked it, a runtime's frames are hidden, and all inside an MPI call is that call.
+
+use rustc_hash::FxHashMap;
+use weft_format::{RegionId, RegionKind, Role};
+use weft_read::Site;
+
+use super::symbols::{Function, IDLE, Owner, RECORDER, RUNTIME, Symbol, Symbols, UNKNOWN};
+use crate::names::Name;
+use crate::place::{Class, Spot};
+use crate::scan::tree::{self, Node};
+use crate::survey::Survey;
+
+/// Tasks that spawn each other without end get no longer paths than this.
+const LONGEST_PREFIX: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Path {
+    /// Outermost first.
+    pub functions: Vec<Function>,
+    /// How many of them lead up to the innermost one of the program's own.
+    pub own: usize,
+    /// The line in the innermost function, and in the innermost of the program's own.
+    pub line: Option<Name>,
+    pub own_line: Option<Name>,
+}
+
+/// For the stacks of one process, in order of time.
+pub(super) struct Paths<'a> {
+    survey: &'a Survey<'a>,
+    symbols: &'a Symbols,
+    /// The path on which tasks of each region were last started.
+    spawns: FxHashMap<u32, Vec<Function>>,
+    frames: Vec<&'a Symbol>,
+    path: Path,
+}
+
+fn is_hidden(frame: &Symbol) -> bool {
+    matches!(frame.owner, Owner::OpenMp | Owner::Recorder)
+}
+
+impl<'a> Paths<'a> {
+    pub fn new(survey: &'a Survey, symbols: &'a Symbols) -> Self {
+        let (spawns, frames, path) = Default::default();
+        Self { survey, symbols, spawns, frames, path }
+    }
+
+    /// `at` is the thread and its spot, if it has events.
+    pub fn note_spawn(&mut self, stack: &[Option<Site>], at: Option<(usize, Spot)>, region: u32) {
+        // A task that spawns its like keeps the path of the first.
+        if self.running_task(at) != Some(region) || !self.spawns.contains_key(&region) {
+            let path = self.build(stack, at);
+            let functions = path.functions[..path.own.min(LONGEST_PREFIX)].to_vec();
+            self.spawns.insert(region, functions);
+        }
+    }
+
+    pub fn build(&mut self, stack: &[Option<Site>], at: Option<(usize, Spot)>) -> &Path {
+        self.frames.clear();
+        self.frames.extend(stack.iter().map(|&site| self.symbols.get(site)));
+        let call = self.cut_off_library(at.map(|at| at.1));
+        let prefix = self.running_task(at).and_then(|region| self.spawns.get(&region));
+        let (frames, path) = (&self.frames[..], &mut self.path);
+        let entry = |pair: &[&Symbol]| is_hidden(pair[0]) && pair[1].owner == Owner::Program;
+        let is_start = |frame: &&&Symbol| {
+            frame.functions.is_empty()
+                || (frame.owner != Owner::Program && frame.functions != [UNKNOWN])
+        };
+        // In a stripped program even `_start` has no name.
+        let unnamed = usize::from(frames.get(1).is_some_and(|frame| frame.owner == Owner::System));
+        let started = unnamed + frames[unnamed..].iter().take_while(is_start).count();
+        let (prefix, first) = match (prefix, frames.windows(2).rposition(entry)) {
+            (Some(prefix), Some(entry)) => (&prefix[..], entry + 1),
+            (Some(prefix), None) if started == frames.len() => (&prefix[..], started),
+            _ if call.is_some() => (&[][..], started),
+            _ => (&[][..], started.min(frames.len().saturating_sub(1))),
+        };
+
+        path.functions.clear();
+        path.functions.extend(prefix);
+        (path.own, path.line, path.own_line) = (prefix.len(), None, None);
+        let mut was_hidden = first > 0;
+        for frame in &frames[first..] {
+            if !is_hidden(frame) {
+                // GCC names an outlined body after the function that it came from.
+                let repeats = was_hidden && frame.functions.first() == path.functions.last();
+                path.functions.extend(frame.functions.iter().skip(repeats.into()));
+                path.line.clone_from(&frame.line);
+            }
+            if frame.owner == Owner::Program {
+                (path.own, path.own_line) = (path.functions.len(), frame.line.clone());
+            }
+            was_hidden = is_hidden(frame);
+        }
+        if call.is_some() || path.functions.is_empty() {
+            path.functions.push(call.unwrap_or(UNKNOWN));
+            path.line = None;
+        }
+        path
+    }
+
+    /// Drops the frames inside a call of MPI, of the OpenMP runtime or of the recorder, and returns
+    /// what stands for them.
+    fn cut_off_library(&mut self, spot: Option<Spot>) -> Option<Function> {
+        let region = spot.and_then(|spot| spot.place.region());
+        let class = spot.map(|spot| spot.class);
+        let frames = &mut self.frames;
+        let in_mpi = frames.iter().position(|frame| frame.owner == Owner::Mpi);
+        if let Some(outermost) = in_mpi.filter(|_| class == Some(Class::Mpi)) {
+            frames.truncate(outermost + 1);
+        }
+        let own =
+            frames.iter().rposition(|frame| frame.owner == Owner::Program).map_or(0, |at| at + 1);
+        let called = frames[own..].iter().position(|frame| frame.owner != Owner::System)? + own;
+        let has = |owner| frames[called..].iter().any(|frame| frame.owner == owner);
+        let call = match (class, region) {
+            (Some(Class::Mpi | Class::Runtime), Some(region)) => self.symbols.of_region(region),
+            (Some(Class::Idle), _) => IDLE,
+            _ if has(Owner::Mpi) => return None,
+            _ if frames.iter().rfind(|f| is_hidden(f))?.owner == Owner::OpenMp => RUNTIME,
+            _ => RECORDER,
+        };
+        frames.truncate(called);
+        Some(call)
+    }
+
+    /// The innermost task, if the thread's own stack does not show how that came about.
+    fn running_task(&self, at: Option<(usize, Spot)>) -> Option<u32> {
+        let ((thread, spot), context) = (at?, &self.survey.context);
+        let nodes: &[Node] = &self.survey.scans[thread].nodes;
+        let regions = || tree::path(nodes, spot.node).map(|node| nodes[node as usize].region);
+        let is_explicit = |region| context.trace.region(RegionId(region)).kind == RegionKind::Task;
+        let is_task =
+            |&region: &u32| is_explicit(region) || context.facts(region).role == Role::ImplicitTask;
+        regions()
+            .find(is_task)
+            .filter(|_| context.threads[thread].number > 0 || regions().any(is_explicit))
+    }
+}

@@ -1,0 +1,135 @@
+//! The function and line of every sampled address, and whose code it is.
+
+use rustc_hash::FxHashMap;
+use weft_read::{Frame, Location, Site, Trace};
+
+use crate::names::Name;
+
+/// An index into `Symbols::names`.
+pub(crate) type Function = u32;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Program,
+    /// The C library and its like, whose time is best told as their caller's.
+    System,
+    Mpi,
+    OpenMp,
+    Recorder,
+}
+
+/// How the file names of each one's modules begin.
+const OWNERS: &[(Owner, &[&str])] = &[
+    (Owner::Mpi, &["libmpi", "libpmpi", "libopen-pal", "libopen-rte", "mca_"]),
+    (Owner::OpenMp, &["libgomp", "libomp", "libiomp"]),
+    (Owner::Recorder, &["libweft_record"]),
+    (
+        Owner::System,
+        &[
+            "libc.so",
+            "libc-2",
+            "libm.so",
+            "libm-2",
+            "libmvec",
+            "libpthread",
+            "ld-",
+            "libstdc++",
+            "libgcc_s",
+            "libgfortran",
+            "libimf",
+            "libsvml",
+            "[vdso]",
+        ],
+    ),
+];
+
+/// What is inlined from these is part of its caller.
+const SYSTEM_SOURCES: &[&str] =
+    &["/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/", "/rustc/"];
+
+pub(crate) struct Symbol {
+    pub owner: Owner,
+    /// Outermost first. There are several where calls were inlined.
+    pub functions: Vec<Function>,
+    /// `file:line` in the innermost.
+    pub line: Option<Name>,
+}
+
+pub(crate) struct Symbols {
+    pub names: Vec<Name>,
+    numbers: FxHashMap<Name, Function>,
+    sites: FxHashMap<Site, Symbol>,
+    unknown: Symbol,
+    /// By region id.
+    regions: Vec<Function>,
+}
+
+/// These come first in `Symbols::names`, and stand for time in no function of the program's.
+const WORDS: [&str; 5] =
+    ["(unknown)", "(kernel, or not sampled)", "(OpenMP runtime)", "(idle, spinning)", "(weft)"];
+pub(crate) const UNKNOWN: Function = 0;
+pub(crate) const UNSAMPLED: Function = 1;
+pub(crate) const RUNTIME: Function = 2;
+pub(crate) const IDLE: Function = 3;
+pub(crate) const RECORDER: Function = 4;
+
+impl Symbols {
+    pub fn new(trace: &Trace) -> Self {
+        let unknown = Symbol { owner: Owner::System, functions: vec![UNKNOWN], line: None };
+        let (names, numbers, sites, regions) = Default::default();
+        let mut symbols = Self { names, numbers, sites, unknown, regions };
+        WORDS.iter().for_each(|word| _ = symbols.number(word));
+        symbols.regions = trace.regions.iter().map(|region| symbols.number(&region.name)).collect();
+        let mut sites = Vec::from_iter(trace.sampled_sites());
+        sites.sort_unstable();
+        for (site, location) in sites.iter().zip(trace.locate(&sites)) {
+            let symbol = symbols.describe(&location);
+            symbols.sites.insert(*site, symbol);
+        }
+        symbols
+    }
+
+    fn number(&mut self, name: &str) -> Function {
+        self.find(name).unwrap_or_else(|| {
+            self.names.push(name.into());
+            let number = self.names.len() as Function - 1;
+            self.numbers.insert(self.name(number), number);
+            number
+        })
+    }
+
+    fn describe(&mut self, location: &Location) -> Symbol {
+        let owns = |starts: &[&str]| starts.iter().any(|start| location.module.starts_with(start));
+        let owner = OWNERS.iter().find(|row| owns(row.1)).map_or(Owner::Program, |row| row.0);
+        let is_system = |frame: &&Frame| {
+            frame.file.as_ref().is_some_and(|file| SYSTEM_SOURCES.iter().any(|s| file.contains(s)))
+        };
+        let inlined = location.frames.len().saturating_sub(1);
+        let frames =
+            &location.frames[location.frames[..inlined].iter().take_while(is_system).count()..];
+        let named = frames.iter().rev().filter_map(|frame| frame.function.as_deref());
+        // Clang's outlined bodies have no name of their own, and so go by their caller's.
+        let written = named.clone().filter(|name| !name.starts_with(".omp") && *name != "_start");
+        let mut functions: Vec<_> = written.map(|name| self.number(name)).collect();
+        if named.count() == 0 {
+            functions.push(self.number(&format!("({})", location.module.trim_matches(['[', ']']))));
+        }
+        Symbol { owner, functions, line: frames.first().and_then(Frame::file_line).map(Name::from) }
+    }
+
+    pub fn get(&self, site: Option<Site>) -> &Symbol {
+        site.and_then(|site| self.sites.get(&site)).unwrap_or(&self.unknown)
+    }
+
+    pub fn of_region(&self, region: u32) -> Function {
+        self.regions[region as usize]
+    }
+
+    pub fn find(&self, name: &str) -> Option<Function> {
+        self.numbers.get(name).copied()
+    }
+
+    pub fn name(&self, function: Function) -> Name {
+        self.names[function as usize].clone()
+    }
+}

@@ -1,0 +1,215 @@
+//! Sums up the samples of each process.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use weft_format::CounterId;
+
+use super::symbols::{Function, Symbols, UNSAMPLED};
+use super::{Hit, Remains, read_process};
+use crate::Analysis;
+use crate::names::Name;
+use crate::place::{Class, Place};
+use crate::scan::Counted;
+
+/// A function's time in one stretch of code between two calls, with all that it calls.
+#[derive(Clone, Default)]
+pub(super) struct Presence {
+    pub ns: u64,
+    /// The length of the longest path to it, and its caller on that.
+    pub depth: usize,
+    pub caller: Option<Function>,
+}
+
+#[derive(Default)]
+pub(super) struct Stretch {
+    pub ns: u64,
+    pub samples: u64,
+    pub functions: BTreeMap<Function, Presence>,
+}
+
+/// Of one process.
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// CPU time: the function's own, and with all that it calls.
+    pub functions: BTreeMap<Function, [u64; 2]>,
+    pub lines: BTreeMap<(Function, Name), u64>,
+    pub overflows: BTreeMap<(CounterId, Function), u64>,
+    /// The counters of threads that have no events.
+    pub counted: BTreeMap<u32, Counted>,
+    pub cpu_ns: f64,
+    /// Work within the window that was spent off the processor, and the part of that for which a
+    /// thread was ready to run.
+    pub off_cpu: BTreeMap<Place, f64>,
+    pub queued_ns: f64,
+    pub(super) stretches: BTreeMap<Place, Stretch>,
+}
+
+/// Of all processes.
+#[derive(Default)]
+struct Shared {
+    stacks: FxHashMap<Vec<Function>, u64>,
+    /// With the time in the system's libraries at the line that called them.
+    own_lines: FxHashMap<(Function, Name), u64>,
+}
+
+pub(crate) struct Tallies {
+    pub symbols: Symbols,
+    /// By process.
+    pub processes: Vec<Tally>,
+    /// Of the chosen ranks.
+    pub stacks: FxHashMap<Vec<Function>, u64>,
+    pub(super) hottest_lines: FxHashMap<Function, (u64, Name)>,
+}
+
+impl Tallies {
+    pub fn new(analysis: &Analysis) -> Self {
+        let (survey, symbols) = (&analysis.survey, Symbols::new(analysis.survey.context.trace));
+        let add = |(mut tallies, mut shared): (Vec<Tally>, Shared), process| {
+            let (mut tally, chosen) =
+                (Tally::default(), survey.limits.has_rank(survey.rank(process)));
+            let remains = read_process(survey, &symbols, process, |hit| {
+                tally.add(analysis, &hit);
+                shared.add(&hit, chosen);
+            });
+            remains.iter().for_each(|remains| tally.conclude(analysis, remains));
+            tally.add_unsampled(chosen.then_some(&mut shared));
+            tallies.push(tally);
+            (tallies, shared)
+        };
+        let processes = (0..survey.scopes.len()).into_par_iter();
+        let (processes, shared) =
+            processes.fold(Default::default, add).reduce(Default::default, |mut a, b| {
+                a.0.extend(b.0);
+                b.1.stacks
+                    .into_iter()
+                    .for_each(|(path, ns)| *a.1.stacks.entry(path).or_default() += ns);
+                b.1.own_lines
+                    .into_iter()
+                    .for_each(|(at, ns)| *a.1.own_lines.entry(at).or_default() += ns);
+                a
+            });
+        let mut hottest_lines = FxHashMap::default();
+        for ((function, line), ns) in shared.own_lines {
+            let hottest = hottest_lines.entry(function).or_insert((0, line.clone()));
+            *hottest = (ns, line).max(hottest.clone());
+        }
+        Self { symbols, processes, stacks: shared.stacks, hottest_lines }
+    }
+
+    /// For each thread, the share of each spot's samples that have `function` on their path. Empty
+    /// for a thread that has none.
+    pub fn shares(analysis: &Analysis, symbols: &Symbols, function: Function) -> Vec<Vec<f64>> {
+        let survey = &analysis.survey;
+        let of_process = |process: usize| {
+            let mut sums: FxHashMap<(usize, u32), [u64; 2]> = FxHashMap::default();
+            read_process(survey, symbols, process, |hit| {
+                if let Some(at) = hit.at.filter(|_| hit.in_window && hit.counter.is_none()) {
+                    let inside = hit.path.functions.contains(&function);
+                    sums.entry(at).or_default()[usize::from(inside)] += hit.amount;
+                }
+            });
+            survey.context.crews[process].threads.clone().map(move |thread| {
+                let spots = (0..).zip(&survey.scans[thread].timeline.spots);
+                let share = |(at, spot): (u32, &crate::place::Spot)| match sums.get(&(thread, at)) {
+                    Some(&[outside, inside]) if inside > 0 && spot.class == Class::Work => {
+                        inside as f64 / (inside + outside) as f64
+                    }
+                    _ => 0.0,
+                };
+                Some(Vec::from_iter(spots.map(share)))
+                    .filter(|s| s.iter().any(|&s| s > 0.0))
+                    .unwrap_or_default()
+            })
+        };
+        (0..survey.scopes.len()).into_par_iter().flat_map_iter(of_process).collect()
+    }
+}
+
+impl Shared {
+    fn add(&mut self, hit: &Hit, is_chosen: bool) {
+        let path = hit.path;
+        if hit.counter.is_some() {
+            return;
+        }
+        if let Some(at) = path.functions[..path.own].last().copied().zip(path.own_line.clone()) {
+            *self.own_lines.entry(at).or_default() += hit.amount;
+        }
+        match self.stacks.get_mut(&path.functions) {
+            _ if !is_chosen => {}
+            Some(ns) => *ns += hit.amount,
+            None => drop(self.stacks.insert(path.functions.clone(), hit.amount)),
+        }
+    }
+}
+
+/// Each function with its place on the path, once even if it is recursive.
+fn distinct(path: &[Function]) -> impl Iterator<Item = (usize, Function)> {
+    path.iter().copied().enumerate().filter(|&(at, function)| !path[..at].contains(&function))
+}
+
+impl Tally {
+    fn add(&mut self, analysis: &Analysis, hit: &Hit) {
+        let (path, ns) = (hit.path, hit.amount);
+        let Some(&innermost) = path.functions.last() else { return };
+        if let Some(counter) = hit.counter {
+            let sum = self.overflows.entry((counter, innermost)).or_default();
+            return *sum = sum.saturating_add(hit.amount);
+        }
+        self.functions.entry(innermost).or_default()[0] += ns;
+        distinct(&path.functions).for_each(|(_, f)| self.functions.entry(f).or_default()[1] += ns);
+        if let Some(line) = &path.line {
+            *self.lines.entry((innermost, line.clone())).or_default() += ns;
+        }
+        let Some((thread, spot)) = hit.at.filter(|_| hit.in_window) else { return };
+        if let place @ Place::Between(..) =
+            analysis.survey.scans[thread].timeline.spots[spot as usize].place
+        {
+            let stretch = self.stretches.entry(place).or_default();
+            (stretch.ns, stretch.samples) = (stretch.ns + ns, stretch.samples + 1);
+            for (at, function) in distinct(&path.functions[..path.own]) {
+                let presence = stretch.functions.entry(function).or_default();
+                presence.ns += ns;
+                if at >= presence.depth {
+                    presence.depth = at + 1;
+                    presence.caller = path.functions[..at].last().copied();
+                }
+            }
+        }
+    }
+
+    fn conclude(&mut self, analysis: &Analysis, remains: &Remains) {
+        self.cpu_ns += remains.cpu_ns;
+        for &(counter, amount, estimated) in &remains.counted {
+            self.counted.entry(counter.0).or_default().absorb(Counted::of(amount, estimated));
+        }
+        let Some(thread) = remains.thread else { return };
+        let (account, spots) = (&remains.account, &analysis.survey.scans[thread].timeline.spots);
+        let work = (0..).zip(spots.iter().zip(&analysis.resolved[thread].spot_ns));
+        let work = work.filter(|(_, (spot, _))| spot.class == Class::Work);
+        // The time goes to the places whose samples fall short of their length.
+        let shortfalls = work.map(|(at, (spot, &ns))| {
+            (spot.place, (ns as f64 - account.cpu_by_spot.get(&at).unwrap_or(&0.0)).max(0.0))
+        });
+        let shortfalls: Vec<_> = shortfalls.filter(|shortfall| shortfall.1 > 0.0).collect();
+        let all: f64 = shortfalls.iter().map(|shortfall| shortfall.1).sum();
+        let off_cpu = account.off_cpu_ns().min(all);
+        self.queued_ns += off_cpu * account.queued_share();
+        for (place, ns) in shortfalls.into_iter().filter(|_| off_cpu > 0.0) {
+            *self.off_cpu.entry(place).or_default() += off_cpu * ns / all;
+        }
+    }
+
+    /// The CPU time that no sample stands for gets a row of its own, unless it is mere rounding.
+    fn add_unsampled(&mut self, shared: Option<&mut Shared>) {
+        let sampled: u64 = self.functions.values().map(|ns| ns[0]).sum();
+        let rest = (self.cpu_ns as u64).saturating_sub(sampled);
+        if sampled > 0 && rest > sampled / 100 {
+            self.functions.insert(UNSAMPLED, [rest; 2]);
+            if let Some(shared) = shared {
+                *shared.stacks.entry(vec![UNSAMPLED]).or_default() += rest;
+            }
+        }
+    }
+}

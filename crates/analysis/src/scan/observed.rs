@@ -1,0 +1,62 @@
+//! Says where the thread was at each observation of its stream of samples.
+
+use serde::{Deserialize, Serialize};
+use weft_read::Samples;
+
+use super::Scanner;
+use super::ops::Op;
+use super::timeline::ROOT;
+use crate::context::Context;
+use crate::store::{Record, Spool, Writer};
+
+/// There is one for each observation, in their order.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Whereabouts {
+    /// May be `ROOT`, which `Timeline::roots` then names.
+    pub spot: u32,
+    /// The thread's time so far in the program's own work.
+    pub work_ns: u64,
+}
+
+impl Record for Whereabouts {}
+
+pub(super) struct Observed<'a> {
+    observations: Option<Samples<'a>>,
+    /// The time of the next.
+    pub due: u64,
+    found: Writer<Whereabouts>,
+}
+
+impl<'a> Observed<'a> {
+    pub fn new(context: &'a Context, thread: usize) -> Self {
+        let process = context.process_of(thread);
+        let stream = context.threads[thread].samples.map(|at| &process.streams[at]);
+        let observations = stream.map(|stream| context.trace.samples(process, stream));
+        let mut observed = Self { observations, due: 0, found: Writer::new(&context.store) };
+        observed.advance();
+        observed
+    }
+
+    fn advance(&mut self) {
+        self.due = self.observations.as_mut().and_then(Samples::next).map_or(u64::MAX, |o| o.0);
+    }
+
+    pub fn finish(self) -> Spool<Whereabouts> {
+        self.found.finish()
+    }
+}
+
+impl<F: FnMut(Op)> Scanner<'_, F> {
+    /// Places the observations before `end`, until which the thread stays where it is.
+    #[cold]
+    pub(super) fn place_observations(&mut self, end: u64) {
+        while self.observed.due < end {
+            let (time, spot) = (self.observed.due, self.spot);
+            let working_until = if self.in_step { self.step.enter } else { time };
+            let work_ns = working_until.saturating_sub(self.steps_ns);
+            self.timeline.root_is_observed |= spot == ROOT;
+            self.observed.found.push(Whereabouts { spot, work_ns });
+            self.observed.advance();
+        }
+    }
+}

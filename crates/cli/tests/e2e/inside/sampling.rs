@@ -1,0 +1,191 @@
+//! Call-stack samples and time off the CPU.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use serde_json::Value;
+
+use super::{assert_within, printed, recorder};
+use crate::support::{Mpi, Run, Sandbox, Trace, sum};
+
+/// Seconds by call path.
+fn folded(trace: &Trace) -> BTreeMap<String, f64> {
+    let text = trace.weft(&["report", "--folded"]).succeed().stdout;
+    let rows = text.lines().map(|line| line.rsplit_once(' ').unwrap());
+    rows.map(|(path, us)| (path.to_owned(), us.parse::<f64>().unwrap() / 1e6)).collect()
+}
+
+fn below(stacks: &BTreeMap<String, f64>, start: &str) -> f64 {
+    stacks.iter().filter(|(path, _)| path.starts_with(start)).map(|(_, seconds)| seconds).sum()
+}
+
+fn self_time(report: &Value, function: &str) -> f64 {
+    sum(report, "samples", "seconds", |row| row["function"] == function)
+}
+
+#[test]
+fn a_planted_split_is_found_within_three_points() {
+    for (allowed, options) in
+        [(true, &[][..]), (true, &["--sample", "2000"]), (false, &["--sample", "250"])]
+    {
+        let sandbox = Sandbox::new();
+        let flags = ["-O2", "-fomit-frame-pointer", "-pthread"];
+        let program = sandbox.compile("gcc", "inside/split.c", &flags);
+        let (mut command, trace) = recorder(&sandbox, allowed, options, &[&program, "20"]);
+        let truth = printed(&command.succeed());
+        // The names must come from the trace alone.
+        fs::remove_file(sandbox.path(&program)).unwrap();
+        let (report, stacks) = (trace.report(), folded(&trace));
+        let whole: f64 = truth.keys().map(|function| self_time(&report, function)).sum();
+        let true_whole: f64 = truth.values().sum();
+        assert_within(0.15, whole, true_whole, "all samples");
+        // On a busy machine, the timer that stands in for perf_event skips many samples.
+        let points = if allowed { 0.03 } else { 0.15 };
+        for (function, seconds) in &truth {
+            let share = self_time(&report, function) / whole;
+            assert!(
+                (share - seconds / true_whole).abs() < points,
+                "{function}: {share} of {truth:?}"
+            );
+        }
+        for (function, path) in [
+            ("heavy", "main;realigned;heavy"),
+            ("light", "main;realigned;light"),
+            ("aside", "aside"),
+        ] {
+            assert_within(1e-4, stacks[path], self_time(&report, function), path);
+        }
+        assert_eq!(report["lines"][0]["site"], "split.c:9");
+        assert_eq!(report["notes"].to_string().contains("from a timer"), !allowed);
+    }
+}
+
+#[test]
+fn workers_and_tasks_go_on_from_the_call_that_started_them() {
+    for compiler in ["gcc", "clang"] {
+        let sandbox = Sandbox::new();
+        let program = sandbox.compile(
+            compiler,
+            "inside/joined.c",
+            &["-fopenmp", "-fno-optimize-sibling-calls"],
+        );
+        let (mut command, trace) = recorder(&sandbox, true, &["--sample", "1000"], &[&program]);
+        command.env("OMP_WAIT_POLICY", "passive").succeed();
+        let stacks = folded(&trace);
+        let paths = [
+            ("main;first;team;leaf", 0.2),
+            ("main;second;team;leaf", 0.4),
+            ("main;maker;chore;leaf", 0.2),
+        ];
+        for (path, seconds) in paths {
+            assert_within(
+                0.2,
+                below(&stacks, path),
+                seconds,
+                &format!("{compiler}: {path} in {stacks:?}"),
+            );
+        }
+        let strays = stacks
+            .keys()
+            .filter(|path| path.contains("leaf") && !paths.iter().any(|p| path.starts_with(p.0)));
+        assert_eq!(strays.collect::<Vec<_>>(), [""; 0], "{compiler}");
+    }
+}
+
+#[test]
+fn ten_thousand_samples_a_second_disturb_nothing() {
+    let sandbox = Sandbox::new();
+    for name in ["one", "two"] {
+        let flags =
+            ["-shared", "-fPIC", "-fno-optimize-sibling-calls", &format!("-DWORK=work_{name}")];
+        fs::rename(
+            sandbox.path(sandbox.compile("gcc", "inside/loaded.c", &flags)),
+            sandbox.path(name),
+        )
+        .unwrap();
+    }
+    let program = sandbox.compile("g++", "inside/hostile.cpp", &["-pthread", "-ldl"]);
+    for allowed in [true, false] {
+        let (mut command, trace) =
+            recorder(&sandbox, allowed, &["--sample", "10000"], &[&program, "./one", "./two"]);
+        let output = command.succeed();
+        assert_eq!((&*output.stdout, &*output.stderr), ("faults 0\nurgent 1\n", ""));
+        // Both libraries are loaded at the same address, by turns.
+        let report = trace.report();
+        assert!(self_time(&report, "work_one") > 0.0 && self_time(&report, "work_two") > 0.0);
+        assert!(folded(&trace).keys().any(|path| path.contains("raiser;raiser;raiser")));
+    }
+}
+
+#[test]
+fn the_function_that_is_uneven_is_named_as_the_cause() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
+    let program = sandbox.compile_mpi(&mpi, "inside/uneven.c", &[]);
+    // Other tests take the cores away for a time, which moves the waits.
+    let mut seen = Vec::new();
+    let named = (0..4).find_map(|_| {
+        let (mut command, trace) = sandbox.mpi_recorder(&mpi, 2, &[&program]);
+        command.env("WEFT_SAMPLE", "1000").succeed();
+        let report = trace.report();
+        seen.push(report["findings"].to_string());
+        (report["findings"][0]["region"] == "chemistry").then_some((report, trace))
+    });
+    let (report, trace) = named.unwrap_or_else(|| panic!("{seen:#?}"));
+    let (finding, cause) = (&report["findings"][0], &report["causes"][0]);
+    assert!(
+        finding["text"].as_str().unwrap().contains("waiting for chemistry (uneven.c:11)"),
+        "{finding}"
+    );
+    assert_eq!((&cause["rank"], &cause["region"]), (&1.into(), &"chemistry".into()));
+    assert!(folded(&trace).contains_key("main;MPI_Barrier"));
+
+    let predict = |change| {
+        let json = trace.weft(&["whatif", "--json", "--scale", change]).succeed().stdout;
+        let prediction: Value = serde_json::from_str(&json).unwrap();
+        prediction["predicted_s"].as_f64().unwrap() / prediction["elapsed_s"].as_f64().unwrap()
+    };
+    assert_within(0.1, predict("transport=2"), 165.0 / 105.0, "twice the transport");
+}
+
+#[test]
+fn a_sleep_is_not_useful_work_with_samples_or_without() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
+    let program = sandbox.compile_mpi(&mpi, "inside/uneven.c", &[]);
+    for rate in ["100", "0"] {
+        let (mut command, trace) = sandbox.mpi_recorder(&mpi, 2, &[&program, "sleep"]);
+        let truth = printed(&command.env("WEFT_SAMPLE", rate).succeed());
+        let report = trace.report();
+        let of_rank_0 = |key: &str| report["by_rank"][0][key].as_f64().unwrap();
+        let (off, useful) = (of_rank_0("off_cpu_s"), of_rank_0("useful_s"));
+        if rate == "0" {
+            // Without samples, any time in MPI may have been the sleep.
+            let in_mpi = sum(&report, "regions", "exclusive_s", |row| row["rank"] == 0);
+            assert!(off > 0.9 * truth["slept0"] - in_mpi, "{off} {in_mpi} {truth:?}");
+            assert_eq!(report["samples"], Value::Array(Vec::new()));
+        } else {
+            assert!(
+                off > 0.7 * truth["slept0"] && useful < 0.3 * truth["slept0"] + truth["chemistry0"],
+                "{off} {useful} {truth:?}"
+            );
+            assert!(
+                report["findings"].to_string().contains("off the CPU"),
+                "{}",
+                report["findings"]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_loaded_gpu_runtime_is_said_to_be_unseen() {
+    let sandbox = Sandbox::new();
+    let library = sandbox.compile("gcc", "inside/loaded.c", &["-shared", "-fPIC"]);
+    fs::rename(sandbox.path(library), sandbox.path("libcuda.so.1")).unwrap();
+    let program = sandbox.compile_annotated("gcc", "inside/planted.c", &[]);
+    let (mut command, trace) = sandbox.recorder(&[&program]);
+    command.env("LD_PRELOAD", sandbox.path("libcuda.so.1")).succeed();
+    let report = trace.report();
+    assert!(report["warnings"].to_string().contains("Time on a GPU is not seen"));
+    let asleep = sum(&report, "off_cpu", "seconds", |row| row["region"] == "doze");
+    assert!(asleep > 0.05, "{}", report["off_cpu"]);
+}

@@ -1,0 +1,161 @@
+//! The modules that samples have been found in. The table only grows; a module that has been
+//! unloaded is told by its bytes no longer being there.
+
+use std::cell::UnsafeCell;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+
+use weft_format::field::Sink;
+
+use super::maps::{self, BUFFER_BYTES};
+use crate::core::modules::{self, Loaded, Scope};
+use crate::core::{definitions, process};
+
+const MAX_MODULES: usize = 2048;
+const TEXT_BYTES: usize = 1 << 20;
+const MARK_BYTES: usize = 20;
+
+pub struct Code {
+    /// As in the trace.
+    pub id: u32,
+    pub addresses: Range<usize>,
+    /// What the loader added to the file's addresses.
+    pub bias: usize,
+    /// The index of its unwinding rules.
+    pub index: Range<usize>,
+    /// The segment that holds the rules themselves.
+    pub rules: Range<usize>,
+    /// Whether it may hold a lock that the recorder's slow paths need.
+    pub is_system: bool,
+    /// An address, and the bytes there that tell this module from any other.
+    mark: (usize, [u8; MARK_BYTES]),
+    definition: &'static [u8],
+    /// The process whose files have that.
+    defined_in: AtomicU32,
+}
+
+static TABLE: [OnceLock<Code>; MAX_MODULES] = [const { OnceLock::new() }; MAX_MODULES];
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// An address in each of the C library, the allocator, the loader and the recorder.
+static SYSTEM: OnceLock<[usize; 4]> = OnceLock::new();
+
+/// A slow path.
+pub fn find_system_code() {
+    let next = |name| Scope::NEXT.symbol(name).unwrap_or(0);
+    // Without its own definition, a program that takes `malloc`'s address still exports a stub.
+    let first = Scope::GLOBAL.symbol(c"malloc").filter(|&malloc| modules::is_defined_at(malloc));
+    // SAFETY: has no precondition.
+    let loader = unsafe { libc::getauxval(libc::AT_BASE) } as usize;
+    let own = find_system_code as *const () as usize;
+    SYSTEM.get_or_init(|| [next(c"fflush"), first.unwrap_or(next(c"malloc")), loader, own]);
+}
+
+/// The loaded module that is known to hold an address.
+pub fn known(address: usize) -> Option<&'static Code> {
+    let rows = TABLE.iter().take(COUNT.load(Ordering::Acquire)).filter_map(OnceLock::get);
+    rows.filter(|code| code.addresses.contains(&address)).find(|code| {
+        // SAFETY: the bytes are compared at once.
+        unsafe { maps::bytes(code.mark.0, MARK_BYTES) }.is_some_and(|bytes| *bytes == code.mark.1)
+    })
+}
+
+/// Adds the module that holds an address. This reads all of `/proc/self/maps` up to it.
+pub fn discover(address: usize, buffer: &mut [u8; BUFFER_BYTES]) -> Option<&'static Code> {
+    (COUNT.load(Ordering::Relaxed) < MAX_MODULES).then_some(())?;
+    let code = maps::find_code(address, buffer, |path, start| describe(path, start, address))?;
+    // Each row is set once, by the thread that drew its number, so this never waits.
+    Some(TABLE.get(COUNT.fetch_add(1, Ordering::AcqRel))?.get_or_init(|| code))
+}
+
+fn describe(path: &[u8], start: usize, address: usize) -> Option<Code> {
+    // SAFETY: a module that is on this thread's stack stays loaded. Both structures are plain
+    // integers, in memory that was found readable, and a page's start is aligned for them.
+    let loaded = unsafe {
+        maps::bytes(start, size_of::<libc::Elf64_Ehdr>())?.strip_prefix(b"\x7fELF\x02")?;
+        let file = &*(start as *const libc::Elf64_Ehdr);
+        let length = usize::from(file.e_phnum) * size_of::<libc::Elf64_Phdr>();
+        let headers: &[libc::Elf64_Phdr] =
+            maps::bytes(start.checked_add(file.e_phoff as usize)?, length)?.align_to().1;
+        let first = headers.iter().find(|header| header.p_type == libc::PT_LOAD)?;
+        let bias = start.wrapping_sub(first.p_vaddr.wrapping_sub(first.p_offset) as usize);
+        Loaded { bias, headers }
+    };
+    let addresses = loaded.extent().filter(|extent| extent.contains(&address))?;
+    let index = loaded.segments(libc::PT_GNU_EH_FRAME).next().unwrap_or_default().0;
+    let rules = loaded.segments(libc::PT_LOAD).find(|(range, _)| range.contains(&index.start));
+    let build_id = loaded.build_id().unwrap_or_default();
+    let marked = match build_id {
+        [] if index.is_empty() => start,
+        [] => index.start,
+        _ => build_id.as_ptr_range().end as usize - MARK_BYTES,
+    };
+    // SAFETY: the bytes are copied at once.
+    let mark = (marked, *unsafe { maps::bytes(marked, MARK_BYTES) }?.first_chunk()?);
+
+    let id = definitions::next_module_id();
+    let room = path.len() + build_id.len() + 32;
+    let (mut scratch, mut framed) = (Lasting::new(room)?, Lasting::new(room)?);
+    weft_format::definition::put_module(id, [path, build_id], &mut scratch, &mut framed);
+    Some(Code {
+        id,
+        is_system: SYSTEM.get()?.iter().any(|system| addresses.contains(system)),
+        addresses,
+        bias: loaded.bias,
+        index,
+        rules: rules.unwrap_or_default().0,
+        mark,
+        definition: &framed.room[..framed.length],
+        defined_in: 0.into(),
+    })
+}
+
+impl Code {
+    /// Makes sure that the trace has the module's definition.
+    pub fn define(&self) {
+        if let Some(process) = process::current()
+            && self.defined_in.load(Ordering::Relaxed) != process.pid()
+        {
+            self.defined_in.store(process.pid(), Ordering::Relaxed);
+            process.append_definition(self.definition);
+        }
+    }
+}
+
+/// Bytes that last for ever, had without the allocator.
+struct Lasting {
+    room: &'static mut [u8],
+    length: usize,
+}
+
+impl Lasting {
+    fn new(bytes: usize) -> Option<Self> {
+        struct Arena(UnsafeCell<[u8; TEXT_BYTES]>);
+        // SAFETY: each part of it is handed out once.
+        unsafe impl Sync for Arena {}
+        static ARENA: Arena = Arena(UnsafeCell::new([0; TEXT_BYTES]));
+        static USED: AtomicUsize = AtomicUsize::new(0);
+        let start =
+            Some(USED.fetch_add(bytes, Ordering::Relaxed)).filter(|at| at + bytes <= TEXT_BYTES)?;
+        // SAFETY: the part is inside the arena, and nobody else has it.
+        let room =
+            unsafe { std::slice::from_raw_parts_mut(ARENA.0.get().cast::<u8>().add(start), bytes) };
+        Some(Self { room, length: 0 })
+    }
+}
+
+impl Sink for Lasting {
+    fn bytes(&mut self, bytes: &[u8]) {
+        if let Some(room) = self.room.get_mut(self.length..self.length + bytes.len()) {
+            room.copy_from_slice(bytes);
+            self.length += bytes.len();
+        }
+    }
+}
+
+impl AsRef<[u8]> for Lasting {
+    fn as_ref(&self) -> &[u8] {
+        &self.room[..self.length]
+    }
+}

@@ -1,0 +1,243 @@
+//! One thread's samples, and the stream that they go to.
+
+use std::io::Read;
+use std::{iter, mem};
+
+use weft_counters::kernel::thread_cpu_ns;
+use weft_format::{Event, RegionId, StreamKind};
+
+use super::settings;
+use super::stack::{self, Frame, MAX_FRAMES, Registers, Walker};
+use super::ticker::{Cause, Ticker};
+use crate::core::arch::{SAMPLER_WORD, ThreadWords};
+use crate::core::stream::Stream;
+use crate::core::{clock, process, shielded};
+use crate::counters::Meter;
+
+/// The thread's word while its sampler is in use.
+const BUSY: usize = 1;
+
+/// The time in the run queue costs a file to read, so it is read this many times a second at most.
+const QUEUE_READS: u64 = 4;
+
+/// A thread may take two stacks for its spawns in each period, and save up this many.
+const SAVED_SPAWNS: u64 = 64;
+
+/// A timer fires only if a kernel tick finds its thread running, so it can be this late. Any more
+/// is taken to be time for which the signal was blocked.
+const LATEST_NS: u64 = 250_000_000;
+
+/// A process without events that has used less processor time than this leaves no files.
+const SLIGHT_NS: u64 = 10_000_000;
+
+pub struct Sampler {
+    stream: Option<Stream>,
+    ticker: Ticker,
+    /// The thread's counters, until it has events to charge them to.
+    pub meter: Option<Box<Meter>>,
+    /// When it began: in ticks, and in processor time.
+    start: (u64, u64),
+    cpu_ns: u64,
+    next_queue_read: u64,
+    /// Signals before this are passed over, so that the program gets at least half of the time.
+    rest_until: u64,
+    /// Goes up with each spawn's stack, and may not pass the present.
+    spawn_debt: u64,
+    /// The stream's generation for which `written` holds, and how many of its frames do.
+    known: (u32, usize),
+    written: [Frame; MAX_FRAMES],
+    walker: Walker,
+}
+
+/// `None` if the thread has no sampler, or if this is a signal handler that interrupted it.
+pub fn with<R>(work: impl FnOnce(&mut Sampler) -> R) -> Option<R> {
+    let words = ThreadWords::get();
+    let pointer = Some(words.load::<SAMPLER_WORD>()).filter(|&word| word > BUSY)?;
+    words.store::<SAMPLER_WORD>(BUSY);
+    // SAFETY: the sampler is this thread's, and the changed word keeps signal handlers from it.
+    let result = shielded(|| work(unsafe { &mut *(pointer as *mut Sampler) }));
+    words.store::<SAMPLER_WORD>(pointer);
+    result
+}
+
+pub fn exists() -> bool {
+    ThreadWords::get().load::<SAMPLER_WORD>() != 0
+}
+
+/// If so, this may be a signal handler, and nothing may be allocated.
+pub fn is_busy() -> bool {
+    ThreadWords::get().load::<SAMPLER_WORD>() == BUSY
+}
+
+/// Ends the calling thread's sampler. One that is not its `own` came through a `fork`.
+pub fn remove(own: bool) {
+    let words = ThreadWords::get();
+    let pointer = words.load::<SAMPLER_WORD>();
+    if pointer > BUSY {
+        words.store::<SAMPLER_WORD>(0);
+        // SAFETY: this is the box from `create`, and nothing points to it any more.
+        let mut sampler = unsafe { Box::from_raw(pointer as *mut Sampler) };
+        sampler.stream.take().filter(|_| own).into_iter().for_each(Stream::close);
+    }
+}
+
+impl Sampler {
+    /// For the calling thread. A slow path.
+    pub fn create(interrupts: bool) {
+        let mut sampler = Box::<Self>::new_zeroed();
+        let fields = sampler.as_mut_ptr();
+        // Built in place, since it is too large for some threads' stacks.
+        // SAFETY: zeros are right for the numbers and the frames, and the rest is written here.
+        let sampler = unsafe {
+            (&raw mut (*fields).stream).write(None);
+            (&raw mut (*fields).meter).write(Meter::open());
+            (*fields).start = (clock::now(), thread_cpu_ns());
+            (*fields).cpu_ns = (*fields).start.1;
+            Walker::finish_zeroed(&raw mut (*fields).walker);
+            let ticker = interrupts.then(|| Ticker::start(settings::get()));
+            (&raw mut (*fields).ticker).write(ticker.unwrap_or_default());
+            sampler.assume_init()
+        };
+        ThreadWords::get().store::<SAMPLER_WORD>(Box::into_raw(sampler) as usize);
+    }
+
+    /// The process begins recording now if it has not. Not for any signal handler.
+    pub fn open_stream(&mut self) {
+        if self.stream.is_none() {
+            self.stream = Stream::open_at(StreamKind::Samples, self.start.0, iter::empty());
+            if let Some(stream) = &mut self.stream {
+                stream.end_with_cpu_time();
+                stream.put(stream.last(), Event::CpuTime { ns: self.start.1 });
+            }
+            self.write_times(true);
+        }
+    }
+
+    /// Takes a sample, in the signal handler.
+    pub fn interrupt(&mut self, cause: Cause, context: &libc::ucontext_t) {
+        let (now, settings) = (clock::now(), settings::get());
+        let overflow = settings.overflow.filter(|_| {
+            matches!(cause, Cause::Event(descriptor) if self.ticker.overflow == Some(descriptor))
+        });
+        if now < self.rest_until && overflow.is_none() {
+            return;
+        }
+        let registers = Registers::interrupted(context);
+        let has_room = self.stream.is_none() && stack::has_room_below(&registers);
+        let is_plain = self.walker.walk(registers);
+        if has_room && is_plain {
+            // No lock of the C library's is held, so for once anything may be called.
+            self.open_stream();
+        }
+        let (cpu_ns, period_ns) = (thread_cpu_ns(), settings.period_ns);
+        match (self.write_stack(), overflow) {
+            (Some(depth), Some(overflow)) => {
+                self.put(Event::Overflow {
+                    depth,
+                    counter: overflow.counter,
+                    amount: overflow.period,
+                });
+            }
+            (Some(depth), None) => {
+                let since = cpu_ns.saturating_sub(mem::replace(&mut self.cpu_ns, cpu_ns));
+                let weight = match cause {
+                    Cause::Event(_) => period_ns,
+                    Cause::Timer => since.min(period_ns + LATEST_NS),
+                };
+                self.put(Event::Sample { depth, cpu_ns: weight });
+                self.put(Event::CpuTime { ns: cpu_ns });
+                self.write_queue_time(false);
+            }
+            (None, _) => {}
+        }
+        let end = clock::now();
+        let spent = end.saturating_sub(now);
+        self.rest_until = end + spent.min(clock::ticks_per_second() / 2000);
+    }
+
+    /// Takes the stack that starts tasks of a region, if that is within the budget. Returns when
+    /// the next is due.
+    pub fn spawn(&mut self, region: RegionId, is_first: bool) -> u64 {
+        if !settings::get().takes_stacks() {
+            return u64::MAX;
+        }
+        let (now, period) = (clock::now(), clock::ticks_per_second() / 100);
+        let debt = self.spawn_debt.max(now.saturating_sub(SAVED_SPAWNS * period / 2)) + period / 2;
+        if is_first || debt <= now {
+            self.spawn_debt = debt;
+            self.walker.walk(Registers::here());
+            if let Some(depth) = self.write_stack() {
+                self.put(Event::Spawn { depth, region });
+            }
+        }
+        now + period
+    }
+
+    pub fn write_times(&mut self, all: bool) {
+        if self.reserve().is_some() {
+            self.put(Event::CpuTime { ns: thread_cpu_ns() });
+            self.write_queue_time(all);
+        }
+    }
+
+    /// Writes the last figures of a thread that is ending.
+    pub fn conclude(&mut self) {
+        // Without samples, only this tells that a program is there to be counted.
+        if self.meter.is_some() && (process::current().is_some() || thread_cpu_ns() > SLIGHT_NS) {
+            self.open_stream();
+        }
+        self.write_times(true);
+        if let (Some(meter), Some(stream)) = (&mut self.meter, &mut self.stream) {
+            meter.write(stream);
+        }
+    }
+
+    fn write_queue_time(&mut self, even_if_early: bool) {
+        let now = clock::now();
+        if even_if_early || now >= self.next_queue_read {
+            self.next_queue_read = now + clock::ticks_per_second() / QUEUE_READS;
+            queue_ns().inspect(|&ns| self.put(Event::QueueTime { ns }));
+        }
+    }
+
+    fn put(&mut self, event: Event) {
+        self.stream.as_mut().map(|stream| stream.put(clock::now(), event));
+    }
+
+    /// Makes room for some events. `None` while nothing is being recorded.
+    fn reserve(&mut self) -> Option<&mut Stream> {
+        let stream = self.stream.as_mut()?;
+        if stream.room().is_none() {
+            stream.make_room(iter::empty());
+        }
+        stream.room().map(|_| stream)
+    }
+
+    /// Writes the frames of the last walk that differ from those before, and returns their number.
+    fn write_stack(&mut self) -> Option<u32> {
+        'chunk: loop {
+            let generation = self.reserve()?.generation();
+            let stream = self.stream.as_mut()?;
+            let known = if self.known.0 == generation { self.known.1 } else { 0 };
+            let frames = self.walker.frames();
+            for (depth, (frame, written)) in (0..).zip(frames.iter().rev().zip(&mut self.written)) {
+                if depth as usize >= known || frame != written {
+                    *written = *frame;
+                    stream.put(0, frame.event(depth));
+                    if stream.room().is_none() {
+                        continue 'chunk;
+                    }
+                }
+            }
+            self.known = (generation, known.max(frames.len()));
+            return Some(frames.len() as u32);
+        }
+    }
+}
+
+/// Allocates nothing.
+fn queue_ns() -> Option<u64> {
+    let mut text = [0; 80];
+    let length = super::maps::open(c"/proc/thread-self/schedstat")?.read(&mut text).ok()?;
+    str::from_utf8(&text[..length]).ok()?.split(' ').nth(1)?.parse().ok()
+}

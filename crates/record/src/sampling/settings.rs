@@ -1,0 +1,67 @@
+//! What `weft run` has asked to be sampled.
+
+use std::env;
+use std::sync::OnceLock;
+
+use weft_counters::kernel::Kernel;
+use weft_counters::{
+    DEFAULT_SAMPLE_HZ, MAX_SAMPLE_HZ, Native, SAMPLE_ON_VARIABLE, SAMPLE_VARIABLE,
+};
+use weft_format::{CounterId, Severity, layout};
+
+use crate::core::definitions;
+
+#[derive(Default)]
+pub struct Settings {
+    /// Processor time between samples, or 0.
+    pub period_ns: u64,
+    /// Whether the user named a rate.
+    pub is_asked_for: bool,
+    pub overflow: Option<Overflow>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Overflow {
+    pub native: Native,
+    pub period: u64,
+    pub counter: CounterId,
+}
+
+static SETTINGS: OnceLock<Settings> = OnceLock::new();
+
+/// The first call is a slow path.
+pub fn get() -> &'static Settings {
+    SETTINGS.get_or_init(|| {
+        let asked = env::var(SAMPLE_VARIABLE).ok().and_then(|hz| hz.trim().parse::<u32>().ok());
+        // A program that records itself, outside `weft run`, gets no signal unasked.
+        let usual = env::var_os(layout::TRACE_VARIABLE).map_or(0, |_| DEFAULT_SAMPLE_HZ);
+        let hz = asked.unwrap_or(usual).min(MAX_SAMPLE_HZ);
+        Settings {
+            // A little off the round figure, so as not to keep step with a loop in the program.
+            period_ns: 1_030_900_000u64.checked_div(hz.into()).unwrap_or(0),
+            is_asked_for: asked.is_some(),
+            overflow: env::var(SAMPLE_ON_VARIABLE).ok().and_then(|text| overflow(&text)),
+        }
+    })
+}
+
+impl Settings {
+    pub fn takes_stacks(&self) -> bool {
+        self.period_ns > 0 || self.overflow.is_some()
+    }
+}
+
+fn overflow(text: &str) -> Option<Overflow> {
+    let (name, period) = text.rsplit_once('@')?;
+    let period = period.parse().ok().filter(|&period| period > 0)?;
+    let why = match weft_counters::choose(&Kernel::new(), name) {
+        Ok(measure) if measure.terms.len() == 1 => {
+            let (native, counter) = (measure.terms[0].native, crate::counters::define(&measure)?);
+            return Some(Overflow { native, period, counter });
+        }
+        Ok(_) => "it is derived from several events. Name one of them".into(),
+        Err(why) => why.to_string(),
+    };
+    definitions::note(Severity::Warning, &format!("Cannot sample on {name}: {why}."));
+    None
+}

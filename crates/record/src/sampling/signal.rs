@@ -1,0 +1,156 @@
+//! The signal that samples come by, and the program's view of it.
+//!
+//! It is `SIGURG`, since that does nothing by default: one that is pending at `exec` kills nobody,
+//! and none pile up while it is blocked. Some libraries catch every signal, PETSc among them, so
+//! the program's own action is kept here and gets only the signals that are not samples.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::mem;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
+use libc::{SA_SIGINFO, SIG_DFL, SIG_IGN, sighandler_t, siginfo_t};
+
+use super::sampler;
+use super::ticker::Cause;
+use crate::core::modules::Scope;
+use crate::core::shielded;
+
+pub const SIGNAL: c_int = libc::SIGURG;
+
+/// The process in which the handler is installed, or 0. A child of `vfork` shares this memory.
+static INSTALLED_IN: AtomicU32 = AtomicU32::new(0);
+static PROGRAM_HANDLER: AtomicUsize = AtomicUsize::new(SIG_DFL);
+static PROGRAM_FLAGS: AtomicU32 = AtomicU32::new(0);
+
+/// A function of the C library that the recorder's own hides.
+pub struct Hidden(&'static CStr, AtomicUsize);
+
+impl Hidden {
+    pub const fn new(name: &'static CStr) -> Self {
+        Self(name, AtomicUsize::new(0))
+    }
+
+    /// # Safety
+    /// `F` is the function's type.
+    pub unsafe fn get<F>(&self) -> Option<F> {
+        if self.1.load(Relaxed) == 0 {
+            self.1.store(shielded(|| Scope::NEXT.symbol(self.0))??, Relaxed);
+        }
+        // SAFETY: a function pointer is an address.
+        Some(unsafe { mem::transmute_copy(&self.1.load(Relaxed)) })
+    }
+}
+
+type SetAction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
+type SetHandler = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;
+
+static SIGACTION: Hidden = Hidden::new(c"sigaction");
+static BSD_SIGNAL: Hidden = Hidden::new(c"signal");
+static SYSV_SIGNAL: Hidden = Hidden::new(c"__sysv_signal");
+
+/// The program may call these in a signal handler, where they could not be looked up.
+pub fn find_hidden_functions() {
+    for function in [&SIGACTION, &BSD_SIGNAL, &SYSV_SIGNAL] {
+        // SAFETY: the address is not used.
+        unsafe { function.get::<usize>() };
+    }
+}
+
+fn blank_action() -> libc::sigaction {
+    // SAFETY: all zeros is the default action.
+    unsafe { mem::zeroed() }
+}
+
+/// Returns whether the handler is in place.
+pub fn install() -> bool {
+    let is_new = INSTALLED_IN.load(Relaxed) == 0;
+    let installed = !is_new
+        || set_own_action(0).is_some_and(|old| {
+            keep(&old);
+            old.sa_flags & libc::SA_ONSTACK == 0 || set_own_action(libc::SA_ONSTACK).is_some()
+        });
+    INSTALLED_IN.store(if installed { std::process::id() } else { 0 }, Relaxed);
+    installed
+}
+
+fn set_own_action(flags: c_int) -> Option<libc::sigaction> {
+    let (mut action, mut old) = (blank_action(), blank_action());
+    action.sa_sigaction = handle as *const () as usize;
+    action.sa_flags = SA_SIGINFO | libc::SA_RESTART | flags;
+    // SAFETY: both actions are valid. With all signals blocked, none can jump out of the handler.
+    unsafe {
+        libc::sigfillset(&mut action.sa_mask);
+        (SIGACTION.get::<SetAction>()?(SIGNAL, &action, &mut old) == 0).then_some(old)
+    }
+}
+
+fn keep(action: &libc::sigaction) {
+    PROGRAM_FLAGS.store(action.sa_flags as u32, Relaxed);
+    PROGRAM_HANDLER.store(action.sa_sigaction, Relaxed);
+}
+
+fn is_ours(signal: c_int) -> bool {
+    signal == SIGNAL && INSTALLED_IN.load(Relaxed) == std::process::id()
+}
+
+unsafe extern "C-unwind" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes both, as `SA_SIGINFO` is set.
+    let (cause, interrupted) = unsafe { (Cause::of(&*info), &*context.cast()) };
+    if let Some(cause) = cause {
+        sampler::with(|sampler| sampler.interrupt(cause, interrupted));
+        return;
+    }
+    let handler = PROGRAM_HANDLER.load(Relaxed);
+    if handler != SIG_DFL && handler != SIG_IGN {
+        type Handler = unsafe extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void);
+        // SAFETY: the program gave this handler. One that takes a single argument ignores the rest.
+        unsafe { mem::transmute::<usize, Handler>(handler)(signal, info, context) };
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigaction(
+    signal: c_int,
+    new: *const libc::sigaction,
+    old: *mut libc::sigaction,
+) -> c_int {
+    // SAFETY: the pointers are null or valid, as for the C library's function.
+    unsafe {
+        if !is_ours(signal) {
+            return SIGACTION.get::<SetAction>().map_or(-1, |real| real(signal, new, old));
+        }
+        let mut previous = blank_action();
+        previous.sa_sigaction = PROGRAM_HANDLER.load(Relaxed);
+        previous.sa_flags = PROGRAM_FLAGS.load(Relaxed) as c_int;
+        if let Some(new) = new.as_ref() {
+            keep(new);
+            // Runtimes with small stacks, such as Go's, need every handler on the other stack.
+            set_own_action(new.sa_flags & libc::SA_ONSTACK);
+        }
+        old.as_mut().map(|old| *old = previous);
+    }
+    0
+}
+
+/// # Safety
+/// `real` is a function like `signal`, and the handler is one that it would take.
+unsafe fn set_handler(real: &Hidden, signal: c_int, handler: sighandler_t) -> sighandler_t {
+    if is_ours(signal) {
+        return PROGRAM_HANDLER.swap(handler, Relaxed);
+    }
+    // SAFETY: the caller vouches for both.
+    unsafe { real.get::<SetHandler>().map_or(libc::SIG_ERR, |real| real(signal, handler)) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
+    // SAFETY: as for the C library's function.
+    unsafe { set_handler(&BSD_SIGNAL, signal, handler) }
+}
+
+/// What `signal` is called in programs compiled for strict ISO C.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
+    // SAFETY: as for the C library's function.
+    unsafe { set_handler(&SYSV_SIGNAL, signal, handler) }
+}

@@ -1,0 +1,105 @@
+//! What interrupts a thread for its samples. Nothing here may fire while the thread is in a system
+//! call, which would then return `EINTR`.
+
+use std::ffi::c_int;
+
+use weft_counters::kernel::{CpuTimer, Kernel, KernelGroup, Pages};
+use weft_counters::{Backend, Domain, Group, Native, Refusal};
+use weft_format::Severity;
+
+use super::settings::Settings;
+use super::signal::SIGNAL;
+use crate::core::definitions;
+
+/// What the kernel puts in `si_code` for a `perf_event`.
+const POLL_IN: c_int = 1;
+/// Marks the signals of our timers.
+const TIMER_MARK: usize = 0x7765_6674;
+
+#[derive(Clone, Copy)]
+pub enum Cause {
+    /// With the number that its descriptor had.
+    Event(c_int),
+    Timer,
+}
+
+impl Cause {
+    /// `None` for a signal that is the program's.
+    pub fn of(info: &libc::siginfo_t) -> Option<Self> {
+        // SAFETY: the code says which part of the union is meant, and any bits will do for either.
+        unsafe {
+            match info.si_code {
+                POLL_IN => Some(Self::Event(weft_counters::kernel::signal_descriptor(info))),
+                libc::SI_TIMER if info.si_value().sival_ptr as usize == TIMER_MARK => {
+                    Some(Self::Timer)
+                }
+                _ => None,
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Ticker {
+    _events: Vec<Pages>,
+    timer: Option<CpuTimer>,
+    /// The descriptor that the counter's overflows name.
+    pub overflow: Option<c_int>,
+}
+
+impl Ticker {
+    /// For the calling thread. A slow path.
+    pub fn start(settings: &Settings) -> Self {
+        // Both are open at once, so that their descriptors differ.
+        let clock = (settings.period_ns > 0).then(|| open(Native::CPU_CLOCK, settings.period_ns));
+        let counter = settings.overflow.map(|overflow| open(overflow.native, overflow.period));
+        let mut ticker = Self::default();
+        if let Some(Ok(group)) = &counter {
+            ticker.overflow = group.descriptors().next().map(|(_, descriptor)| descriptor);
+        }
+        let mut run = |group: Result<KernelGroup, Refusal>| {
+            let group = group.inspect(|group| group.switch(true))?;
+            ticker._events.push(group.into_pages().ok_or(Refusal::System(libc::ENOMEM))?);
+            Ok::<_, Refusal>(())
+        };
+        if let Some(Err(why)) = counter.map(&mut run) {
+            definitions::note(Severity::Warning, &format!("Cannot sample on the counter: {why}."));
+        }
+        if let Some(Err(why)) = clock.map(&mut run) {
+            ticker.timer = stand_in(settings, &why);
+        }
+        ticker
+    }
+}
+
+fn open(native: Native, period: u64) -> Result<KernelGroup, Refusal> {
+    let native = Native { domain: Some(Domain::USER), ..native };
+    Kernel { periods: vec![(native, period)], signal: SIGNAL, ..Kernel::new() }.open(&[native])
+}
+
+/// A timer on the thread's processor time, where `perf_event` cannot be had.
+fn stand_in(settings: &Settings, why: &Refusal) -> Option<CpuTimer> {
+    let is_safe = timers_wait_for_system_calls();
+    let timer = (is_safe || settings.is_asked_for)
+        .then(|| CpuTimer::start(settings.period_ns, SIGNAL, TIMER_MARK))
+        .flatten();
+    let (severity, text) = match &timer {
+        Some(_) if is_safe => {
+            (Severity::Info, "Samples come from a timer, at most one a kernel tick")
+        }
+        Some(_) => (
+            Severity::Warning,
+            "Samples come from a timer, which on this kernel can interrupt a sleep",
+        ),
+        None => (Severity::Warning, "No samples were taken; '--sample 100' takes them by a timer"),
+    };
+    definitions::note(severity, &format!("{text}, as perf_event is not available: {why}."));
+    timer
+}
+
+/// From Linux 5.16, on both architectures, such timers fire only on the way back to the program.
+fn timers_wait_for_system_calls() -> bool {
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    let mut numbers = release.split('.').map(|number| number.parse::<u32>().unwrap_or(0));
+    (numbers.next(), numbers.next()) >= (Some(5), Some(16))
+}
