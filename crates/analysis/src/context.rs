@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use weft_format::{RegionKind, Role};
 use weft_read::{Process, Stream, Trace};
 
+use crate::listing::{Lists, Wanted};
 use crate::place::{Class, Place};
 use crate::store::Store;
 
@@ -24,6 +25,9 @@ pub(crate) struct Context<'t> {
     /// By index into `Trace::processes`, as is everything that is kept per process.
     pub crews: Vec<Crew>,
     pub store: Arc<Store>,
+    /// What to put in `lists`, if this is for a listing.
+    pub wanted: Option<Wanted>,
+    pub lists: Mutex<Lists>,
 }
 
 #[derive(Clone, Copy)]
@@ -63,7 +67,7 @@ impl<'t> Context<'t> {
         let crews =
             processes.map(|(index, process)| enlist(index, process, &mut threads)).collect();
         let store = Store::new(memory_bytes, threads.len());
-        Self { trace, facts: facts(trace), threads, crews, store }
+        Self { trace, facts: facts(trace), threads, crews, store, wanted: None, lists: Mutex::default() }
     }
 
     pub fn process_index(&self, rank: u32) -> Option<usize> {

@@ -37,6 +37,26 @@ impl Pattern {
         self >= Self::OmpBarrier
     }
 
+    /// As in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LateSender => "late_sender",
+            Self::LateReceiver => "late_receiver",
+            Self::Barrier => "barrier",
+            Self::AllToAll => "all_to_all",
+            Self::LateBroadcast => "late_broadcast",
+            Self::EarlyReduce => "early_reduce",
+            Self::EarlyScan => "early_scan",
+            Self::Neighbour => "neighbour",
+            Self::CollectiveSetup => "collective_setup",
+            Self::RmaSync => "rma_sync",
+            Self::OmpBarrier => "omp_barrier",
+            Self::OmpLock => "omp_lock",
+            Self::OmpTaskwait => "omp_taskwait",
+            Self::OmpIdle => "omp_idle",
+        }
+    }
+
     /// In words, for a table.
     pub fn describe(self) -> &'static str {
         match self {

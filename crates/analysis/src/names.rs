@@ -130,15 +130,19 @@ impl<'a> Names<'a> {
         (user.map_or(title, |user| user.to_string()), site, phrase)
     }
 
-    /// The program's name for a communicator, window or file, or else one from how it was made.
     pub fn comm(&self, id: u32) -> Name {
-        let comm = self.trace.comm(CommId(id));
-        match (&comm.name, comm.kind, comm.origin) {
-            (Some(name), ..) if !name.is_empty() => name.as_str().into(),
-            (_, CommKind::Communicator, CommOrigin::World) => "MPI_COMM_WORLD".into(),
-            (_, CommKind::Communicator, CommOrigin::Own) => "MPI_COMM_SELF".into(),
-            (_, kind, _) => format!("{} {id}", kind.name()).into(),
-        }
+        comm_name(self.trace, CommId(id))
+    }
+}
+
+/// The program's name for a communicator, window or file, or else one from how it was made.
+pub fn comm_name(trace: &Trace, id: CommId) -> Name {
+    let comm = trace.comm(id);
+    match (&comm.name, comm.kind, comm.origin) {
+        (Some(name), ..) if !name.is_empty() => name.as_str().into(),
+        (_, CommKind::Communicator, CommOrigin::World) => "MPI_COMM_WORLD".into(),
+        (_, CommKind::Communicator, CommOrigin::Own) => "MPI_COMM_SELF".into(),
+        (_, kind, _) => format!("{} {}", kind.name(), id.0).into(),
     }
 }
 
@@ -146,7 +150,8 @@ pub(crate) fn with_site(name: &str, site: Option<&str>) -> String {
     site.map_or_else(|| name.into(), |site| format!("{name} ({site})"))
 }
 
-fn describe_site(location: &Location) -> String {
+/// `file:line`, or else the function or address.
+pub fn describe_site(location: &Location) -> String {
     location
         .file_line()
         .or_else(|| function(location).map(|name| unqualified(name).into()))

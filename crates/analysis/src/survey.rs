@@ -10,6 +10,7 @@ use crate::exchange::{Matching, exchange};
 use crate::graph::Link;
 use crate::link::parcels::Parcels;
 use crate::link::{Linked, Linker, LinksByThread};
+use crate::listing::Wanted;
 use crate::scan::{Scanned, scan};
 use crate::scope::{Scope, ScopeCursor};
 use crate::store::{Merge, Spool, Writer, deliver_to_threads};
@@ -34,6 +35,15 @@ pub(crate) struct Survey<'t> {
 impl<'t> Survey<'t> {
     /// Also returns each thread's links.
     pub fn new(trace: &'t Trace, options: &Options) -> Result<(Self, Vec<ThreadLinks>), Error> {
+        Self::listing(trace, options, None)
+    }
+
+    /// As `new`, and fills the lists that are wanted.
+    pub fn listing(
+        trace: &'t Trace,
+        options: &Options,
+        wanted: Option<Wanted>,
+    ) -> Result<(Self, Vec<ThreadLinks>), Error> {
         let limits = options.limits.clone();
         let ranks = || trace.processes.iter().map(|process| process.rank);
         if trace.processes.is_empty() {
@@ -41,7 +51,7 @@ impl<'t> Survey<'t> {
         } else if !ranks().any(|rank| limits.has_rank(rank)) {
             return Err(Error::NoSuchRanks(describe_ranks(ranks())));
         }
-        let context = Context::new(trace, options.memory_bytes);
+        let context = Context { wanted, ..Context::new(trace, options.memory_bytes) };
         let scopes = Scope::of_each_process(&context, &limits)?;
         let read: Vec<_> = (scopes.par_iter().enumerate().with_max_len(1))
             .map(|(process, scope)| read_process(&context, process, scope))

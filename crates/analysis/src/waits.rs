@@ -9,6 +9,7 @@ use weft_format::{CommId, Role};
 
 use crate::context::{Context, ThreadId};
 use crate::graph::{Link, Meeting, Pattern};
+use crate::listing::Lister;
 use crate::place::{Class, NOWHERE, Place, Slice, Spot};
 use crate::store::{Merge, Record, Spool, Writer};
 use crate::survey::Survey;
@@ -132,7 +133,7 @@ pub(crate) fn resolve(survey: &Survey, thread: usize, links: &[Spool<Link>]) -> 
     let (mut scope, mut meetings, mut met) =
         (survey.scope_of(thread), Meetings::default(), Vec::new());
     let mut links = Merge::new(links).map(|(_, link)| link).peekable();
-    let mut begin = 0;
+    let (mut begin, mut lister) = (0, Lister::new(context));
     for (index, Slice { end, what }) in (0..).zip(timeline.slices.iter()) {
         let mut release: Option<Release> = None;
         while let Some(link) = links.next_if(|link| link.key() >> 1 == index) {
@@ -205,10 +206,14 @@ pub(crate) fn resolve(survey: &Survey, thread: usize, links: &[Spool<Link>]) -> 
             total.count += 1;
             total.ns += counted + unexplained;
             total.unexplained_ns += unexplained;
+            let start = begin.max(first);
+            let by = release.map(|release| release.by).filter(|_| counted > 0);
+            lister.wait(thread as ThreadId, (pattern, region), (start, counted + unexplained), by);
         }
         met.drain(..).for_each(|(meeting, with, time)| meetings.note(context, meeting, with, time));
         begin = end;
     }
+    lister.finish();
     Resolved {
         slices: slices.finish(),
         places,

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::context::Context;
 use crate::graph::{Bond, Links, Pattern, Step};
 use crate::link::parcels::{End, EndKind};
+use crate::listing::Lister;
 use crate::scan::ops::{Label, Medium};
 use crate::store::{Merge, Spool};
 
@@ -37,10 +38,14 @@ struct Matcher<'a> {
     /// The posts of each label's last match, if either rank has several threads.
     previous: Option<FxHashMap<Label, [Step; 2]>>,
     outcome: Outcome,
+    to: u32,
+    lister: Lister<'a>,
+    /// False if only the messages themselves are wanted.
+    linking: bool,
 }
 
 pub(super) fn pair_up<'a>(
-    context: &Context,
+    context: &'a Context<'a>,
     (from, to): (u32, u32),
     sends: impl Iterator<Item = &'a Spool<End>>,
     receives: impl Iterator<Item = &'a Spool<End>>,
@@ -53,6 +58,9 @@ pub(super) fn pair_up<'a>(
         doubtful: FxHashSet::default(),
         previous: (threaded(from) || threaded(to)).then(FxHashMap::default),
         outcome: Outcome::default(),
+        to,
+        lister: Lister::new(context),
+        linking: context.wanted.is_none_or(|wanted| wanted.waits),
     };
     for (_, receive) in Merge::new(receives) {
         matcher.receive(receive, links);
@@ -110,10 +118,16 @@ impl Matcher<'_> {
                 }
                 (_, EndKind::Missed { .. }) => {
                     self.outcome.half_seen += 1;
+                    self.lister.message(&send, self.to, None);
                     (1, None)
                 }
                 _ => {
-                    self.link(&send, &receive, links);
+                    if receive.kind == EndKind::Receive {
+                        self.lister.message(&send, self.to, receive.done);
+                    }
+                    if self.linking {
+                        self.link(&send, &receive, links);
+                    }
                     (1, None)
                 }
             };
@@ -146,7 +160,7 @@ impl Matcher<'_> {
             );
         }
         // Posted at the very tick at which a buffered send ends, a receive did not hold it up.
-        let unbuffered = send.kind == EndKind::Send { buffered: false };
+        let unbuffered = matches!(send.kind, EndKind::Send { buffered: false, .. });
         let in_time = |done: &Step| receive.post.enter < done.leave + u64::from(unbuffered);
         if let Some(done) = send.done.filter(|done| is_receive && in_time(done)) {
             let waited = receive.post.enter.saturating_sub(done.enter);
@@ -179,8 +193,10 @@ impl Matcher<'_> {
         for send in rest {
             if matches!(send.kind, EndKind::Send { .. }) && send.label.medium != Medium::Epoch {
                 *self.outcome.unreceived.entry(send.label).or_default() += 1;
+                self.lister.message(&send, self.to, None);
             }
         }
+        self.lister.finish();
         self.outcome
     }
 }

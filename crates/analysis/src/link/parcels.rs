@@ -33,6 +33,7 @@ pub(crate) enum EndKind {
     /// `buffered` if it is so small that the library is likely to take it without a receive.
     Send {
         buffered: bool,
+        bytes: u64,
     },
     Receive,
     Probe,

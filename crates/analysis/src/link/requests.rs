@@ -216,7 +216,7 @@ impl<'a> Requests<'a> {
                 if counts {
                     self.traffic.count_message(peer, label.comm, bytes);
                 }
-                let kind = EndKind::Send { buffered };
+                let kind = EndKind::Send { buffered, bytes };
                 self.sends.push(peer, End { order, label, post, done, kind });
             }
             What::Collective(call) => {
@@ -296,7 +296,7 @@ impl<'a> Requests<'a> {
             End { order: self.next_order, label, post: step, done, kind }
         };
         for &tag in sends {
-            self.sends.push(peer, end(tag, None, EndKind::Send { buffered: true }));
+            self.sends.push(peer, end(tag, None, EndKind::Send { buffered: true, bytes: 0 }));
         }
         for &tag in receives {
             self.receives.push(peer, end(tag, Some(step), EndKind::Receive));

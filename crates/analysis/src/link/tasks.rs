@@ -3,16 +3,17 @@
 //! Only tasks that have not ended are kept. What later tasks need of earlier ones lives on in
 //! groups, so no edge of the graph is ever stored.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use weft_format::Role;
 
 use super::traffic::bucket;
-use crate::context::Context;
+use crate::context::{Context, ThreadId};
 use crate::graph::{Bond, Links, Pattern, Step, latest};
+use crate::listing::Lister;
 use crate::place::NOWHERE;
 use crate::scan::ops::{Access, Action, Op};
 
@@ -53,7 +54,17 @@ impl Finish {
     }
 }
 
-type Group = Rc<Cell<Finish>>;
+type Group = Rc<Members>;
+
+#[derive(Default)]
+struct Members {
+    finish: Cell<Finish>,
+    /// For a listing: the thread and time at which the latest ones ended.
+    ends: RefCell<VecDeque<(ThreadId, u64)>>,
+}
+
+/// A listing has a task's dependences on this many of the tasks that share an address.
+const LISTED_MEMBERS: usize = 256;
 
 /// The latest tasks to name an address, and the ones that those follow.
 struct Address {
@@ -97,6 +108,7 @@ pub(super) struct Tasks<'a> {
     /// Those that no thread is in.
     resting: FxHashMap<u64, Task>,
     graph: TaskGraph,
+    lister: Lister<'a>,
 }
 
 impl<'a> Tasks<'a> {
@@ -108,6 +120,7 @@ impl<'a> Tasks<'a> {
             threads: threads.map(|_| ThreadState::default()).collect(),
             resting: FxHashMap::default(),
             graph: TaskGraph::default(),
+            lister: Lister::new(context),
         }
     }
 
@@ -157,20 +170,25 @@ impl<'a> Tasks<'a> {
             Action::TaskRun { task: id, busy } => {
                 thread.current(busy);
                 let mut task = self.resting.remove(&id).unwrap_or_default();
+                if self.lister.wanted.dependences {
+                    for ended in task.predecessors() {
+                        self.lister.dependence(ended, (op.step.thread, op.time));
+                    }
+                }
                 let (ready, site) = (task.become_ready(), task.site.filter(|_| task.counts));
                 thread.running.push((Some(id), task));
                 if let Some(ready) = ready {
                     self.start(op, ready, site, links);
                 }
             }
-            Action::TaskEnd { task } => self.end(task, op.step),
+            Action::TaskEnd { task } => self.end(task, op),
             Action::TaskWaitEnd { busy, group } => {
                 let task = thread.current(busy);
                 let awaited = match task.outer_clans.pop_if(|_| group) {
                     Some(outer) => std::mem::replace(&mut task.clan, outer),
                     None => task.children.clone(),
                 };
-                let awaited = awaited.map(|group| group.get()).unwrap_or_default();
+                let awaited = awaited.map(|group| group.finish.get()).unwrap_or_default();
                 task.span = task.span.max(awaited.span);
                 if let Some(last) = awaited.last {
                     links.depend(
@@ -201,11 +219,18 @@ impl<'a> Tasks<'a> {
         }
     }
 
-    fn end(&mut self, id: u64, step: Step) {
+    fn end(&mut self, id: u64, op: &Op) {
         let Some(task) = self.resting.remove(&id) else { return };
-        let finish = Finish { span: task.span, last: Some(step) };
+        let finish = Finish { span: task.span, last: Some(op.step) };
         for group in task.belongs_to.iter().chain(&task.clan) {
-            group.set(group.get().and(finish));
+            group.finish.set(group.finish.get().and(finish));
+            if self.lister.wanted.dependences {
+                let mut ends = group.ends.borrow_mut();
+                if ends.len() == LISTED_MEMBERS {
+                    ends.pop_front();
+                }
+                ends.push_back((op.step.thread, op.time));
+            }
         }
         self.graph.span_ns = self.graph.span_ns.max(task.span);
         let Some(site) = task.site.filter(|_| task.counts) else { return };
@@ -218,6 +243,7 @@ impl<'a> Tasks<'a> {
     }
 
     pub fn finish(self) -> TaskGraph {
+        self.lister.finish();
         self.graph
     }
 }
@@ -260,10 +286,18 @@ impl Task {
         self.belongs_to.push(entry.latest.clone());
     }
 
+    /// Where and when each task that it follows ended.
+    fn predecessors(&self) -> Vec<(ThreadId, u64)> {
+        let mut ends: Vec<_> = self.follows.iter().flat_map(|g| g.ends.borrow().clone()).collect();
+        ends.sort_unstable();
+        ends.dedup();
+        ends
+    }
+
     /// At its first start, takes in its predecessors and returns the step that let it start.
     fn become_ready(&mut self) -> Option<Step> {
         let own = Finish { span: self.span, last: Some(self.created.take()?) };
-        let all = self.follows.drain(..).fold(own, |all, group| all.and(group.get()));
+        let all = self.follows.drain(..).fold(own, |all, group| all.and(group.finish.get()));
         self.span = all.span;
         all.last
     }

@@ -1,0 +1,148 @@
+//! How the stages add to the lists.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Call, Dependence, Message, Thread, Wait, Wanted};
+use crate::context::{Context, ThreadId};
+use crate::graph::Step;
+use crate::link::parcels::{End, EndKind};
+use crate::scan::ops::Medium;
+use crate::store::{Merge, Outbox, Record, Spool};
+use crate::waits::Symptom;
+
+/// An id holds a rank above this many bits of a number.
+const NUMBER_BITS: u32 = 39;
+const DEPENDENCE: u64 = 1 << 63;
+
+pub(super) trait Entry: Copy + Serialize + DeserializeOwned + Send + Sync {}
+
+impl<T: Copy + Serialize + DeserializeOwned + Send + Sync> Entry for T {}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Timed<T>(u64, T);
+
+impl<T: Entry> Record for Timed<T> {
+    fn key(&self) -> u64 {
+        self.0
+    }
+}
+
+/// Spools by thread, and then by the rank that they are about, which fixes their order.
+pub(super) struct List<T>(BTreeMap<(Thread, u32), Spool<Timed<T>>>);
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T: Entry> List<T> {
+    pub fn read(&self, threads: impl IntoIterator<Item = Thread>) -> impl Iterator<Item = T> {
+        let of = |thread| self.0.range((thread, 0)..=(thread, u32::MAX)).map(|(_, spool)| spool);
+        Merge::new(threads.into_iter().flat_map(of)).map(|(_, timed)| timed.1)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Lists {
+    pub(super) sent: List<Message>,
+    pub(super) received: List<Message>,
+    pub(super) releases: List<Dependence>,
+    pub(super) starts: List<Dependence>,
+    pub(super) waits: List<Wait>,
+}
+
+type Pending<T> = Outbox<(Thread, u32), Timed<T>>;
+
+/// What one unit of work has found. It notes nothing unless a listing wants it.
+pub(crate) struct Lister<'a> {
+    context: &'a Context<'a>,
+    pub wanted: Wanted,
+    dependences: u64,
+    sent: Pending<Message>,
+    received: Pending<Message>,
+    releases: Pending<Dependence>,
+    starts: Pending<Dependence>,
+    waits: Pending<Wait>,
+}
+
+impl<'a> Lister<'a> {
+    pub fn new(context: &'a Context<'a>) -> Self {
+        let store = &context.store;
+        Self {
+            context,
+            wanted: context.wanted.unwrap_or_default(),
+            dependences: 0,
+            sent: Outbox::new(store),
+            received: Outbox::new(store),
+            releases: Outbox::new(store),
+            starts: Outbox::new(store),
+            waits: Outbox::new(store),
+        }
+    }
+
+    fn thread(&self, id: ThreadId) -> Thread {
+        let number = self.context.threads[id as usize].number as u32;
+        Thread { rank: self.context.process_of(id as usize).rank, number }
+    }
+
+    fn call(&self, step: Step) -> Call {
+        Call { thread: self.thread(step.thread), enter: step.enter, leave: step.leave }
+    }
+
+    #[inline]
+    pub fn message(&mut self, end: &End, to: u32, received: Option<Step>) {
+        let EndKind::Send { bytes, .. } = end.kind else { return };
+        if !self.wanted.sent || end.label.medium == Medium::Epoch {
+            return;
+        }
+        let (send, receive) = (self.call(end.post), received.map(|step| self.call(step)));
+        let id = u64::from(send.thread.rank) << NUMBER_BITS | end.order;
+        let (comm, tag) = (end.label.comm, end.label.tag);
+        let message = Message { id, to, comm, tag, bytes, send, receive };
+        self.sent.push((send.thread, to), Timed(send.enter, message));
+        if let Some(receive) = receive.filter(|_| self.wanted.received) {
+            self.received.push((receive.thread, send.thread.rank), Timed(receive.leave, message));
+        }
+    }
+
+    /// Takes the thread and time at which one task ended, and at which the other began.
+    pub fn dependence(&mut self, ended: (ThreadId, u64), began: (ThreadId, u64)) {
+        let (from, to) = (self.thread(ended.0), self.thread(began.0));
+        self.dependences += 1;
+        let id = DEPENDENCE | u64::from(from.rank) << NUMBER_BITS | self.dependences;
+        let dependence = Dependence { id, ended: ended.1, began: began.1 };
+        self.releases.push((from, 0), Timed(ended.1, dependence));
+        self.starts.push((to, 0), Timed(began.1, dependence));
+    }
+
+    #[inline]
+    pub fn wait(
+        &mut self,
+        waiter: ThreadId,
+        (pattern, region): Symptom,
+        (start, duration): (u64, u64),
+        by: Option<ThreadId>,
+    ) {
+        if self.wanted.waits {
+            let awaited = by.map(|by| self.thread(by));
+            let wait = Wait { start, duration, pattern, region, awaited };
+            self.waits.push((self.thread(waiter), 0), Timed(start, wait));
+        }
+    }
+
+    pub fn finish(self) {
+        if self.context.wanted.is_none() {
+            return;
+        }
+        let mut lists = self.context.lists.lock().expect("no stage panicked");
+        lists.sent.0.extend(self.sent.finish());
+        lists.received.0.extend(self.received.finish());
+        lists.releases.0.extend(self.releases.finish());
+        lists.starts.0.extend(self.starts.finish());
+        lists.waits.0.extend(self.waits.finish());
+    }
+}

@@ -1,0 +1,138 @@
+//! Single messages, task dependences and waits, thread by thread, for exports.
+//!
+//! They are noted by the stages that find them, so they agree with every total in a report.
+
+mod lister;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use weft_format::{CommId, RegionId};
+use weft_read::Trace;
+
+pub(crate) use self::lister::{Lister, Lists};
+use crate::place::NOWHERE;
+use crate::survey::Survey;
+use crate::{Error, Limits, Options, Pattern, waits};
+
+/// Enough for the store to use its largest blocks. Nearly all of a long run goes to disk.
+const MEMORY_PER_THREAD: usize = 256 << 10;
+
+/// The lists to make.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wanted {
+    pub sent: bool,
+    pub received: bool,
+    pub dependences: bool,
+    pub waits: bool,
+}
+
+/// A rank of the trace, and the number of one of its threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Thread {
+    pub rank: u32,
+    pub number: u32,
+}
+
+/// A call, with the polling that led up to it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Call {
+    pub thread: Thread,
+    pub enter: u64,
+    pub leave: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Message {
+    /// Differs between all messages and dependences.
+    pub id: u64,
+    pub to: u32,
+    comm: u32,
+    pub tag: i32,
+    pub bytes: u64,
+    /// The call that started the send.
+    pub send: Call,
+    /// The call that completed the receive, if one was seen.
+    pub receive: Option<Call>,
+}
+
+/// When a task ended, and when one that depended on it began.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Dependence {
+    pub id: u64,
+    pub ended: u64,
+    pub began: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Wait {
+    pub start: u64,
+    pub duration: u64,
+    pub pattern: Pattern,
+    region: u32,
+    /// The thread that it waited for, if that is known.
+    pub awaited: Option<Thread>,
+}
+
+impl Message {
+    pub fn comm(&self) -> CommId {
+        CommId(self.comm)
+    }
+}
+
+impl Wait {
+    /// `None` for an idle worker.
+    pub fn region(&self) -> Option<RegionId> {
+        (self.region != NOWHERE).then_some(RegionId(self.region))
+    }
+}
+
+pub struct Listing {
+    lists: Lists,
+    /// Whether the recording of any thread has a gap.
+    pub has_gaps: bool,
+}
+
+impl Listing {
+    /// Only the waits are held to `limits`.
+    pub fn new(trace: &Trace, limits: Limits, wanted: Wanted) -> Result<Self, Error> {
+        let threads: usize = trace.processes.iter().map(|process| process.threads().len()).sum();
+        let options = Options { limits, memory_bytes: threads.max(4) * MEMORY_PER_THREAD };
+        let (survey, links) = Survey::listing(trace, &options, Some(wanted))?;
+        if wanted.waits {
+            let threads = links.into_par_iter().enumerate();
+            threads.for_each(|(thread, links)| drop(waits::resolve(&survey, thread, &links)));
+        }
+        survey.context.store.check()?;
+        let has_gaps = survey.scans.iter().any(|scan| scan.notes.gaps > 0);
+        Ok(Self { lists: survey.context.lists.into_inner().expect("no stage panicked"), has_gaps })
+    }
+
+    /// For a trace in which there is nothing to list.
+    pub fn empty() -> Self {
+        Self { lists: Lists::default(), has_gaps: false }
+    }
+
+    /// The messages that some threads sent, in the order in which they began to.
+    pub fn sent(&self, threads: impl IntoIterator<Item = Thread>) -> impl Iterator<Item = Message> {
+        self.lists.sent.read(threads)
+    }
+
+    /// The messages that a thread received, in the order in which it completed them.
+    pub fn received(&self, thread: Thread) -> impl Iterator<Item = Message> {
+        self.lists.received.read([thread])
+    }
+
+    /// The ends of a thread's tasks that others depended on.
+    pub fn releases(&self, thread: Thread) -> impl Iterator<Item = Dependence> {
+        self.lists.releases.read([thread])
+    }
+
+    /// The starts of a thread's tasks that depended on others.
+    pub fn starts(&self, thread: Thread) -> impl Iterator<Item = Dependence> {
+        self.lists.starts.read([thread])
+    }
+
+    pub fn waits(&self, thread: Thread) -> impl Iterator<Item = Wait> {
+        self.lists.waits.read([thread])
+    }
+}
