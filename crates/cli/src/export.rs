@@ -25,11 +25,22 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {}
+enum Format {
+    /// For ui.perfetto.dev
+    Perfetto,
+    /// For Paraver, with Extrae's and ovni's numbers
+    Paraver,
+    /// Tables for DuckDB, pandas and the like
+    Parquet,
+}
 
 impl Format {
     fn exporter(self) -> Exporter {
-        match self {}
+        match self {
+            Self::Perfetto => weft_convert::perfetto::export,
+            Self::Paraver => weft_convert::paraver::export,
+            Self::Parquet => weft_convert::parquet::export,
+        }
     }
 }
 

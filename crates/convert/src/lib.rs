@@ -5,8 +5,13 @@
 
 mod destination;
 mod error;
+mod exporting;
+pub mod paraver;
+pub mod parquet;
+pub mod perfetto;
 mod progress;
 mod selection;
+mod walk;
 
 use std::path::{Path, PathBuf};
 
@@ -77,13 +82,4 @@ fn recognise(source: &Path) -> Option<Importer> {
     type Known = (fn(&Path) -> bool, Importer);
     const IMPORTERS: &[Known] = &[];
     IMPORTERS.iter().find(|(accepts, _)| accepts(source)).map(|&(_, importer)| importer)
-}
-
-impl Export<'_> {
-    /// Restarts the progress bar for one pass over the selected streams.
-    pub fn begin_writing(&self) {
-        let streams = self.selection.processes(self.trace).flat_map(|process| &process.streams);
-        let total = streams.map(|stream| stream.bytes_within(self.selection.window())).sum();
-        self.progress.follow("writing", total, self.trace.bytes_read.clone());
-    }
 }

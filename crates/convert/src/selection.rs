@@ -23,7 +23,7 @@ impl Selection {
         self.ranks.is_empty() || self.ranks.iter().any(|range| range.contains(&rank))
     }
 
-    pub fn processes<'t>(&self, trace: &'t Trace) -> impl Iterator<Item = &'t Process> {
+    pub fn processes<'t>(&'t self, trace: &'t Trace) -> impl Iterator<Item = &'t Process> {
         trace.processes.iter().filter(|process| self.has_rank(process.rank))
     }
 

@@ -1,0 +1,269 @@
+//! A thread's events as exporters need them: within the selected time, with polls and tallies as
+//! calls, and with everything about a call before its end.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::ops::Range;
+
+use weft_analysis::PollLoop;
+use weft_format::{Event, RegionId};
+use weft_read::{Channel, Cursor, Process, Trace};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    Timed,
+    /// Calls that found nothing. The slice is the time that a report charges to them.
+    Polled,
+    /// Calls that were counted but not timed. The slice has no length.
+    Untimed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Slice {
+    pub region: RegionId,
+    /// 0 if it goes on with a call that began earlier.
+    pub calls: u64,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Item {
+    /// The first item.
+    Born,
+    Enter(Slice),
+    Leave,
+    /// Any other event, and what its channel stands for if it has one.
+    Event(Event, Channel),
+    /// The last item.
+    Died,
+}
+
+/// Yields items with their times, which never decrease.
+pub(crate) struct Walk<'a> {
+    cursor: Cursor<'a>,
+    life: Range<u64>,
+    polls: PollLoop,
+    /// The time of a leave that is held back in case more is said about its call.
+    leaving: Option<u64>,
+    /// Events that come just before the next timed one, and must not split a call or a loop.
+    deferred: Vec<Event>,
+    output: Clip,
+}
+
+/// Passes on what lies in a window, and opens and closes the slices that cross its edges.
+struct Clip {
+    window: Range<u64>,
+    ready: VecDeque<(u64, Item)>,
+    now: u64,
+    /// The slices that are open, until the window begins.
+    before: Option<Vec<Slice>>,
+    depth: usize,
+    ended: bool,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(trace: &'a Trace, process: &'a Process, thread: usize, window: Range<u64>) -> Self {
+        let stream = &process.threads()[thread];
+        let life = match thread {
+            0 => process.start.min(stream.start)..process.end,
+            _ => stream.start..stream.end,
+        };
+        Self {
+            cursor: trace.events_from(process, stream, window.start),
+            polls: PollLoop::default(),
+            leaving: None,
+            deferred: Vec::new(),
+            output: Clip {
+                window: window.start.max(life.start)..window.end,
+                ready: VecDeque::new(),
+                now: 0,
+                before: Some(Vec::new()),
+                depth: 0,
+                ended: window.end <= life.start,
+            },
+            life,
+        }
+    }
+
+    #[inline]
+    fn take(&mut self, time: u64, event: Event) {
+        let slice = |region, calls| Item::Enter(Slice { region, calls, form: Form::Timed });
+        match event {
+            Event::Enter { region } | Event::Resume { region } => {
+                self.reach(time, Some(region));
+                self.output.put(time, slice(region, matches!(event, Event::Enter { .. }).into()));
+            }
+            Event::Leave => {
+                self.reach(time, None);
+                self.leaving = Some(time);
+            }
+            _ => self.take_other(time, event),
+        }
+    }
+
+    fn take_other(&mut self, time: u64, event: Event) {
+        match event {
+            Event::Poll { region, calls, inside, span } => {
+                if !self.polls.goes_on_at(time) {
+                    self.reach(time, None);
+                    self.polls.begin(time.max(self.output.now));
+                }
+                self.polls.add(region.0, calls.0.into(), inside.0, time.saturating_add(span.0));
+            }
+            Event::Tally { region, calls } => {
+                self.finish_leave();
+                let slice = Slice { region, calls: calls.0.into(), form: Form::Untimed };
+                let time = if self.polls.is_empty() { time } else { self.output.now };
+                self.output.put(time, Item::Enter(slice));
+                self.output.put(time, Item::Leave);
+            }
+            Event::Flush { .. } => self.deferred.push(event),
+            Event::Await { .. } | Event::Probe { .. } | Event::Missed { .. } => {}
+            _ => {
+                if event.is_timed() || event == Event::GroupBegin {
+                    self.reach(time, None);
+                }
+                let channel = match event {
+                    Event::Send { channel, .. }
+                    | Event::Receive { channel }
+                    | Event::Received { channel, .. }
+                    | Event::Arrived { channel, .. }
+                    | Event::Probed { channel, .. } => self.cursor.channel(channel),
+                    _ => Channel::default(),
+                };
+                let time = if self.polls.is_empty() { time } else { self.output.now };
+                self.output.put(time, Item::Event(event, channel));
+            }
+        }
+    }
+
+    #[inline]
+    fn finish_leave(&mut self) {
+        if let Some(time) = self.leaving.take() {
+            self.output.put(time, Item::Leave);
+        }
+    }
+
+    /// Puts out all that was waiting for the next timed event, which may enter `next`.
+    #[inline]
+    fn reach(&mut self, time: u64, next: Option<RegionId>) {
+        self.finish_leave();
+        if !(self.polls.is_empty() && self.deferred.is_empty()) {
+            self.settle(time, next);
+        }
+    }
+
+    #[cold]
+    fn settle(&mut self, time: u64, next: Option<RegionId>) {
+        if !self.polls.is_empty() {
+            let charged = self.polls.charged(time, next.is_some_and(|r| self.polls.has(r.0)));
+            let mut start = charged.start;
+            for (region, calls, end) in self.polls.share_out(charged) {
+                let slice = Slice { region: RegionId(region), calls, form: Form::Polled };
+                self.output.put(std::mem::replace(&mut start, end), Item::Enter(slice));
+                self.output.put(end, Item::Leave);
+            }
+        }
+        for event in self.deferred.drain(..) {
+            self.output.put(time, Item::Event(event, Channel::default()));
+        }
+    }
+
+    fn finish(&mut self) {
+        self.reach(self.life.end.max(self.output.now), None);
+        self.output.put(self.life.end, Item::Died);
+        self.output.ended = true;
+    }
+}
+
+impl Iterator for Walk<'_> {
+    type Item = (u64, Item);
+
+    #[inline]
+    fn next(&mut self) -> Option<(u64, Item)> {
+        while self.output.ready.is_empty() && !self.output.ended {
+            match self.cursor.next() {
+                Some((time, event)) => self.take(time, event),
+                None => self.finish(),
+            }
+        }
+        self.output.ready.pop_front()
+    }
+}
+
+impl Clip {
+    #[inline]
+    fn put(&mut self, time: u64, item: Item) {
+        self.now = self.now.max(time);
+        if (self.before.is_some() || self.now >= self.window.end) && !self.cross_edge(item) {
+            return;
+        }
+        match item {
+            Item::Enter(_) => self.depth += 1,
+            Item::Leave => self.depth -= 1,
+            _ => {}
+        }
+        self.ready.push_back((self.now, item));
+    }
+
+    /// Says whether the item is inside.
+    #[cold]
+    fn cross_edge(&mut self, item: Item) -> bool {
+        let Range { start, end } = self.window;
+        if let Some(open) = self.before.as_mut().filter(|_| self.now < start) {
+            match item {
+                Item::Enter(slice) => open.push(Slice { calls: 0, ..slice }),
+                Item::Leave => drop(open.pop()),
+                _ => {}
+            }
+            return false;
+        }
+        if let Some(open) = self.before.take() {
+            self.depth = open.len();
+            self.ready.push_back((start, Item::Born));
+            self.ready.extend(open.into_iter().map(|slice| (start, Item::Enter(slice))));
+        }
+        if self.now >= end && !std::mem::replace(&mut self.ended, true) {
+            self.ready.extend(std::iter::repeat_n((end, Item::Leave), self.depth));
+            self.ready.push_back((end, Item::Died));
+        }
+        !self.ended
+    }
+}
+
+/// Several sequences in order of time, and at equal times in their own order. Yields each item with
+/// the number of its sequence and its time.
+pub(crate) struct Interleaved<I, T> {
+    sources: Vec<(I, Option<T>)>,
+    turns: BinaryHeap<Reverse<(u64, usize)>>,
+}
+
+impl<T, I: Iterator<Item = (u64, T)>> Interleaved<I, T> {
+    pub fn new(sources: impl IntoIterator<Item = I>) -> Self {
+        let mut turns = BinaryHeap::new();
+        let start = |(number, mut source): (usize, I)| {
+            let (time, first) = source.next().unzip();
+            turns.extend(time.map(|time| Reverse((time, number))));
+            (source, first)
+        };
+        let sources = sources.into_iter().enumerate().map(start).collect();
+        Self { sources, turns }
+    }
+}
+
+impl<T, I: Iterator<Item = (u64, T)>> Iterator for Interleaved<I, T> {
+    type Item = (usize, u64, T);
+
+    #[inline]
+    fn next(&mut self) -> Option<(usize, u64, T)> {
+        let mut turn = self.turns.peek_mut()?;
+        let Reverse((time, number)) = *turn;
+        let (source, head) = &mut self.sources[number];
+        let item = head.take()?;
+        match source.next() {
+            Some((later, next)) => (*turn, *head) = (Reverse((later, number)), Some(next)),
+            None => drop(std::collections::binary_heap::PeekMut::pop(turn)),
+        }
+        Some((number, time, item))
+    }
+}
