@@ -67,7 +67,15 @@ impl<'t> Context<'t> {
         let crews =
             processes.map(|(index, process)| enlist(index, process, &mut threads)).collect();
         let store = Store::new(memory_bytes, threads.len());
-        Self { trace, facts: facts(trace), threads, crews, store, wanted: None, lists: Mutex::default() }
+        Self {
+            trace,
+            facts: facts(trace),
+            threads,
+            crews,
+            store,
+            wanted: None,
+            lists: Mutex::default(),
+        }
     }
 
     pub fn process_index(&self, rank: u32) -> Option<usize> {

@@ -28,6 +28,8 @@ pub struct Args {
 enum Format {
     /// For ui.perfetto.dev
     Perfetto,
+    /// For Vampir, Scalasca and the like
+    Otf2,
     /// For Paraver, with Extrae's and ovni's numbers
     Paraver,
     /// Tables for DuckDB, pandas and the like
@@ -38,6 +40,7 @@ impl Format {
     fn exporter(self) -> Exporter {
         match self {
             Self::Perfetto => weft_convert::perfetto::export,
+            Self::Otf2 => weft_convert::otf2::export,
             Self::Paraver => weft_convert::paraver::export,
             Self::Parquet => weft_convert::parquet::export,
         }

@@ -26,6 +26,13 @@ pub enum Error {
     )]
     Unrecognised(PathBuf),
 
+    #[error(
+        "OTF2 needs its library, which cannot be loaded: {0}. Install the package \
+         libopen-trace-format2-10 (Debian, Ubuntu) or otf2 (Fedora, conda-forge, Spack), or set \
+         WEFT_LIBOTF2 to the library's path"
+    )]
+    NoOtf2(String),
+
     #[error(transparent)]
     Analysis(#[from] weft_analysis::Error),
 }

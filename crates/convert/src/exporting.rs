@@ -59,7 +59,9 @@ impl<'a> Export<'a> {
         let window = self.selection.window();
         message.receive.filter(|receive| {
             [message.send.enter, receive.leave].iter().all(|time| window.contains(time))
-                && [message.send.thread.rank, message.to].iter().all(|&r| self.selection.has_rank(r))
+                && [message.send.thread.rank, message.to]
+                    .iter()
+                    .all(|&r| self.selection.has_rank(r))
         })
     }
 

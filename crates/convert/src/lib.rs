@@ -6,10 +6,12 @@
 mod destination;
 mod error;
 mod exporting;
+pub mod otf2;
 pub mod paraver;
 pub mod parquet;
 pub mod perfetto;
 mod progress;
+mod samples;
 mod selection;
 mod walk;
 
@@ -80,6 +82,6 @@ pub fn import(source: &Path, destination: &Path, progress: &Progress) -> Result<
 fn recognise(source: &Path) -> Option<Importer> {
     /// Each importer, with the test for its input.
     type Known = (fn(&Path) -> bool, Importer);
-    const IMPORTERS: &[Known] = &[];
+    const IMPORTERS: &[Known] = &[(otf2::accepts, otf2::import)];
     IMPORTERS.iter().find(|(accepts, _)| accepts(source)).map(|&(_, importer)| importer)
 }

@@ -117,7 +117,7 @@ impl<'a> Walk<'a> {
                 self.output.put(time, Item::Enter(slice));
                 self.output.put(time, Item::Leave);
             }
-            Event::Flush { .. } => self.deferred.push(event),
+            Event::Flush { .. } | Event::Counted { .. } => self.deferred.push(event),
             Event::Await { .. } | Event::Probe { .. } | Event::Missed { .. } => {}
             _ => {
                 if event.is_timed() || event == Event::GroupBegin {

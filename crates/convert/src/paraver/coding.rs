@@ -57,7 +57,8 @@ const MPI_TYPES: [Type; 5] = [
 const CALLER: [Type; 2] = [(70000001, "Caller at level 1"), (80000001, "Caller line at level 1")];
 const OUTLINED: [Type; 2] =
     [(60000018, "Executed OpenMP parallel function"), (60000118, "Its line and file")];
-const TASK: [Type; 2] = [(60000023, "Executed OpenMP task function"), (60000123, "Its line and file")];
+const TASK: [Type; 2] =
+    [(60000023, "Executed OpenMP task function"), (60000123, "Its line and file")];
 const USER: [Type; 2] = [(60000019, "User function"), (60000119, "User function line")];
 
 pub const LOCK_ASKED: i64 = 3;
@@ -94,6 +95,7 @@ pub struct Coding<'a> {
     /// By name without `MPI_`: type, state and value.
     mpi: FxHashMap<&'static str, (u32, u8, i64)>,
     codes: Vec<Option<Code>>,
+    hardware: FxHashMap<CounterId, u32>,
     pub legends: BTreeMap<u32, Legend>,
 }
 
@@ -104,15 +106,20 @@ impl<'a> Coding<'a> {
             let words: Vec<_> = line.split([' ', ':']).collect();
             let number = |word: &str| word.parse::<u32>().expect("the table holds numbers");
             for call in words[2..].chunks(2) {
-                mpi.insert(call[1], (number(words[0]), number(words[1]) as u8, number(call[0]).into()));
+                mpi.insert(
+                    call[1],
+                    (number(words[0]), number(words[1]) as u8, number(call[0]).into()),
+                );
             }
         }
         let codes = vec![None; export.trace.regions.len()];
-        Self { export, mpi, codes, legends: BTreeMap::new() }
+        Self { export, mpi, codes, hardware: FxHashMap::default(), legends: BTreeMap::new() }
     }
 
     pub fn legend(&mut self, (number, label): (u32, &str)) -> &mut Legend {
-        self.legends.entry(number).or_insert_with(|| Legend { label: label.into(), ..Legend::default() })
+        self.legends
+            .entry(number)
+            .or_insert_with(|| Legend { label: label.into(), ..Legend::default() })
     }
 
     /// Names a value that is fixed.
@@ -129,8 +136,12 @@ impl<'a> Coding<'a> {
         self.fixed(kind, value, label)
     }
 
-    pub fn counter(&mut self, id: CounterId) -> u32 {
-        let (counter, number) = (self.export.trace.counter(id), FIRST_COUNTER + id.0);
+    pub fn counter(&mut self, id: CounterId, is_hardware: bool) -> u32 {
+        let counter = self.export.trace.counter(id);
+        let number = match is_hardware {
+            true => *self.hardware.entry(id).or_insert_with(|| hardware_type(&counter.name)),
+            false => FIRST_COUNTER + id.0,
+        };
         self.legends.entry(number).or_insert_with(|| Legend {
             label: match counter.unit.as_str() {
                 "" => counter.name.clone(),
@@ -252,4 +263,9 @@ impl<'a> Coding<'a> {
         };
         (self.fixed(kind, value, label), state)
     }
+}
+
+/// Extrae numbers PAPI's presets by their index, and other counters by a hash of their name.
+fn hardware_type(name: &str) -> u32 {
+    42_000_000 + name.len() as u32 // PRESETS
 }

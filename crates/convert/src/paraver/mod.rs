@@ -173,7 +173,9 @@ fn legends(coding: &Coding) -> String {
     );
     STATES.iter().for_each(|(number, name, _)| _ = writeln!(text, "{number} {name}"));
     text += "\nSTATES_COLOR\n";
-    STATES.iter().for_each(|(number, _, rgb)| _ = writeln!(text, "{number} {{{}}}", list(rgb, ",")));
+    STATES
+        .iter()
+        .for_each(|(number, _, rgb)| _ = writeln!(text, "{number} {{{}}}", list(rgb, ",")));
     for (number, legend) in &coding.legends {
         _ = writeln!(text, "\nEVENT_TYPE\n0 {number} {}", label(&legend.label));
         if legend.is_real {
@@ -182,7 +184,10 @@ fn legends(coding: &Coding) -> String {
         if !legend.values.is_empty() {
             text += "VALUES\n";
         }
-        legend.values.iter().for_each(|(value, name)| _ = writeln!(text, "{value} {}", label(name)));
+        legend
+            .values
+            .iter()
+            .for_each(|(value, name)| _ = writeln!(text, "{value} {}", label(name)));
     }
     text
 }

@@ -44,7 +44,9 @@ pub struct Records<'a> {
 fn is_worker(export: &Export, process: &Process, thread: Thread) -> bool {
     let mut events = export.trace.events(process, &process.threads()[thread.number as usize]);
     let first = events.find_map(|(_, event)| match event {
-        Event::Enter { region } | Event::Resume { region } => Some(export.trace.region(region).role),
+        Event::Enter { region } | Event::Resume { region } => {
+            Some(export.trace.region(region).role)
+        }
         _ => None,
     });
     thread.number > 0 && first.is_none_or(|role| role == Role::ImplicitTask)
@@ -55,7 +57,8 @@ impl<'a> Records<'a> {
         let row = |(process, thread)| {
             let mut place = Vec::new();
             objects.put_place(&mut place, thread);
-            let base = if is_worker(export, process, thread) { state::IDLE } else { state::RUNNING };
+            let base =
+                if is_worker(export, process, thread) { state::IDLE } else { state::RUNNING };
             Row { process, place, open: Vec::new(), base, state: None, written: None }
         };
         let rows = export.threads().map(row).collect();
@@ -195,7 +198,10 @@ impl<'a> Records<'a> {
         self.put_value(coding::CALLS, calls);
         if form == Form::Polled {
             let probes = self.export.trace.region(region).name.contains("probe");
-            self.put_value(if probes { coding::FAILED_PROBES } else { coding::FAILED_TESTS }, calls);
+            self.put_value(
+                if probes { coding::FAILED_PROBES } else { coding::FAILED_TESTS },
+                calls,
+            );
         }
     }
 
@@ -235,6 +241,10 @@ impl<'a> Records<'a> {
                 let event = self.coding.numbered(coding::MARKER, 1, &label);
                 self.put(event);
             }
+            Event::Counted { counter, amount, .. } => {
+                let kind = self.coding.counter(counter, true);
+                self.put((kind, amount));
+            }
             Event::Gap => {
                 self.rows[at].state = Some(state::TRACING_OFF);
                 self.put_named(coding::TRACING, 0, "Off");
@@ -256,7 +266,7 @@ impl<'a> Records<'a> {
                 .map(|scaled| scaled as i64),
             _ => value.as_i64(),
         };
-        let kind = self.coding.counter(counter);
+        let kind = self.coding.counter(counter, false);
         match value {
             Some(value) => self.put((kind, value)),
             None => self.unfit += 1,

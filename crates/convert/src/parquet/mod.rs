@@ -12,17 +12,21 @@ use weft_read::Process;
 use self::table::Type::{Double, Int32, Int64, Nanoseconds, Text, Uint64};
 use self::table::{Cell, Table};
 use crate::exporting::{Number, threads_of};
+use crate::samples::Sampled;
 use crate::walk::{Item, Slice};
 use crate::{Export, Outcome, Result};
 
 pub fn export(export: &Export) -> Result<Outcome> {
     let listing = export.list(Wanted { sent: true, waits: true, ..Wanted::default() })?;
+    let sampled = Sampled::new(export);
+    export.begin_writing();
     let processes: Vec<_> = export.processes().collect();
     processes.into_par_iter().with_max_len(1).try_for_each(|process| {
         let rank = Rank { export, listing: &listing, process };
         rank.threads()?;
         rank.events()?;
         rank.messages()?;
+        rank.samples(&sampled)?;
         rank.waits()
     })?;
     Ok(Outcome::default())
@@ -57,7 +61,11 @@ fn moved(event: Event) -> Option<u64> {
 }
 
 impl Rank<'_> {
-    fn table<const N: usize>(&self, name: &str, schema: [(&str, table::Type); N]) -> Result<Table<N>> {
+    fn table<const N: usize>(
+        &self,
+        name: &str,
+        schema: [(&str, table::Type); N],
+    ) -> Result<Table<N>> {
         Table::create(self.export.folder, name, self.process.rank, schema)
     }
 
@@ -75,7 +83,13 @@ impl Rank<'_> {
         for (thread, stream) in (0u32..).zip(self.process.threads()) {
             let name = stream.name.as_ref().and_then(|name| table.text(name));
             let host = table.text(&self.process.host);
-            table.push([number(thread), name, host, number(self.process.pid), number(stream.tid)])?;
+            table.push([
+                number(thread),
+                name,
+                host,
+                number(self.process.pid),
+                number(stream.tid),
+            ])?;
         }
         table.finish()
     }
@@ -104,6 +118,7 @@ impl Rank<'_> {
                 ("name", Text),
                 ("group", Text),
                 ("unit", Text),
+                ("mode", Text),
                 ("value", Double),
                 ("int64_value", Int64),
                 ("uint64_value", Uint64),
@@ -122,17 +137,24 @@ impl Rank<'_> {
             let (thread, mut open) = (number(own.number), Vec::<Open>::new());
             for (time, item) in self.export.walk(self.process, own) {
                 match item {
-                    Item::Enter(slice) => open.push(Open { slice, start: time, inner: 0, bytes: None }),
+                    Item::Enter(slice) => {
+                        open.push(Open { slice, start: time, inner: 0, bytes: None })
+                    }
                     Item::Leave => {
-                        let Some(Open { slice, start, inner, bytes }) = open.pop() else { continue };
+                        let Some(Open { slice, start, inner, bytes }) = open.pop() else {
+                            continue;
+                        };
                         let duration = time - start;
                         open.last_mut().into_iter().for_each(|outer| outer.inner += duration);
                         let [name, kind, site] = *regions
                             .entry(slice.region)
                             .or_insert_with(|| self.describe(&mut slices, slice.region));
                         let [start, duration, own, depth, calls] =
-                            [start, duration, duration - inner, open.len() as u64, slice.calls].map(Some);
-                        slices.push([thread, start, duration, own, depth, name, kind, site, calls, bytes])?;
+                            [start, duration, duration - inner, open.len() as u64, slice.calls]
+                                .map(Some);
+                        slices.push([
+                            thread, start, duration, own, depth, name, kind, site, calls, bytes,
+                        ])?;
                     }
                     Item::Event(Event::Marker { level, name, text }, _) => {
                         let texts = [trace.label(name), level.name(), trace.label(text)];
@@ -154,18 +176,34 @@ impl Rank<'_> {
         counters.finish()
     }
 
-    fn count(&self, table: &mut Table<8>, thread: Thread, time: u64, event: Event) -> Result<()> {
-        let Some((id, value)) = Number::reading(event) else { return Ok(()) };
+    fn count(&self, table: &mut Table<9>, thread: Thread, time: u64, event: Event) -> Result<()> {
+        let (id, value, mode) = match (event, Number::reading(event)) {
+            (Event::Counted { counter, amount, estimated }, _) => {
+                (counter, Number::Signed(amount), if estimated { "estimate" } else { "increase" })
+            }
+            (_, Some((counter, value))) => (counter, value, "value"),
+            (_, None) => return Ok(()),
+        };
         let counter = self.export.trace.counter(id);
-        let texts = [&counter.name, &counter.group, &counter.unit];
-        let [name, group, unit] = texts.map(|text| table.text(text));
+        let texts = [&counter.name, &counter.group, &counter.unit, mode];
+        let [name, group, unit, mode] = texts.map(|text| table.text(text));
         let (signed, unsigned) = match value {
             Number::Signed(value) => (Some(value as u64), None),
             Number::Unsigned(value) => (None, Some(value)),
             Number::Real(_) => (None, None),
         };
         let real = Some(value.as_f64().to_bits());
-        table.push([number(thread.number), Some(time), name, group, unit, real, signed, unsigned])
+        table.push([
+            number(thread.number),
+            Some(time),
+            name,
+            group,
+            unit,
+            mode,
+            real,
+            signed,
+            unsigned,
+        ])
     }
 
     fn messages(&self) -> Result<()> {
@@ -198,6 +236,39 @@ impl Rank<'_> {
                 Some(message.tag as u64),
                 Some(message.bytes),
             ])?;
+        }
+        table.finish()
+    }
+
+    fn samples(&self, sampled: &Sampled) -> Result<()> {
+        let mut table = self.table(
+            "samples",
+            [
+                ("thread", Int32),
+                ("time_ns", Nanoseconds),
+                ("cpu_ns", Int64),
+                ("function", Text),
+                ("file", Text),
+                ("line", Int32),
+                ("stack", Text),
+            ],
+        )?;
+        for (thread, stream) in self.process.sample_streams() {
+            sampled.visit(self.process, stream, |sample| {
+                let names: Vec<_> =
+                    sample.stack.iter().filter_map(|f| f.function.as_deref()).collect();
+                let innermost = sample.stack.last();
+                let row = [
+                    thread.map(|thread| thread as u64),
+                    Some(sample.time),
+                    Some(sample.cpu_ns),
+                    table.text(sample.function()),
+                    innermost.and_then(|frame| table.text(frame.file.as_ref()?)),
+                    innermost.and_then(|frame| frame.line).map(u64::from),
+                    table.text(&names.join(";")),
+                ];
+                table.push(row)
+            })?;
         }
         table.finish()
     }

@@ -58,7 +58,11 @@ impl<const N: usize> Table<N> {
         Ok(Self {
             writer: writer.map_err(failed(&path))?,
             path,
-            columns: schema.map(|(_, kind)| Column { kind, values: Vec::new(), levels: Vec::new() }),
+            columns: schema.map(|(_, kind)| Column {
+                kind,
+                values: Vec::new(),
+                levels: Vec::new(),
+            }),
             texts: Vec::new(),
             text_numbers: FxHashMap::default(),
         })

@@ -10,9 +10,12 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 use weft_analysis::listing::{Thread, Wanted};
+use weft_read::{Process, Stream};
 
+use self::proto::{Fields, annotation, callstack, event, interned};
 use self::sequence::{Sequence, Track};
 use crate::exporting::hosts;
+use crate::samples::Sampled;
 use crate::{Error, Export, Outcome, Result};
 
 const FILE: &str = "trace.pftrace";
@@ -24,6 +27,7 @@ enum Kind {
     Rank,
     Thread,
     Counter,
+    Samples,
 }
 
 impl Kind {
@@ -43,6 +47,13 @@ pub fn export(export: &Export) -> Result<Outcome> {
         thread::write(export, &listing, &file, number, process, thread)
             .map_err(Error::writing(&path))
     })?;
+    let sampled = Sampled::new(export);
+    let streams = export.processes().flat_map(|process| {
+        process.sample_streams().into_iter().map(move |stream| (process, stream))
+    });
+    for (number, (process, stream)) in (export.threads().count() as u32 + 1..).zip(streams) {
+        write_samples(&sampled, &file, number, process, stream).map_err(Error::writing(&path))?;
+    }
     Ok(Outcome { entry: FILE.into(), notes: Vec::new() })
 }
 
@@ -64,4 +75,43 @@ fn describe_machine(export: &Export, file: &Mutex<File>) -> io::Result<()> {
         });
     }
     sequence.flush()
+}
+
+/// Writes a thread's samples as instants on a track below its own.
+fn write_samples(
+    sampled: &Sampled,
+    file: &Mutex<File>,
+    number: u32,
+    process: &Process,
+    (thread, stream): (Option<usize>, &Stream),
+) -> io::Result<()> {
+    let owner = thread.map_or(format!("tid {}", stream.tid), |thread| format!("thread {thread}"));
+    let track = Track {
+        uuid: Kind::Samples.uuid(number),
+        parent: Some(Kind::Rank.uuid(process.rank)),
+        name: &format!("samples of {owner}"),
+        order: 2 * thread.unwrap_or(process.threads().len()) as u32 + 1,
+        unit: None,
+    };
+    let mut sequence = None;
+    sampled.visit(process, stream, |sample| {
+        let sequence = sequence.get_or_insert_with(|| Sequence::new(file, number + 1, &track));
+        let mut fields = Fields::default();
+        fields.number(event::NAME_ID, sequence.intern(interned::NAMES, sample.function()));
+        fields.number(event::CATEGORY_ID, sequence.intern(interned::CATEGORIES, "sample"));
+        let time = |value: &mut Fields| _ = value.number(annotation::UNSIGNED, sample.cpu_ns);
+        sequence.annotate(&mut fields, event::ANNOTATION, "cpu_ns", time);
+        fields.nested(event::CALLSTACK, |stack| {
+            for frame in sample.stack {
+                stack.nested(callstack::FRAME, |to| {
+                    frame.function.as_ref().inspect(|name| _ = to.text(callstack::FUNCTION, name));
+                    frame.file.as_ref().inspect(|file| _ = to.text(callstack::FILE, file));
+                    frame.line.inspect(|&line| _ = to.number(callstack::LINE, line.into()));
+                });
+            }
+        });
+        sequence.event = fields;
+        sequence.emit(sample.time, event::INSTANT)
+    })?;
+    sequence.map_or(Ok(()), |mut sequence| sequence.flush())
 }

@@ -109,11 +109,21 @@ pub mod event {
     pub const REAL_VALUE: u32 = 44;
     pub const FLOW: u32 = 47;
     pub const FLOW_END: u32 = 48;
+    pub const CALLSTACK: u32 = 55;
 
     pub const BEGIN: u64 = 1;
     pub const END: u64 = 2;
     pub const INSTANT: u64 = 3;
     pub const COUNTER: u64 = 4;
+}
+
+/// `InlineCallstack`, and the frames in it.
+pub mod callstack {
+    pub const FRAME: u32 = 1;
+
+    pub const FUNCTION: u32 = 1;
+    pub const FILE: u32 = 2;
+    pub const LINE: u32 = 3;
 }
 
 /// `DebugAnnotation`.

@@ -95,7 +95,13 @@ impl<'a> Sequence<'a> {
     }
 
     /// Adds a named value to `to`.
-    pub fn annotate(&mut self, to: &mut Fields, field: u32, name: &str, value: impl FnOnce(&mut Fields)) {
+    pub fn annotate(
+        &mut self,
+        to: &mut Fields,
+        field: u32,
+        name: &str,
+        value: impl FnOnce(&mut Fields),
+    ) {
         let name = self.intern(interned::ANNOTATION_NAMES, name);
         to.nested(field, |entry| value(entry.number(annotation::NAME_ID, name)));
     }

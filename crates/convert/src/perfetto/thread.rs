@@ -35,6 +35,8 @@ struct Writer<'a> {
     sequence: Sequence<'a>,
     headings: FxHashMap<RegionId, Fields>,
     counters: FxHashSet<CounterId>,
+    /// What each hardware or kernel counter has counted so far.
+    totals: FxHashMap<CounterId, i64>,
     open: Vec<RegionKind>,
     /// The time and type of the event that is being put together.
     pending: Option<(u64, u64)>,
@@ -58,7 +60,7 @@ pub fn write<'a>(
         uuid: Kind::Thread.uuid(number),
         parent: Some(Kind::Rank.uuid(thread.rank)),
         name: &thread_name(process, thread),
-        order: thread.number,
+        order: 2 * thread.number,
         unit: None,
     };
     fn flows<'a>(ends: impl Iterator<Item = (u64, u64)> + 'a) -> Flows<'a> {
@@ -78,6 +80,7 @@ pub fn write<'a>(
         sequence: Sequence::new(file, number + 1, &track),
         headings: FxHashMap::default(),
         counters: FxHashSet::default(),
+        totals: FxHashMap::default(),
         open: Vec::new(),
         pending: None,
         facts: Vec::new(),
@@ -130,7 +133,9 @@ impl Writer<'_> {
         event.0.extend(&heading.0);
         self.open.push(definition.kind);
         match definition.kind {
-            RegionKind::Mpi if form == Form::Timed => attach(&mut self.sends, time, event::FLOW, event),
+            RegionKind::Mpi if form == Form::Timed => {
+                attach(&mut self.sends, time, event::FLOW, event)
+            }
             RegionKind::Task => attach(&mut self.starts, time, event::FLOW_END, event),
             _ => {}
         }
@@ -165,6 +170,12 @@ impl Writer<'_> {
         match event {
             Event::Complete { .. } | Event::TeamRequest { .. } | Event::TaskEnd { .. } => {
                 return Ok(());
+            }
+            Event::Counted { counter, amount, .. } => {
+                let total = self.totals.entry(counter).or_default();
+                *total = total.saturating_add(amount);
+                let total = Number::Signed(*total);
+                return self.count(time, counter, total);
             }
             Event::Marker { name, .. } => self.instant(time, trace.label(name), "marker")?,
             Event::Gap => return self.instant(time, "recording stops", "weft"),
@@ -244,7 +255,7 @@ impl Writer<'_> {
             };
             let parent = Some(Kind::Rank.uuid(self.thread.rank));
             // Counters come after all threads.
-            let (order, unit) = (1 << 24 | id.0, Some(counter.unit.as_str()));
+            let (order, unit) = (1 << 30 | id.0, Some(counter.unit.as_str()));
             self.sequence.describe(&Track { uuid, parent, name: &name, order, unit });
         }
         let event = self.sequence.event.number(event::TRACK, uuid);

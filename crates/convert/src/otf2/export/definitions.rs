@@ -1,0 +1,376 @@
+//! The archive's definitions. Each is made when it is first used, so ids are dense and in order.
+//!
+//! The archive holds only the selected ranks, so its communicators are cut down to those.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+use weft_analysis::comm_name;
+use weft_format::{CommId, CommKind, CounterId, CounterType, RegionId};
+use weft_read::{Process, ProcessState};
+
+use crate::Export;
+use crate::exporting::{hosts, thread_name, threads_of};
+use crate::otf2::codes::{self, CPU_THREAD, UNDEFINED, group, kind, metric, own, paradigm};
+use crate::otf2::library::Def;
+
+/// Numbers its keys from 0.
+struct Ids<K>(FxHashMap<K, u32>);
+
+impl<K> Default for Ids<K> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
+
+impl<K: Hash + Eq> Ids<K> {
+    /// The key's id, and whether it is new.
+    fn of(&mut self, key: K) -> (u32, bool) {
+        let next = self.0.len() as u32;
+        let id = *self.0.entry(key).or_insert(next);
+        (id, id == next)
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum CommKey {
+    Mpi(CommId),
+    Team(Vec<u64>),
+}
+
+pub struct Definitions<'a> {
+    export: &'a Export<'a>,
+    strings: Vec<String>,
+    string_ids: FxHashMap<String, u32>,
+    rest: Vec<Def>,
+    /// The first location of each selected rank.
+    pub first_location: FxHashMap<u32, u64>,
+    pub locations: u64,
+    /// The place of each selected MPI rank among them.
+    mpi_ranks: FxHashMap<u32, u64>,
+    /// The place of each rank in its side of a communicator.
+    places: FxHashMap<(CommId, u32), u32>,
+    regions: Ids<RegionId>,
+    groups: Ids<(u8, u8, Vec<u64>)>,
+    comms: Ids<CommKey>,
+    windows: Ids<CommId>,
+    files: Ids<CommId>,
+    metrics: Ids<(CounterId, bool)>,
+    attributes: Ids<(&'static str, u32)>,
+    has_teams: bool,
+}
+
+/// A process has a location even if it recorded no thread.
+pub fn locations_of(process: &Process) -> u64 {
+    process.threads().len().max(1) as u64
+}
+
+impl<'a> Definitions<'a> {
+    pub fn new(export: &'a Export<'a>) -> Self {
+        let mut this = Self {
+            export,
+            strings: Vec::new(),
+            string_ids: FxHashMap::default(),
+            rest: Vec::new(),
+            first_location: FxHashMap::default(),
+            locations: 0,
+            mpi_ranks: FxHashMap::default(),
+            places: FxHashMap::default(),
+            regions: Ids::default(),
+            groups: Ids::default(),
+            comms: Ids::default(),
+            windows: Ids::default(),
+            files: Ids::default(),
+            metrics: Ids::default(),
+            attributes: Ids::default(),
+            has_teams: false,
+        };
+        this.string("");
+        let mut masters = Vec::new();
+        for process in export.processes() {
+            this.first_location.insert(process.rank, this.locations);
+            if process.world.is_some() {
+                this.mpi_ranks.insert(process.rank, masters.len() as u64);
+                masters.push(this.locations);
+            }
+            this.locations += locations_of(process);
+        }
+        if !masters.is_empty() {
+            this.group(group::LOCATIONS, paradigm::MPI, masters);
+            // The first is the world, which tools expect even if no call used it.
+            if export.trace.comms.len() > 1 {
+                this.comm(CommId(1));
+            }
+        }
+        this
+    }
+
+    pub fn string(&mut self, text: &str) -> u32 {
+        self.string_ids.get(text).copied().unwrap_or_else(|| {
+            self.string_ids.insert(text.into(), self.strings.len() as u32);
+            self.strings.push(text.into());
+            self.strings.len() as u32 - 1
+        })
+    }
+
+    #[inline]
+    pub fn region(&mut self, region: RegionId) -> u32 {
+        let (id, new) = self.regions.of(region);
+        if new {
+            let (definition, source) =
+                (self.export.trace.region(region), self.export.source(region));
+            let (role, paradigm) = codes::classify(definition);
+            let (name, line) = (self.string(&definition.name), source.line.unwrap_or(0));
+            let description = self.string(&codes::describe(definition));
+            let file = source.file.map_or(UNDEFINED, |file| self.string(&file));
+            let (canonical, flags, last_line) = (name, 0, line);
+            self.rest.push(Def::Region {
+                id,
+                name,
+                canonical,
+                description,
+                role,
+                paradigm,
+                flags,
+                file,
+                line,
+                last_line,
+            });
+        }
+        id
+    }
+
+    fn group(&mut self, kind: u8, paradigm: u8, members: Vec<u64>) -> u32 {
+        let (id, new) = self.groups.of((kind, paradigm, members.clone()));
+        if new {
+            self.rest.push(Def::Group { id, name: 0, kind, paradigm, flags: 0, members });
+        }
+        id
+    }
+
+    /// The group of those of some ranks that are selected.
+    pub fn rank_group(&mut self, ranks: &[u32]) -> u32 {
+        let members = ranks.iter().filter_map(|rank| self.mpi_ranks.get(rank).copied());
+        self.group(group::RANKS, paradigm::MPI, members.collect())
+    }
+
+    /// A communicator, or the one that underlies a window or file.
+    pub fn comm(&mut self, comm: CommId) -> u32 {
+        if let Some(&id) = self.comms.0.get(&CommKey::Mpi(comm)) {
+            return id;
+        }
+        let known = self.export.trace.comm(comm);
+        let parent = known.parent.and_then(|parent| self.comms.0.get(&CommKey::Mpi(parent)));
+        let parent = parent.copied().unwrap_or(UNDEFINED);
+        let mut side = |side: usize| {
+            let ranks = (0..known.sizes[side]).filter_map(|rank| known.member(side, rank));
+            let ranks: Vec<_> = ranks.filter(|rank| self.mpi_ranks.contains_key(rank)).collect();
+            self.places.extend((0..).zip(&ranks).map(|(place, &rank)| ((comm, rank), place)));
+            self.rank_group(&ranks)
+        };
+        let (first, second) = (side(0), known.is_inter().then(|| side(1)));
+        let name = self.string(&comm_name(self.export.trace, comm));
+        let (id, _) = self.comms.of(CommKey::Mpi(comm));
+        self.rest.push(match second {
+            None => Def::Comm { id, name, group: first, parent, flags: 0 },
+            Some(second) => Def::InterComm { id, name, first, second, common: UNDEFINED, flags: 0 },
+        });
+        id
+    }
+
+    /// A trace rank's rank in a communicator, if it is a selected member.
+    pub fn place(&mut self, comm: CommId, rank: u32) -> Option<u32> {
+        self.comm(comm);
+        self.places.get(&(comm, rank)).copied()
+    }
+
+    pub fn window(&mut self, window: CommId) -> u32 {
+        let (id, new) = self.windows.of(window);
+        if new {
+            let (name, comm) =
+                (self.string(&comm_name(self.export.trace, window)), self.comm(window));
+            self.rest.push(Def::RmaWin { id, name, comm, flags: 0 });
+        }
+        id
+    }
+
+    /// A trace does not say where a file was opened, so its handle is there from the start.
+    pub fn file(&mut self, file: CommId) -> u32 {
+        const PARALLEL: u8 = 1;
+        const PRE_CREATED: u32 = 1;
+        const READ_WRITE: u8 = 2;
+        let (id, new) = self.files.of(file);
+        if new {
+            if id == 0 {
+                let name = self.string("MPI-IO");
+                self.rest.push(Def::IoParadigm { id: 0, name, class: PARALLEL });
+            }
+            let (name, comm) = (self.string(&comm_name(self.export.trace, file)), self.comm(file));
+            let (flags, parent) = (PRE_CREATED, UNDEFINED);
+            self.rest.extend([
+                Def::IoRegularFile { id, name, scope: 0 },
+                Def::IoHandle { id, name, file: id, paradigm: 0, flags, comm, parent },
+                Def::IoPreCreatedHandleState { handle: id, mode: READ_WRITE, flags: 0 },
+            ]);
+        }
+        id
+    }
+
+    /// The team of some locations, in the order of their numbers in it.
+    pub fn team(&mut self, members: &[u64]) -> u32 {
+        if !std::mem::replace(&mut self.has_teams, true) {
+            self.group(group::LOCATIONS, paradigm::OPENMP, (0..self.locations).collect());
+        }
+        let (id, new) = self.comms.of(CommKey::Team(members.into()));
+        if new {
+            let group = self.group(group::RANKS, paradigm::OPENMP, members.into());
+            let name = self.string(&format!("Thread team {id}"));
+            self.rest.push(Def::Comm { id, name, group, parent: UNDEFINED, flags: 0 });
+        }
+        id
+    }
+
+    /// `accumulated` for a hardware or kernel counter's running total.
+    pub fn metric(&mut self, counter: CounterId, accumulated: bool) -> u32 {
+        const PAPI: u8 = 1;
+        const USER: u8 = 3;
+        const BY_CPU: u8 = 2;
+        let (id, new) = self.metrics.of((counter, accumulated));
+        if new {
+            let counter = self.export.trace.counter(counter);
+            let texts = [&counter.name, &counter.group, &counter.unit];
+            let [name, description, unit] = texts.map(|text| self.string(text));
+            let kind = match counter.value_type {
+                _ if accumulated => kind::UINT64,
+                CounterType::Uint64 => kind::UINT64,
+                CounterType::Int64 => kind::INT64,
+                CounterType::Float | CounterType::Double => kind::DOUBLE,
+            };
+            let (source, mode, occurrence) = match accumulated {
+                true => (PAPI, metric::ACCUMULATED, metric::SYNCHRONOUS),
+                false => (USER, metric::ABSOLUTE_POINT, metric::ASYNCHRONOUS),
+            };
+            let (base, exponent) = (metric::DECIMAL, 0);
+            self.rest.extend([
+                Def::MetricMember {
+                    id,
+                    name,
+                    description,
+                    source,
+                    mode,
+                    kind,
+                    base,
+                    exponent,
+                    unit,
+                },
+                Def::MetricClass { id, members: vec![id], occurrence, recorder: BY_CPU },
+            ]);
+        }
+        id
+    }
+
+    /// A record can hold each attribute only once, so its `repeat`s are attributes of their own.
+    pub fn attribute(&mut self, name: &'static str, repeat: u32, kind: u8) -> u32 {
+        let (id, new) = self.attributes.of((name, repeat));
+        if new {
+            let suffix = if repeat == 0 { String::new() } else { format!(" {}", repeat + 1) };
+            let name = self.string(&format!("{name}{suffix}"));
+            self.rest.push(Def::Attribute { id, name, description: 0, kind });
+        }
+        id
+    }
+
+    pub fn time_property(&mut self, location: u64, name: &str, value: u64) {
+        let name = self.string(name);
+        self.rest.push(Def::LocationProperty { location, name, kind: kind::UINT64, value });
+    }
+
+    fn describe_process(&mut self, group: u32, process: &Process) {
+        let mut properties = Vec::new();
+        if !matches!(process.state, ProcessState::Exited(_)) {
+            properties.push((own::CUT_SHORT, "true".to_owned()));
+        }
+        let trace = self.export.trace;
+        for (comm, known) in (0..).map(CommId).zip(&trace.comms) {
+            let used = known.kind == CommKind::Communicator
+                && self.comms.0.contains_key(&CommKey::Mpi(comm));
+            let sources =
+                process.seat(comm).filter(|_| used).map_or(&[][..], |s| known.sources(s.1));
+            if !sources.is_empty() {
+                let mut words = vec![self.comm(comm)];
+                words.extend(sources.iter().filter_map(|&s| self.place(comm, known.member(0, s)?)));
+                let words: Vec<_> = words.iter().map(u32::to_string).collect();
+                properties.push((own::SOURCES, words.join(" ")));
+            }
+        }
+        for (name, text) in properties {
+            let (name, value) = (self.string(name), self.string(&text).into());
+            self.rest.push(Def::LocationGroupProperty { group, name, kind: kind::STRING, value });
+        }
+    }
+
+    /// The system tree, with the number of records of each location.
+    fn machine(&mut self, records: &[u64]) -> Vec<Def> {
+        const PROCESS: u8 = 1;
+        let (hosts, host_of) = hosts(self.export);
+        let mut all = Vec::new();
+        for (id, name) in (0..).zip(["machine"].into_iter().chain(hosts)) {
+            let (class, parent) = if id == 0 { ("machine", UNDEFINED) } else { ("node", 0) };
+            let (name, class) = (self.string(name), self.string(class));
+            all.push(Def::SystemTreeNode { id, name, class, parent });
+            // 0 is a machine, and 1 is shared memory.
+            all.push(Def::SystemTreeNodeDomain { node: id, domain: (id > 0).into() });
+        }
+        for ((group, process), host) in (0..).zip(self.export.processes()).zip(host_of) {
+            let title = if process.world.is_some() { "MPI Rank" } else { "Process" };
+            let (name, node) = (self.string(&format!("{title} {}", process.rank)), host as u32 + 1);
+            all.push(Def::LocationGroup {
+                id: group,
+                name,
+                kind: PROCESS,
+                node,
+                creator: UNDEFINED,
+            });
+            let (first, mut threads) = (self.first_location[&process.rank], threads_of(process));
+            for id in first..first + locations_of(process) {
+                let name = threads.next().map_or(0, |t| self.string(&thread_name(process, t)));
+                all.push(Def::Location {
+                    id,
+                    name,
+                    kind: CPU_THREAD,
+                    events: records[id as usize],
+                    group,
+                });
+            }
+            self.describe_process(group, process);
+        }
+        all
+    }
+
+    /// All definitions, each after those that it refers to.
+    pub fn finish(mut self, records: &[u64]) -> impl Iterator<Item = Def> + use<> {
+        let extent = self.export.extent();
+        let clock = Def::ClockProperties {
+            per_second: 1_000_000_000,
+            offset: extent.start,
+            length: extent.end - extent.start,
+            unix_ns: self.export.trace.origin_unix_ns + extent.start,
+        };
+        // Their classes are processes, and threads that fork and join.
+        let paradigms = [
+            (!self.mpi_ranks.is_empty()).then_some((paradigm::MPI, "MPI", 0)),
+            self.has_teams.then_some((paradigm::OPENMP, "OpenMP", 1)),
+        ];
+        let paradigms = paradigms.map(|used| {
+            used.map(|(paradigm, name, class)| Def::Paradigm {
+                paradigm,
+                name: self.string(name),
+                class,
+            })
+        });
+        let machine = self.machine(records);
+        let strings = (0..).zip(self.strings).map(|(id, text)| Def::String { id, text });
+        let head = [clock].into_iter().chain(strings).chain(paradigms.into_iter().flatten());
+        head.chain(machine).chain(self.rest)
+    }
+}

@@ -1,0 +1,67 @@
+//! Writes an archive, one process at a time.
+
+mod definitions;
+mod mpi;
+mod one_sided;
+mod openmp;
+mod process;
+mod whole;
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+use weft_analysis::listing::Wanted;
+use weft_format::{LabelId, MarkerLevel};
+
+use self::definitions::Definitions;
+use self::process::ProcessWriter;
+use self::whole::Whole;
+use super::library::{Archive, Library};
+use crate::{Error, Export, Outcome, Result};
+
+/// The name that Score-P gives its archives, and so the one that scripts look for.
+const NAME: &str = "traces";
+
+/// What all processes add to.
+struct Shared<'a> {
+    export: &'a Export<'a>,
+    archive: &'a Archive,
+    definitions: Definitions<'a>,
+    markers: FxHashMap<(LabelId, MarkerLevel), u32>,
+    /// By location.
+    records: Vec<u64>,
+}
+
+pub fn export(export: &Export) -> Result<Outcome> {
+    let library = Library::get()?;
+    let whole = Whole::new(
+        export,
+        export.list(Wanted { sent: true, received: true, ..Wanted::default() })?,
+    );
+    let entry = format!("{NAME}.otf2");
+    write(library, export, &whole).map_err(Error::writing(&export.folder.join(&entry)))?;
+    Ok(Outcome { entry: entry.into(), notes: Vec::new() })
+}
+
+fn write(library: &'static Library, export: &Export, whole: &Whole) -> io::Result<()> {
+    let definitions = Definitions::new(export);
+    let archive = Archive::create(library, export.folder, NAME, definitions.locations as usize)?;
+    let (markers, records) = Default::default();
+    let mut shared = Shared { export, archive: &archive, definitions, markers, records };
+    export.begin_writing();
+    for process in export.processes() {
+        ProcessWriter::new(&mut shared, whole, process)?.write()?;
+    }
+    // Scalasca analyses only archives that say this of themselves.
+    let complete = export.trace.complete() && !whole.is_filtering();
+    for part in [
+        "MPI_COMMUNICATION",
+        "THREAD_FORK_JOIN_EVENT",
+        "THREAD_CREATE_WAIT_EVENT",
+        "THREAD_LOCK_EVENT",
+    ] {
+        archive.set_property(&format!("OTF2::{part}_COMPLETE"), complete)?;
+    }
+    let definitions = shared.definitions.finish(&shared.records);
+    archive.finish(definitions)
+}

@@ -1,0 +1,93 @@
+//! Reads an archive into a trace, one process at a time.
+
+mod archive;
+mod mpi;
+mod openmp;
+mod process;
+mod regions;
+mod source;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use self::archive::Archive;
+use self::process::ProcessReader;
+use self::source::{Source, damaged, events_path};
+use super::library::{Library, Reader};
+use crate::{Error, Import, Outcome, Result};
+
+/// What could not be taken over, in all processes.
+#[derive(Default)]
+struct Tally {
+    skipped: BTreeMap<&'static str, u64>,
+    /// Nonblocking receives whose end was never recorded.
+    open_receives: u64,
+    /// Leaves of regions that were not the innermost.
+    misnested: u64,
+}
+
+impl Tally {
+    fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if !self.skipped.is_empty() {
+            let kinds: Vec<_> =
+                self.skipped.iter().map(|(name, n)| format!("{n} {name}")).collect();
+            notes.push(format!("The import skipped these OTF2 records: {}.", kinds.join(", ")));
+        }
+        if self.open_receives > 0 {
+            notes.push(format!(
+                "The OTF2 archive does not say how {} nonblocking receives ended, so their messages \
+                 cannot be matched. EZTrace 2.0 never records that.",
+                self.open_receives
+            ));
+        }
+        if self.misnested > 0 {
+            notes.push(format!(
+                "{} regions of the OTF2 archive were left out of order.",
+                self.misnested
+            ));
+        }
+        notes
+    }
+}
+
+/// The anchor file that a path names, or the only one in a directory.
+fn anchor(source: &Path) -> Option<PathBuf> {
+    let is_anchor =
+        |path: &PathBuf| path.is_file() && path.extension().is_some_and(|e| e == "otf2");
+    let Ok(entries) = fs::read_dir(source) else { return Some(source.into()).filter(is_anchor) };
+    let mut anchors = entries.filter_map(|entry| Some(entry.ok()?.path())).filter(is_anchor);
+    anchors.next().filter(|_| anchors.next().is_none())
+}
+
+pub fn accepts(source: &Path) -> bool {
+    anchor(source).is_some()
+}
+
+pub fn import(import: &Import) -> Result<Outcome> {
+    let anchor = anchor(import.source).ok_or_else(|| Error::Unrecognised(import.source.into()))?;
+    let (folder, definitions) = (anchor.with_extension(""), anchor.with_extension("def"));
+    let library = Library::get()?;
+    fs::File::open(&anchor).map_err(Error::reading(&anchor))?;
+    let reader = Reader::open(library, &anchor).map_err(damaged(&anchor))?;
+    fs::File::open(&definitions).map_err(Error::reading(&definitions))?;
+    let archive = Archive::new(reader.definitions().map_err(damaged(&definitions))?);
+    let archive = archive.filter(|archive| !archive.processes.is_empty()).ok_or_else(|| {
+        Error::Damaged { path: definitions, why: "it defines no clock or no location".into() }
+    })?;
+
+    let locations = || archive.processes.iter().flat_map(|process| &process.locations);
+    reader.select(locations().map(|location| location.id)).map_err(damaged(&folder))?;
+    let size = |location| events_path(&folder, location).metadata().map_or(0, |file| file.len());
+    let progress = import.progress.begin("reading", locations().map(size).sum());
+    let mut tally = Tally::default();
+    for (pid, process) in (1..).zip(&archive.processes) {
+        let open = |location| Source::open(&reader, &folder, location, &progress);
+        let sources = process.locations.iter().map(open).collect::<Result<_>>()?;
+        let is_last = pid as usize == archive.processes.len();
+        ProcessReader::new(import.folder, &archive, process, pid, sources, &mut tally)?
+            .read(is_last)?;
+    }
+    Ok(Outcome { entry: PathBuf::new(), notes: tally.notes() })
+}
