@@ -1,0 +1,62 @@
+//! Archives of other tracers, and of weft itself, import with their figures intact.
+
+use super::*;
+
+#[track_caller]
+fn assert_survives_otf2(sandbox: &Sandbox, trace: &Trace) {
+    let archive = export(sandbox, trace, "otf2", &[]);
+    let anchor = archive.join("traces.otf2");
+    sandbox.command("otf2-print").args(["--warnings-as-errors", "--silent"]).arg(&anchor).succeed();
+    let (before, after) = (trace.report(), import(sandbox, &anchor).report());
+    for (table, keys, field) in [
+        ("regions", ["rank", "name"], "calls"),
+        ("regions", ["rank", "name"], "inclusive_s"),
+        ("regions", ["rank", "kind"], "exclusive_s"),
+        ("messages", ["from", "to"], "count"),
+        ("messages", ["from", "to"], "bytes"),
+        ("waits", ["rank", "pattern"], "seconds"),
+        ("waits", ["rank", "region"], "seconds"),
+    ] {
+        let [before, after] = [&before, &after].map(|report| reported(report, table, keys, field));
+        assert_eq!(after, before, "{field} of {table}");
+    }
+    assert_eq!(after["unmatched_messages"], before["unmatched_messages"]);
+}
+
+#[test]
+fn a_hybrid_program_keeps_its_profile_messages_and_waits_through_otf2() {
+    let sandbox = Sandbox::new();
+    assert_survives_otf2(&sandbox, &hybrid(&sandbox, &[]));
+}
+
+#[test]
+fn every_kind_of_mpi_operation_survives_otf2() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
+    for (source, ranks) in [("collectives.c", 3), ("communicators.c", 4)] {
+        let program = sandbox.compile_mpi(&mpi, &format!("mpi/{source}"), &[]);
+        assert_survives_otf2(&sandbox, &sandbox.record_mpi(&mpi, ranks, &[&program]).1);
+    }
+}
+
+#[test]
+fn eztrace_imports_with_the_times_that_otf2_print_gives() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
+    let program = sandbox.compile_mpi(&mpi, "convert/ring.c", &[]);
+    sandbox
+        .command(&mpi.launcher)
+        .args(["-n", "3", "eztrace", "-t", "openmpi", &program])
+        .succeed();
+    let archive = sandbox.path("ring_trace");
+    let printed = read_back(&sandbox, "foreign-otf2", &archive).succeed().stdout;
+    let printed: Value = serde_json::from_str(&printed).unwrap();
+
+    let trace = import(&sandbox, &archive);
+    let report = trace.report();
+    assert_same_regions(&report, &printed, "otf2");
+    assert_same_messages(&report, &printed, "otf2");
+    assert_eq!(reported(&report, "messages", ["from", "to"], "bytes")["2 0"], 10 * 64);
+    assert_eq!(report["unmatched_messages"], 0);
+    assert!(report["warnings"].to_string().contains("3 ThreadBegin"), "{}", report["warnings"]);
+    trace.weft(&["whatif", "--ideal-network"]).succeed();
+    trace.weft(&["diff"]).arg(&trace.path).succeed();
+}
