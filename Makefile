@@ -1,15 +1,18 @@
 # demo  trace a small MPI + OpenMP program and print its report
 # test  run all tests
 # test-matrix  run the MPI and OpenMP tests on newer runtimes, which it installs under target/
-# bench measure what recording costs; CASES=WORD picks some
-# lint  check formatting, and run clippy with warnings denied
-# setup install the Debian packages that the tests need; the other targets do so by themselves
+# bench measure recording, analysis and export; CASES=WORD picks some
+# lint  check formatting, and run clippy, ruff and mypy with warnings denied
+# setup install the Debian and Python packages that the tests need; the other targets do so by themselves
 
 DEMO_PACKAGES = gcc libc6-dev libopenmpi-dev openmpi-bin
 TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich python3-mpi4py
+TEST_PACKAGES += otf2-tools eztrace python3-venv
 
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
 WEFT = $(TARGET)/release/weft
+PYTHON = $(TARGET)/python
+READERS = crates/cli/tests/readers
 
 # Lets the demo run as root, on few cores and without a network.
 DEMO_ENV = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
@@ -41,12 +44,19 @@ test-matrix: setup
 		cargo test --locked --workspace --test e2e -- mpi:: openmp::
 
 bench: setup
-	@scripts/install-packages eztrace
-	cargo bench --locked -p weft-trace -p weft-analysis --bench overhead --bench speed -- $(CASES)
+	cargo bench --locked -p weft-trace -p weft-analysis -p weft-convert \
+		--bench overhead --bench speed --bench export -- $(CASES)
 
-lint:
+lint: setup
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	"$(PYTHON)/bin/ruff" format --no-cache --line-length 100 --check $(READERS)
+	"$(PYTHON)/bin/ruff" check --no-cache --line-length 100 --select E,F,I,B,UP $(READERS)
+	"$(PYTHON)/bin/mypy" --cache-dir "$(TARGET)/mypy" --ignore-missing-imports --follow-imports skip $(READERS)
 
 setup:
 	@scripts/install-packages $(TEST_PACKAGES)
+	@cmp -s $(READERS)/requirements.txt "$(PYTHON)/requirements.txt" || { \
+		python3 -m venv "$(PYTHON)" && \
+		"$(PYTHON)/bin/pip" install --quiet --no-compile -r $(READERS)/requirements.txt && \
+		cp $(READERS)/requirements.txt "$(PYTHON)"; }

@@ -61,7 +61,11 @@ def perfetto(folder: Path, totals: Totals) -> None:
     counters: dict[str, list[float]] = defaultdict(list)
     instants: Counter[str] = Counter()
     for packet in Trace.FromString((folder / "trace.pftrace").read_bytes()).packet:
-        sequence, event, time = packet.trusted_packet_sequence_id, packet.track_event, packet.timestamp
+        sequence, event, time = (
+            packet.trusted_packet_sequence_id,
+            packet.track_event,
+            packet.timestamp,
+        )
         assert not any(UnknownFieldSet(part) for part in (packet, event, packet.track_descriptor))
         if packet.HasField("track_descriptor"):
             assert packet.track_descriptor.uuid not in tracks
@@ -83,15 +87,23 @@ def perfetto(folder: Path, totals: Totals) -> None:
         arguments = by_name(event.debug_annotations)
         if event.type == TrackEvent.TYPE_SLICE_BEGIN:
             calls = arguments["calls"].uint_value if "calls" in arguments else 1
-            totals.enter(track.uuid, time, rank, names[sequence, "event_names", event.name_iid], calls)
+            totals.enter(
+                track.uuid, time, rank, names[sequence, "event_names", event.name_iid], calls
+            )
         elif event.type == TrackEvent.TYPE_SLICE_END:
             totals.leave(track.uuid, time)
         elif event.type == TrackEvent.TYPE_COUNTER:
-            value = event.counter_value if event.HasField("counter_value") else event.double_counter_value
+            value = (
+                event.counter_value
+                if event.HasField("counter_value")
+                else event.double_counter_value
+            )
             counters[f"{track.name} [{track.counter.unit_name}]"].append(value)
         else:
             instants[names[sequence, "event_names", event.name_iid]] += 1
-        sends = [by_name(a.dict_entries) for name, a in arguments.items() if name.startswith("send")]
+        sends = [
+            by_name(a.dict_entries) for name, a in arguments.items() if name.startswith("send")
+        ]
         for flow in event.flow_ids:
             assert flow not in starts
             size = sends.pop()["bytes"].uint_value if sends else 0
@@ -124,10 +136,15 @@ def otf2(folder: Path, totals: Totals, strict: bool = True) -> None:
         if kind in ("ENTER", "LEAVE"):
             name = re.findall(r'Region: "(.*?)" <\d+>', details, re.DOTALL)[0]
             if kind == "ENTER":
-                calls = re.findall(r'"weft::(?:calls|polls|untimed_calls)" <\d+>; UINT64; (\d+)', details)
+                calls = re.findall(
+                    r'"weft::(?:calls|polls|untimed_calls)" <\d+>; UINT64; (\d+)', details
+                )
                 totals.enter(location, int(time), rank, name, int(calls[0]) if calls else 1)
+            elif strict:
+                assert totals.leave(location, int(time)) == name
             else:
-                assert totals.leave(location, int(time)) == name or not strict
+                # EZTrace's last two regions overlap.
+                totals.reach(location, int(time)).remove((rank, name))
         elif kind in ("MPI_SEND", "MPI_ISEND", "MPI_RECV", "MPI_IRECV"):
             shape = r"<(\d+)>\), Communicator: .*<(\d+)>, Tag: (\d+), Length: (\d+)"
             peer, comm, tag, size = re.findall(shape, details)[0]

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use weft_format::{CounterId, CounterType, RegionId, RegionKind, Role};
 use weft_read::Region;
 
+use super::hardware::hardware_type;
 use crate::Export;
 
 pub mod state {
@@ -26,6 +27,8 @@ pub mod state {
 /// An event type's number and label.
 pub type Type = (u32, &'static str);
 
+pub const THREAD_STATE: Type = (4, "Thread: thread state");
+pub const CPU: Type = (40000033, "Executing CPU");
 pub const APPLICATION: Type = (40000001, "Application");
 pub const TRACING: Type = (40000012, "Tracing");
 pub const SENT: Type = (50100001, "Send Size in MPI Global OP");
@@ -76,8 +79,7 @@ pub struct Code {
     /// The text of the types and values that are written on entering and leaving.
     pub enter: Vec<u8>,
     pub leave: Vec<u8>,
-    /// `None` keeps the state of the region around it.
-    pub state: Option<u8>,
+    pub state: u8,
     /// The first type and its value.
     pub event: (u32, i64),
 }
@@ -179,23 +181,23 @@ impl<'a> Coding<'a> {
             let line = this.line(id).map(|text| this.numbered(line, 1, &text));
             std::iter::once(this.numbered(name, 1, label)).chain(line).collect::<Vec<_>>()
         };
-        let (mut caller, running) = (Vec::new(), Some(state::RUNNING));
+        let (mut caller, running) = (Vec::new(), state::RUNNING);
         let (events, state) = match (region.kind, region.role) {
             (RegionKind::Mpi, _) => {
                 if let Some(function) = self.export.source(id).function {
                     caller = named(self, CALLER, &function);
                 }
                 let (event, state) = self.mpi_call(region);
-                (vec![event], Some(state))
+                (vec![event], state)
             }
             (RegionKind::Task, _) => (named(self, TASK, &self.title(id)), running),
             (_, Role::ImplicitTask) => (named(self, OUTLINED, &self.title(id)), running),
             (RegionKind::OpenMp, _) => {
                 let (event, state) = self.construct(region);
-                (vec![event], Some(state))
+                (vec![event], state)
             }
             (_, role) if role.is_useful() => (named(self, USER, &region.name), running),
-            _ => (vec![self.numbered(OTHER_REGION, 1, &region.name)], Some(state::OTHER)),
+            _ => (vec![self.numbered(OTHER_REGION, 1, &region.name)], state::OTHER),
         };
         let outside = if region.kind == RegionKind::Mpi { "Outside MPI" } else { "End" };
         let mut code = Code { state, event: events[0], ..Code::default() };
@@ -263,9 +265,4 @@ impl<'a> Coding<'a> {
         };
         (self.fixed(kind, value, label), state)
     }
-}
-
-/// Extrae numbers PAPI's presets by their index, and other counters by a hash of their name.
-fn hardware_type(name: &str) -> u32 {
-    42_000_000 + name.len() as u32 // PRESETS
 }

@@ -1,6 +1,7 @@
 //! Paraver's `.prv`, `.pcf` and `.row`, numbered as Extrae and ovni number them.
 
 mod coding;
+mod hardware;
 mod output;
 mod records;
 

@@ -4,7 +4,7 @@ use std::io;
 
 use weft_analysis::listing::{Listing, Message, Thread};
 use weft_format::event::ROOT_HERE;
-use weft_format::{CommId, Event, RegionId, Role};
+use weft_format::{CommId, Event, RegionId, Role, ThreadState};
 use weft_read::Process;
 
 use super::Objects;
@@ -168,7 +168,7 @@ impl<'a> Records<'a> {
             Item::Enter(slice) => {
                 let code = self.coding.code(slice.region);
                 self.events.extend_from_slice(&code.enter);
-                let state = code.state.or(row.state).unwrap_or(row.base);
+                let state = code.state;
                 row.open.push((slice.region, state));
                 row.state = Some(state);
                 if slice.calls != 1 || slice.form != Form::Timed {
@@ -245,6 +245,13 @@ impl<'a> Records<'a> {
                 let kind = self.coding.counter(counter, true);
                 self.put((kind, amount));
             }
+            Event::State { state: now } => {
+                let row = &mut self.rows[at];
+                row.base = if now == ThreadState::Paused { state::IDLE } else { state::RUNNING };
+                row.state = Some(row.open.last().map_or(row.base, |inner| inner.1));
+                self.put_named(coding::THREAD_STATE, now as i64, now.name());
+            }
+            Event::Cpu { cpu } => self.put_value(coding::CPU, (i64::from(cpu) + 1).max(0) as u64),
             Event::Gap => {
                 self.rows[at].state = Some(state::TRACING_OFF);
                 self.put_named(coding::TRACING, 0, "Off");

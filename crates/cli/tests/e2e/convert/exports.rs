@@ -45,7 +45,7 @@ fn a_hybrid_program_reads_back_with_the_totals_of_its_report() {
     let waits = reported(&report, "waits", ["rank", "pattern"], "seconds");
     assert_eq!(found(&parquet, "waits", 2), waits);
 
-    trace.weft(&["export", "--format", "parquet", "-o"]).arg(sandbox.path("tables")).succeed();
+    trace.weft(&["export", "--format", "parquet"]).arg("-o").arg(sandbox.path("tables")).succeed();
     let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/parquet.md");
     let output = read_back(&sandbox, "docs", &page).succeed().stdout;
     assert!(output.contains("step") && output.ends_with("4 examples ran\n"), "{output}");
@@ -62,7 +62,8 @@ fn limits_cut_exports_as_they_cut_reports() {
     let [from, to] = [2, 7].map(|step| format!("{}ns", (steps[step] + steps[step + 1]) / 2));
     let limits = ["--from", &from, "--to", &to, "--ranks", "0,2"];
     let report = trace.weft(&["report", "--json"]).args(limits).succeed().stdout;
-    let report: Value = serde_json::from_str(&report).unwrap();
+    let mut report: Value = serde_json::from_str(&report).unwrap();
+    report["messages"].as_array_mut().unwrap().retain(|row| row["from"] != 1);
     for format in FORMATS {
         let totals = exported(&sandbox, &trace, format, &limits);
         assert_same_regions(&report, &totals, format);

@@ -9,7 +9,11 @@ mod source;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+
+use weft_format::definition::Note;
+use weft_format::{Definition, Severity, layout};
 
 use self::archive::Archive;
 use self::process::ProcessReader;
@@ -23,8 +27,6 @@ struct Tally {
     skipped: BTreeMap<&'static str, u64>,
     /// Nonblocking receives whose end was never recorded.
     open_receives: u64,
-    /// Leaves of regions that were not the innermost.
-    misnested: u64,
 }
 
 impl Tally {
@@ -40,12 +42,6 @@ impl Tally {
                 "The OTF2 archive does not say how {} nonblocking receives ended, so their messages \
                  cannot be matched. EZTrace 2.0 never records that.",
                 self.open_receives
-            ));
-        }
-        if self.misnested > 0 {
-            notes.push(format!(
-                "{} regions of the OTF2 archive were left out of order.",
-                self.misnested
             ));
         }
         notes
@@ -85,9 +81,22 @@ pub fn import(import: &Import) -> Result<Outcome> {
     for (pid, process) in (1..).zip(&archive.processes) {
         let open = |location| Source::open(&reader, &folder, location, &progress);
         let sources = process.locations.iter().map(open).collect::<Result<_>>()?;
-        let is_last = pid as usize == archive.processes.len();
-        ProcessReader::new(import.folder, &archive, process, pid, sources, &mut tally)?
-            .read(is_last)?;
+        ProcessReader::new(import.folder, &archive, process, pid, sources, &mut tally)?.read()?;
     }
-    Ok(Outcome { entry: PathBuf::new(), notes: tally.notes() })
+    let notes = tally.notes();
+    keep_notes(import.folder, &archive, &notes).map_err(Error::writing(import.folder))?;
+    Ok(Outcome { entry: PathBuf::new(), notes })
+}
+
+/// Adds the notes to every process, so that reports say them of the whole trace.
+fn keep_notes(trace: &Path, archive: &Archive, notes: &[String]) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    for note in notes {
+        Definition::from(Note { severity: Severity::Warning, text: note.into() }).put(&mut bytes);
+    }
+    (1..).zip(&archive.processes).try_for_each(|(pid, process): (u32, _)| {
+        let name = format!("{pid}.{}", layout::DEFINITIONS_EXTENSION);
+        let path = layout::node_directory(trace, &process.host).join(name);
+        fs::File::options().append(true).open(path)?.write_all(&bytes)
+    })
 }

@@ -116,8 +116,7 @@ impl<'a> ProcessReader<'a> {
         Ok(this)
     }
 
-    /// The last process also keeps the notes on the whole import.
-    pub fn read(mut self, is_last: bool) -> Result<()> {
+    pub fn read(mut self) -> Result<()> {
         let turn = |at: usize, source: &Source| Some(Reverse((source.ahead.front()?.ticks, at)));
         let turns = self.sources.iter().enumerate().filter_map(|(at, source)| turn(at, source));
         let (mut turns, mut end): (BinaryHeap<_>, _) = (turns.collect(), self.now);
@@ -144,9 +143,6 @@ impl<'a> ProcessReader<'a> {
         if self.process.cut_short {
             let text = "The run was cut short; events up to that moment are kept.".into();
             self.define(Note { severity: Severity::Loss, text });
-        }
-        for note in if is_last { self.tally.notes() } else { Vec::new() } {
-            self.define(Note { severity: Severity::Warning, text: (&note).into() });
         }
         self.failure.and_then(|()| self.writer.finish(end)).map_err(Error::writing(self.folder))
     }

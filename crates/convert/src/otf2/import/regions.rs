@@ -108,10 +108,11 @@ impl<'a> ProcessReader<'a> {
     pub fn leave(&mut self, id: u32) {
         let frames = &self.threads[self.at].stack.frames;
         let depth = frames.iter().rposition(|frame| frame.id == id);
-        self.tally.misnested += u64::from(depth.is_none_or(|depth| depth + 1 < frames.len()));
-        if let Some(depth) = depth {
-            self.close_to(depth);
-        }
+        let Some(depth) = depth else { return self.skip("Leave") };
+        // Regions that overlap it go on, so that each keeps its time.
+        let inner = frames[depth + 1..].to_vec();
+        self.close_to(depth);
+        inner.into_iter().for_each(|frame| self.resume(frame));
     }
 
     /// Leaves regions until `depth` are open.
@@ -130,7 +131,9 @@ impl<'a> ProcessReader<'a> {
 
     /// Opens a region again, as no new call.
     pub fn resume(&mut self, frame: Frame) {
-        self.put(Event::Resume { region: frame.region });
+        if frame.form == Form::Timed && !self.here().stack.paused {
+            self.put(Event::Resume { region: frame.region });
+        }
         self.here().stack.frames.push(frame);
     }
 
