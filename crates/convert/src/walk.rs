@@ -169,6 +169,42 @@ impl<'a> Walk<'a> {
         }
     }
 
+    /// Takes a run of enters and leaves by the cursor's short way.
+    fn take_regions(&mut self) {
+        const BATCH: usize = 64;
+        let Self { cursor, leaving, output, .. } = self;
+        cursor.take_regions(|time, region| {
+            if output.ready.len() >= BATCH || output.ended {
+                return false;
+            }
+            if let Some(left) = leaving.take() {
+                output.put(left, Item::Leave);
+            }
+            match region {
+                Some(region) => {
+                    output.put(time, Item::Enter(Slice { region, calls: 1, form: Form::Timed }));
+                }
+                None => *leaving = Some(time),
+            }
+            true
+        });
+    }
+
+    /// Reads a few items ahead, unless the walk has ended.
+    #[inline(never)]
+    fn refill(&mut self) {
+        const AHEAD: usize = 32;
+        while self.output.ready.len() < AHEAD && !self.output.ended {
+            if self.polls.is_empty() && self.deferred.is_empty() {
+                self.take_regions();
+            }
+            match self.cursor.next() {
+                Some((time, event)) => self.take(time, event),
+                None => self.finish(),
+            }
+        }
+    }
+
     fn finish(&mut self) {
         self.reach(self.life.end.max(self.output.now), None);
         self.output.put(self.life.end, Item::Died);
@@ -179,20 +215,17 @@ impl<'a> Walk<'a> {
 impl Iterator for Walk<'_> {
     type Item = (u64, Item);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<(u64, Item)> {
-        while self.output.ready.is_empty() && !self.output.ended {
-            match self.cursor.next() {
-                Some((time, event)) => self.take(time, event),
-                None => self.finish(),
-            }
+        if self.output.ready.is_empty() {
+            self.refill();
         }
         self.output.ready.pop_front()
     }
 }
 
 impl Clip {
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, time: u64, item: Item) {
         self.now = self.now.max(time);
         if (self.before.is_some() || self.now >= self.window.end) && !self.cross_edge(item) {
@@ -254,7 +287,7 @@ impl<T, I: Iterator<Item = (u64, T)>> Interleaved<I, T> {
 impl<T, I: Iterator<Item = (u64, T)>> Iterator for Interleaved<I, T> {
     type Item = (usize, u64, T);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<(usize, u64, T)> {
         let mut turn = self.turns.peek_mut()?;
         let Reverse((time, number)) = *turn;

@@ -164,9 +164,9 @@ def paraver(folder: Path, totals: Totals) -> None:
     for section in (folder / "trace.pcf").read_text().split("\nEVENT_TYPE\n")[1:]:
         heading, *values = section.strip("\n").split("\n")
         for line in values:
-            value, _, label = line.partition(" ")
-            if value not in ("VALUES", "PRECISION"):
-                labels[int(heading.split()[1]), int(value)] = label
+            word, _, label = line.partition(" ")
+            if word not in ("VALUES", "PRECISION"):
+                labels[int(heading.split()[1]), int(word)] = label
     rows = {}
     for block in (folder / "trace.row").read_text().strip("\n").split("\n\n"):
         heading, *names = block.split("\n")

@@ -68,21 +68,25 @@ impl<'a> Records<'a> {
 
     pub fn write(&mut self, listing: &Listing) -> io::Result<()> {
         let export = self.export;
-        export.begin_writing();
         let walks = export.threads().map(|(process, thread)| export.walk(process, thread));
-        let mut items = Interleaved::new(walks).peekable();
         let mut messages = listing.sent(export.threads().map(|(_, thread)| thread)).peekable();
         let extent = export.extent();
         self.mark_unborn(extent.start)?;
-        while let Some((row, time, item)) = items.next() {
-            while let Some(message) = messages.next_if(|message| message.send.enter <= time) {
-                self.communicate(&message)?;
-            }
-            self.take(row, item);
-            if items.peek().is_none_or(|next| (next.0, next.1) != (row, time)) {
+        // The thread and time whose events are being gathered, and when the next message is due.
+        let (mut moment, mut due) = (None, 0);
+        for (row, time, item) in Interleaved::new(walks) {
+            if let Some((row, time)) = moment.replace((row, time)).filter(|&m| m != (row, time)) {
                 self.finish_moment(row, time.min(extent.end))?;
             }
+            if due <= time {
+                while let Some(message) = messages.next_if(|message| message.send.enter <= time) {
+                    self.communicate(&message)?;
+                }
+                due = messages.peek().map_or(u64::MAX, |message| message.send.enter);
+            }
+            self.take(row, item);
         }
+        moment.map_or(Ok(()), |(row, time)| self.finish_moment(row, time.min(extent.end)))?;
         self.output.flush()
     }
 

@@ -3,7 +3,7 @@
 use super::*;
 
 #[track_caller]
-fn assert_survives_otf2(sandbox: &Sandbox, trace: &Trace) {
+pub fn assert_survives_otf2(sandbox: &Sandbox, trace: &Trace) {
     let archive = export(sandbox, trace, "otf2", &[]);
     let anchor = archive.join("traces.otf2");
     sandbox.command("otf2-print").args(["--warnings-as-errors", "--silent"]).arg(&anchor).succeed();

@@ -3,6 +3,7 @@
 mod bad_input;
 mod exports;
 mod imports;
+mod random;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
