@@ -2,10 +2,9 @@
 
 /// PAPI's presets go by their index, and other counters by a hash of their name.
 pub fn hardware_type(name: &str) -> u32 {
-    match name {
-        "PAPI_TOT_INS" => 42_000_050,
-        "PAPI_TOT_CYC" => 42_000_059,
-        _ => 44_000_000 + murmur2(name.as_bytes()) % 1_000_000,
+    match weft_counters::presets::index_of(name) {
+        Some(index) => 42_000_000 + index as u32,
+        None => 44_000_000 + murmur2(name.as_bytes()) % 1_000_000,
     }
 }
 
@@ -23,4 +22,13 @@ fn murmur2(bytes: &[u8]) -> u32 {
     }
     hash = mix(hash ^ hash >> 13);
     hash ^ hash >> 15
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn instructions_and_cycles_have_the_types_that_configurations_use() {
+        let types = ["PAPI_TOT_INS", "PAPI_TOT_CYC"].map(super::hardware_type);
+        assert_eq!(types, [42_000_050, 42_000_059]);
+    }
 }
