@@ -21,6 +21,9 @@ use self::source::{Source, damaged, events_path};
 use super::library::{Library, Reader};
 use crate::{Error, Import, Outcome, Result};
 
+/// Made-up ids of one width keep the order of processes that start at the same moment.
+const FIRST_PID: u32 = 100_000_000;
+
 /// What could not be taken over, in all processes.
 #[derive(Default)]
 struct Tally {
@@ -78,7 +81,7 @@ pub fn import(import: &Import) -> Result<Outcome> {
     let size = |location| events_path(&folder, location).metadata().map_or(0, |file| file.len());
     let progress = import.progress.begin("reading", locations().map(size).sum());
     let mut tally = Tally::default();
-    for (pid, process) in (1..).zip(&archive.processes) {
+    for (pid, process) in (FIRST_PID..).zip(&archive.processes) {
         let open = |location| Source::open(&reader, &folder, location, &progress);
         let sources = process.locations.iter().map(open).collect::<Result<_>>()?;
         ProcessReader::new(import.folder, &archive, process, pid, sources, &mut tally)?.read()?;
@@ -94,7 +97,7 @@ fn keep_notes(trace: &Path, archive: &Archive, notes: &[String]) -> io::Result<(
     for note in notes {
         Definition::from(Note { severity: Severity::Warning, text: note.into() }).put(&mut bytes);
     }
-    (1..).zip(&archive.processes).try_for_each(|(pid, process): (u32, _)| {
+    (FIRST_PID..).zip(&archive.processes).try_for_each(|(pid, process): (u32, _)| {
         let name = format!("{pid}.{}", layout::DEFINITIONS_EXTENSION);
         let path = layout::node_directory(trace, &process.host).join(name);
         fs::File::options().append(true).open(path)?.write_all(&bytes)
