@@ -78,8 +78,13 @@ pub(super) fn extend_chunk(buffer: &mut [u8], length: usize, start: u64, event: 
 
 /// The time of the chunk's last event, and how many regions are open then.
 fn chunk_end(buffer: &[u8], length: usize, start: u64) -> (u64, u32) {
+    /// Inlined into the loop, the whole decoder takes LLVM minutes.
+    #[inline(never)]
+    fn take(input: &mut &[u8], last: &mut u64) -> Option<Event> {
+        Event::take(input, last, &AsStored)
+    }
     let (mut input, mut last, mut open) = (buffer.get(..length).unwrap_or_default(), start, 0u32);
-    while let Some(event) = Event::take(&mut input, &mut last, &AsStored) {
+    while let Some(event) = take(&mut input, &mut last) {
         match event {
             Event::Open { .. } | Event::Enter { .. } | Event::Resume { .. } => open += 1,
             Event::Leave => open = open.saturating_sub(1),
