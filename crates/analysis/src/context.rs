@@ -78,6 +78,12 @@ impl<'t> Context<'t> {
         }
     }
 
+    /// False if only messages or dependences are to be listed.
+    #[inline]
+    pub fn finds_waits(&self) -> bool {
+        self.wanted.is_none_or(|wanted| wanted.waits)
+    }
+
     pub fn process_index(&self, rank: u32) -> Option<usize> {
         self.trace.processes.binary_search_by_key(&rank, |process| process.rank).ok()
     }

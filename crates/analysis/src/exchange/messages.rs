@@ -40,7 +40,6 @@ struct Matcher<'a> {
     outcome: Outcome,
     to: u32,
     lister: Lister<'a>,
-    /// False if only the messages themselves are wanted.
     linking: bool,
 }
 
@@ -60,7 +59,7 @@ pub(super) fn pair_up<'a>(
         outcome: Outcome::default(),
         to,
         lister: Lister::new(context),
-        linking: context.wanted.is_none_or(|wanted| wanted.waits),
+        linking: context.finds_waits(),
     };
     for (_, receive) in Merge::new(receives) {
         matcher.receive(receive, links);

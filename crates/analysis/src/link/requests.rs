@@ -219,6 +219,7 @@ impl<'a> Requests<'a> {
                 let kind = EndKind::Send { buffered, bytes };
                 self.sends.push(peer, End { order, label, post, done, kind });
             }
+            What::Collective(_) if !self.context.finds_waits() => {}
             What::Collective(call) => {
                 self.traffic.comms.entry(call.comm).or_default().1 += u64::from(counts);
                 let part = Part { call, post, done };

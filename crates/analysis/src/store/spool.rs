@@ -90,10 +90,13 @@ impl<T: Record> Writer<T> {
 
     #[inline]
     pub fn push(&mut self, record: T) {
+        // Not as soon as a block is full: a finished batch of collectives would keep the room.
+        if self.tail.is_empty() && self.spool.len > 0 {
+            self.tail.reserve_exact(self.block_records);
+        }
         self.tail.push(record);
         if self.tail.len() == self.block_records {
-            let full = std::mem::replace(&mut self.tail, Vec::with_capacity(self.block_records));
-            self.spool.add_block(full);
+            self.spool.add_block(std::mem::take(&mut self.tail));
         }
     }
 
