@@ -6,7 +6,8 @@
 # setup install the Debian and Python packages that the tests need; the other targets do so by themselves
 
 DEMO_PACKAGES = gcc libc6-dev libopenmpi-dev openmpi-bin
-TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich python3-mpi4py
+TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich python3-mpi4py \
+	libpapi-dev libpfm4
 TEST_PACKAGES += otf2-tools eztrace python3-venv
 
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))

@@ -34,6 +34,8 @@ enum Api {
     Vt,
     /// ovni.h and instr_tampi.h
     Ovni,
+    /// papi.h and its Fortran includes
+    Papi,
 }
 
 /// Where an API lies. One that takes another library's name has a prefix of its own, so that
@@ -51,6 +53,9 @@ impl Api {
             Self::Weft => Parts { prefix, includes: &["include"], library: "weft" },
             Self::Vt => {
                 Parts { prefix, includes: &["include/vampirtrace", "include"], library: "weft" }
+            }
+            Self::Papi => {
+                Parts { prefix: prefix.join("papi"), includes: &["include"], library: "papi" }
             }
             Self::Ovni => {
                 Parts { prefix: prefix.join("ovni"), includes: &["include"], library: "ovni" }

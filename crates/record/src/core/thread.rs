@@ -206,6 +206,7 @@ impl Thread {
     /// Closes one of the program's own regions if it is open. Those inside it go on.
     #[inline]
     pub fn leave_beneath(&mut self, ticks: u64, region: RegionId) {
+        self.read_counters();
         let end = self.depth;
         let Some(open) = self.stack.get(..end) else {
             self.depth -= 1;

@@ -201,7 +201,9 @@ impl Sampler {
     }
 
     fn put(&mut self, event: Event) {
-        self.stream.as_mut().map(|stream| stream.put(clock::now(), event));
+        if let Some(stream) = &mut self.stream {
+            stream.put(clock::now(), event);
+        }
     }
 
     /// Makes room for some events. `None` while nothing is being recorded.

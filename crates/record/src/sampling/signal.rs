@@ -127,7 +127,9 @@ unsafe extern "C" fn sigaction(
             // Runtimes with small stacks, such as Go's, need every handler on the other stack.
             set_own_action(new.sa_flags & libc::SA_ONSTACK);
         }
-        old.as_mut().map(|old| *old = previous);
+        if let Some(old) = old.as_mut() {
+            *old = previous;
+        }
     }
     0
 }

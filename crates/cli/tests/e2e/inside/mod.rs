@@ -1,6 +1,7 @@
 //! Samples, counters and PAPI, against programs that measure themselves.
 
 mod counters;
+mod papi;
 mod sampling;
 
 use std::collections::BTreeMap;

@@ -1,6 +1,8 @@
 //! Builds the libraries that are loaded into users' programs, and embeds them with their headers,
 //! because `cargo install` delivers only executables.
 
+mod papi_headers;
+
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,6 +13,9 @@ const LIBRARIES: &[(&str, &str, &str)] = &[
     ("weft-record", "libweft_record.so", "lib/libweft_record.so"),
     ("weft-api", "libweft.so", "lib/libweft.so"),
     ("weft-ovni", "libovni.so", "ovni/lib/libovni.so.1"),
+    ("weft-papi", "libweft_papi.so", "papi/lib/libpapi.so"),
+    ("weft-papi", "libweft_papi.so", "papi/lib/libpapi.so.7.0"),
+    ("weft-papi", "libweft_papi.so", "papi/lib/libpapi.so.7.1"),
 ];
 
 /// All that the libraries are built from, relative to the workspace.
@@ -22,6 +27,7 @@ const SOURCES: &[&str] = &[
     "crates/format",
     "crates/mpi",
     "crates/names",
+    "crates/papi",
     "crates/record",
 ];
 
@@ -41,6 +47,10 @@ fn main() -> io::Result<()> {
     }
     list_files(&workspace.join("crates/api/include"), "include/", &mut files)?;
     list_files(&workspace.join("crates/api/prefix"), "", &mut files)?;
+    for (name, text) in papi_headers::generate(&workspace)? {
+        fs::write(out.join(name), text)?;
+        files.push((format!("papi/include/{name}"), out.join(name)));
+    }
     files.sort();
 
     let mut hasher = DefaultHasher::new();

@@ -1,0 +1,157 @@
+//! Programs written against PAPI, built with weft's header and with Debian's.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::{assert_within, launcher, printed};
+use crate::support::{Run, Sandbox, calls, skip};
+
+fn flags(sandbox: &Sandbox, more: &[&str]) -> String {
+    sandbox.weft(&["flags", "papi"]).args(more).succeed().stdout.trim().to_owned()
+}
+
+fn compile(sandbox: &Sandbox, compiler: &str, source: &str, more: &[&str]) -> String {
+    let flags = flags(sandbox, &[]);
+    sandbox.compile(compiler, source, &[more, &Vec::from_iter(flags.split(' '))].concat())
+}
+
+/// Runs the program as built with `weft flags papi`, where `perf_event` is allowed and where it is
+/// not, and as built for the real library but run on weft's.
+fn each_way(source: &str, mut check: impl FnMut(&Sandbox, &mut Command)) {
+    for (is_ours, allowed) in [(true, true), (true, false), (false, true)] {
+        let sandbox = Sandbox::new();
+        let mut command = launcher(&sandbox, allowed);
+        if is_ours {
+            command.arg(compile(&sandbox, "gcc", source, &["-pthread"]));
+        } else {
+            command.arg(sandbox.compile("gcc", source, &["-pthread", "-lpapi"]));
+            command.env("LD_LIBRARY_PATH", flags(&sandbox, &["--prefix"]) + "/lib");
+        }
+        check(&sandbox, &mut command);
+    }
+}
+
+#[test]
+fn event_sets_keep_their_rules_and_count_within_one_percent() {
+    each_way("inside/papi_sets.c", |_, command| {
+        let ratios = printed(&command.succeed());
+        assert_eq!(ratios.len(), 6);
+        ratios.iter().for_each(|(what, ratio)| assert_within(0.01, *ratio, 1.0, what));
+    });
+}
+
+#[test]
+fn overflows_reach_their_handler_and_their_histogram() {
+    let mut interrupts = 0.0;
+    each_way("inside/papi_overflow.c", |_, command| {
+        let found = printed(&command.succeed());
+        interrupts += found["interrupts"];
+        assert!((0.6..1.1).contains(&found["inside"]) && found["outside"] < 0.3, "{found:?}");
+    });
+    if interrupts == 0.0 {
+        skip("overflow by a counter's own interrupt needs perf_event");
+    }
+}
+
+#[test]
+fn regions_are_written_as_json() {
+    let mut rates = 0.0;
+    each_way("inside/papi_regions.c", |sandbox, command| {
+        command
+            .env("PAPI_EVENTS", "nonsense, perf::PAGE-FAULTS,task-clock=instant")
+            .env("PMI_RANK", "12");
+        rates += printed(&command.succeed())["rates"];
+        let text = fs::read(sandbox.path("papi_hl_output/rank_000012.json")).unwrap();
+        let json: Value = serde_json::from_slice(&text).unwrap();
+        assert_eq!(json["event_definitions"]["task-clock"]["type"], "instant");
+        let [outer, inner] = ["0", "1"].map(|at| &json["threads"]["0"]["regions"][at]);
+        assert_eq!(
+            [&outer["parent_region_id"], &inner["parent_region_id"], &inner["name"]],
+            ["-1", "0", "in \"quotes\""]
+        );
+        let faults = &inner["perf::PAGE-FAULTS"];
+        for (found, truth) in [
+            (&faults["read_1"], 2e4),
+            (&faults["region_value"], 4e4),
+            (&outer["perf::PAGE-FAULTS"], 4e4),
+        ] {
+            assert_within(0.01, found.as_str().unwrap().parse().unwrap(), truth, "faults");
+        }
+        command.succeed();
+        let folders =
+            fs::read_dir(sandbox.path("")).unwrap().map(|entry| entry.unwrap().file_name());
+        assert_eq!(
+            folders.filter(|name| name.to_string_lossy().starts_with("papi_hl_output")).count(),
+            2
+        );
+    });
+    if rates == 0.0 {
+        skip("PAPI's rates need hardware counters");
+    }
+}
+
+#[test]
+fn fortran_works_with_each_include_and_its_regions_are_traced() {
+    for header in ["-DHEADER=1", "-DHEADER=77", "-DHEADER=90"] {
+        let sandbox = Sandbox::new();
+        let program = compile(&sandbox, "gfortran", "inside/papi.F90", &[header]);
+        assert_eq!(calls(&sandbox.record(&[&program]).1.report(), "from Fortran"), 1);
+    }
+}
+
+#[test]
+fn a_program_that_links_the_real_papi_keeps_it() {
+    let sandbox = Sandbox::new();
+    let source = "#include <papi.h>\n#include <stdio.h>\nint main(void) {\n\
+                  PAPI_library_init(PAPI_VER_CURRENT); puts(PAPI_strerror(PAPI_ENOEVNT)); }";
+    fs::write(sandbox.path("real.c"), source).unwrap();
+    sandbox.command("gcc").args(["real.c", "-lpapi"]).succeed();
+    let untraced = sandbox.command("./a.out").succeed().stdout;
+    assert!(!untraced.contains("weft"));
+    assert_eq!(sandbox.record(&["./a.out"]).0.stdout, untraced);
+}
+
+/// Each constant of weft's header, and the place of each member of each of its structures.
+#[test]
+fn the_header_agrees_with_debians() {
+    let sandbox = Sandbox::new();
+    let prefix = flags(&sandbox, &["--prefix"]);
+    let read = |name: &str| fs::read_to_string(format!("{prefix}/include/{name}")).unwrap();
+    let mut facts = Vec::from_iter(
+        read("fpapi.h").lines().map(|line| format!("(int){}", line.split(' ').nth(1).unwrap())),
+    );
+    let header = read("papi.h");
+    for definition in header
+        .split("typedef ")
+        .filter(|text| text.starts_with("struct") || text.starts_with("union"))
+    {
+        let (members, rest) = definition.split_once('{').unwrap().1.split_once('}').unwrap();
+        let name = rest.split(';').next().unwrap();
+        facts.push(format!("sizeof({name})"));
+        let declarators = members.split([';', ',']).filter(|member| !member.contains(':'));
+        let names =
+            declarators.filter_map(|text| text.split('[').next()?.rsplit([' ', '*']).next());
+        let names = names.filter(|member| {
+            member.starts_with(|c: char| c.is_ascii_alphabetic()) && !member.contains('\n')
+        });
+        facts.extend(names.map(|member| format!("offsetof({name}, {member})")));
+    }
+    assert!(facts.len() > 400, "{facts:?}");
+    let prints: String =
+        facts.iter().map(|fact| format!("printf(\"{fact} %ld\\n\", (long){fact});\n")).collect();
+    let source = format!(
+        "#include <papi.h>\n#include <stddef.h>\n#include <stdio.h>\nint main(void) {{ {prints} }}"
+    );
+    fs::write(sandbox.path("facts.c"), source).unwrap();
+    let [ours, debians] = [format!("-I{prefix}/include"), "-I/usr/include".into()].map(|include| {
+        sandbox.command("gcc").args(["facts.c", &include]).succeed();
+        printed_lines(&sandbox)
+    });
+    assert_eq!(Vec::from_iter(ours.iter().zip(&debians).filter(|(a, b)| a != b)), []);
+}
+
+fn printed_lines(sandbox: &Sandbox) -> Vec<String> {
+    sandbox.command("./a.out").succeed().stdout.lines().map(str::to_owned).collect()
+}
