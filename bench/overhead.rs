@@ -256,6 +256,18 @@ fn measure(case: &Case, tools: &[Tool], rounds: usize) {
     }
 }
 
+/// What the default rate of samples takes from a busy thread.
+fn measure_sampling(rounds: usize) {
+    let directory = tempfile::tempdir().unwrap();
+    let run = |line: &str| shell(directory.path(), line).unwrap();
+    run(&format!("gcc -O2 '{SOURCES}/sampling.c' -o busy"));
+    let percent = |line: &str| 100.0 * run(line).parse::<f64>().unwrap();
+    let sampled = format!("'{WEFT}' run --no-report -- ./busy");
+    let [least, cost, most] = spread((0..rounds).map(|_| percent(&sampled) - percent("./busy")));
+    let verdict = if cost < 0.5 { "met" } else { "MISSED" };
+    println!("\nsampling at 100 Hz costs {cost:.2}% ({least:.2} to {most:.2})   target 0.5: {verdict}");
+}
+
 fn main() {
     let wanted: Vec<String> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let rounds = env::var("ROUNDS").map_or(5, |rounds| rounds.parse().expect("ROUNDS is a number"));
@@ -266,5 +278,8 @@ fn main() {
         .filter(|case| wanted.is_empty() || wanted.iter().any(|w| case.name.contains(w)))
     {
         measure(case, &tools, rounds);
+    }
+    if wanted.is_empty() || wanted.iter().any(|word| word == "sampling") {
+        measure_sampling(rounds);
     }
 }

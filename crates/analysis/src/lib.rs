@@ -8,6 +8,7 @@
 //! 4. `waits` finds each thread's waits.
 //! 5. `blame` sweeps backwards for their causes and the critical path, and `replay` sweeps forwards
 //!    with changed durations.
+//! 6. `samples` reads each process's stacks and processor times.
 //!
 //! Whatever grows with the length of the run is kept in a `store` that spills to disk.
 
