@@ -58,6 +58,8 @@ pub(crate) struct Crew {
     pub threads: Range<usize>,
     /// The most that lived at once.
     pub lanes: usize,
+    /// Whether a task runtime pauses its threads, which then take turns in all lanes alike.
+    pub is_pooled: bool,
 }
 
 impl<'t> Context<'t> {
@@ -138,6 +140,9 @@ fn enlist(index: usize, process: &Process, threads: &mut Vec<Thread>) -> Crew {
         let tenure = whole.start.min(streams[number].start)..whole.end;
         Thread { process: index, number, lane: 0, tenure, samples: None }
     }));
+    if let Some(lanes) = process.ovni.most_running {
+        return Crew { threads: first..threads.len(), lanes, is_pooled: true };
+    }
     let own = &mut threads[first..];
     for (at, (number, _)) in (streams.len()..).zip(process.sample_streams()) {
         number.map(|number| own[number].samples.get_or_insert(at));
@@ -156,5 +161,5 @@ fn enlist(index: usize, process: &Process, threads: &mut Vec<Thread>) -> Crew {
         }
         holders.push(Reverse((streams[number].end, number)));
     }
-    Crew { threads: first..threads.len(), lanes }
+    Crew { threads: first..threads.len(), lanes, is_pooled: false }
 }

@@ -40,7 +40,7 @@ impl<'a> Names<'a> {
         for nodes in survey.scans.iter().map(|scan| &scan.nodes) {
             for node in nodes[1..].iter().filter(|node| kind(node.region) == RegionKind::OpenMp) {
                 let mut around = path(nodes, node.parent).map(|at| nodes[at as usize].region);
-                if let Some(user) = around.find(|&region| kind(region) == RegionKind::User) {
+                if let Some(user) = around.find(|&region| kind(region).is_programs_own()) {
                     let most = enclosing.entry(node.region).or_insert((0, user));
                     *most = (node.inclusive.total, user).max(*most);
                 }
@@ -66,6 +66,11 @@ impl<'a> Names<'a> {
     pub fn function(&self, region: u32) -> Option<Name> {
         let location = self.trace.location(RegionId(Some(region).filter(|&r| r != NOWHERE)?))?;
         function(&location).map(Name::from)
+    }
+
+    /// The label of a task runtime's type, which stands in for its function.
+    pub fn task_type(&self, region: u32) -> Option<Name> {
+        self.trace.ovni_state(RegionId(region)).map(|_| self.region(region).0)
     }
 
     /// "MPI_Send (halo.c:40)".
@@ -111,7 +116,9 @@ impl<'a> Names<'a> {
     fn describe_region(&self, region: u32) -> (String, Option<Name>, String) {
         let (name, site) = self.region(region);
         let definition = self.trace.region(RegionId(region));
-        if !matches!(definition.kind, RegionKind::OpenMp | RegionKind::Task) {
+        if !matches!(definition.kind, RegionKind::OpenMp | RegionKind::Task)
+            || self.task_type(region).is_some()
+        {
             return (name.to_string(), site.clone(), with_site(&name, site.as_deref()));
         }
         let construct = match definition.role {

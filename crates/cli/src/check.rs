@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use rayon::prelude::*;
 use weft_format::{Event, Misuse, RegionId, RegionKind, Severity};
-use weft_read::{Process, ProcessState, Stream, Trace};
+use weft_read::{INVALID_REGION, Process, ProcessState, Stream, Trace};
 
 const PROBLEMS_SHOWN: usize = 50;
 
-/// Verify a trace's checksums and nesting; exit with 1 if anything is lost or wrong
+/// Verify a trace's checksums, nesting and ovni models; exit with 1 if anything is lost or wrong
 #[derive(clap::Args)]
 pub struct Args {
     /// The trace [default: the newest in the working directory]
@@ -32,6 +32,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 
     let mut problems = trace.sentences(Severity::Loss);
     problems.extend(misuses.into_iter().flatten());
+    problems.extend(trace.ovni_violations().iter().map(ToString::to_string));
     if trace.processes.is_empty() {
         problems.push("The run recorded nothing: it used no MPI, OpenMP or weft.h.".into());
     }
@@ -75,11 +76,17 @@ fn check_stream(
     let mut cursor = trace.events(process, stream);
     let mut events = 0;
     // The first time and the count of each.
-    let mut misuses: BTreeMap<(RegionId, Misuse), (u64, u64)> = BTreeMap::new();
+    let mut misuses: BTreeMap<(RegionId, Option<Misuse>), (u64, u64)> = BTreeMap::new();
     for (time, event) in cursor.by_ref() {
         events += 1;
-        if let Event::Misuse { what, region } = event {
-            misuses.entry((region, what)).or_insert((time, 0)).1 += 1;
+        let misuse = match event {
+            Event::Misuse { what, region } => (region, Some(what)),
+            Event::Enter { region: INVALID_REGION } => (INVALID_REGION, None),
+            _ => continue,
+        };
+        // A function that merely calls weft_leave is not the program's mistake.
+        if trace.region(misuse.0).kind != RegionKind::Function {
+            misuses.entry(misuse).or_insert((time, 0)).1 += 1;
         }
     }
 
@@ -87,12 +94,13 @@ fn check_stream(
         format!("Rank {}, thread {thread}: region '{}'", process.rank, trace.region(region).name)
     };
     let misused = misuses.into_iter().map(|((region, what), (first, count))| {
-        let fault = match what {
-            Misuse::NotOpen => "was left while it was not open",
-            Misuse::NotClosed => "was still open when the region around it ended",
+        let (fault, remedy) = match what {
+            Some(Misuse::NotOpen) => ("was left while it was not open", REMEDY),
+            Some(Misuse::NotClosed) => ("was still open when the region around it ended", REMEDY),
+            None => ("was entered", "Pass weft_enter the result of weft_region."),
         };
         let (region, first) = (about(region), first as f64 / 1e9);
-        format!("{region} {fault} (count {count}, first at {first:.6} s). {REMEDY}")
+        format!("{region} {fault} (count {count}, first at {first:.6} s). {remedy}")
     });
     let exited = matches!(process.state, ProcessState::Exited(_));
     let mut open = cursor.still_open().unwrap_or_default().to_vec();

@@ -34,6 +34,8 @@ enum Format {
     Paraver,
     /// Tables for DuckDB, pandas and the like
     Parquet,
+    /// The events that came through ovni's API, for ovniemu
+    Ovni,
 }
 
 impl Format {
@@ -43,6 +45,7 @@ impl Format {
             Self::Otf2 => weft_convert::otf2::export,
             Self::Paraver => weft_convert::paraver::export,
             Self::Parquet => weft_convert::parquet::export,
+            Self::Ovni => weft_convert::ovni::export,
         }
     }
 }

@@ -33,6 +33,9 @@ pub enum Error {
     )]
     NoOtf2(String),
 
+    #[error("this trace cannot be exported so: {0}")]
+    Unfit(String),
+
     #[error(transparent)]
     Analysis(#[from] weft_analysis::Error),
 }

@@ -10,6 +10,7 @@ pub mod otf2;
 pub mod paraver;
 pub mod parquet;
 pub mod perfetto;
+pub mod ovni;
 mod progress;
 mod samples;
 mod selection;
@@ -82,6 +83,6 @@ pub fn import(source: &Path, destination: &Path, progress: &Progress) -> Result<
 fn recognise(source: &Path) -> Option<Importer> {
     /// Each importer, with the test for its input.
     type Known = (fn(&Path) -> bool, Importer);
-    const IMPORTERS: &[Known] = &[(otf2::accepts, otf2::import)];
+    const IMPORTERS: &[Known] = &[(otf2::accepts, otf2::import), (ovni::is_trace, ovni::import)];
     IMPORTERS.iter().find(|(accepts, _)| accepts(source)).map(|&(_, importer)| importer)
 }

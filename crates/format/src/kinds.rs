@@ -229,6 +229,19 @@ kinds! {
     }
 }
 
+impl ThreadState {
+    pub const fn is_active(self) -> bool {
+        matches!(self, Self::Running | Self::Cooling | Self::Warming)
+    }
+}
+
+impl RegionKind {
+    /// Whether the program itself named it.
+    pub const fn is_programs_own(self) -> bool {
+        matches!(self, Self::User | Self::Function | Self::Mark)
+    }
+}
+
 impl Role {
     /// Whether the time is the program's own work, as against a library's or a runtime's.
     pub const fn is_useful(self) -> bool {

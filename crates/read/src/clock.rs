@@ -71,6 +71,43 @@ impl Clocks {
     }
 }
 
+/// How far the line of the processor's counter runs ahead of `CLOCK_MONOTONIC`, whose rate the
+/// kernel keeps adjusting. A thread's events on the two clocks then stay in order over a long run.
+#[derive(Debug, Default)]
+pub(crate) struct Drift(Vec<(u64, i64)>);
+
+impl Drift {
+    /// Less than this is the anchors' own error.
+    const NEGLIGIBLE_NS: u64 = 200;
+
+    pub fn new(anchors: &[Anchor], clocks: &Clocks) -> Self {
+        let lead = |anchor: &Anchor| {
+            let own = clocks.own.time(anchor.ticks);
+            (
+                anchor.monotonic_ns,
+                own.wrapping_sub(clocks.monotonic.time(anchor.monotonic_ns)) as i64,
+            )
+        };
+        let mut leads: Vec<_> = anchors.iter().map(lead).collect();
+        leads.sort_unstable();
+        let matters = leads.iter().any(|(_, lead)| lead.unsigned_abs() > Self::NEGLIGIBLE_NS);
+        Self(if matters { leads } else { Vec::new() })
+    }
+
+    #[inline]
+    pub fn corrected(&self, ns: u64) -> u64 {
+        let next = self.0.partition_point(|&(at, _)| at <= ns);
+        let lead = match (self.0[..next].last(), self.0.get(next)) {
+            (Some(&(from, first)), Some(&(to, second))) => {
+                let share = (ns - from) as f64 / (to - from) as f64;
+                first.wrapping_add((second.wrapping_sub(first) as f64 * share) as i64)
+            }
+            (before, after) => before.or(after).map_or(0, |&(_, lead)| lead),
+        };
+        ns.saturating_add_signed(lead)
+    }
+}
+
 /// Each process's conversions to nanoseconds since 1970.
 pub(crate) fn fit(processes: &[ProcessFiles]) -> Vec<Clocks> {
     let mut earliest: FxHashMap<_, &Anchor> = FxHashMap::default();

@@ -1,8 +1,6 @@
 //! Decodes one stream into well-nested events in order of time.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::Relaxed;
 
 use weft_format::chunk::AFTER_GAP;
@@ -12,7 +10,8 @@ use weft_format::{ChannelId, CommId, CounterId, Event, LabelId, MAX_DEPTH, Regio
 
 use crate::channels::{Channel, Channels, Peer};
 use crate::clock::TimeMap;
-use crate::index::{Chunk, Place};
+use crate::index::Chunk;
+use crate::ovni::Weaver;
 use crate::{Process, Stream, Trace};
 
 /// The events of a stream, each with its time in nanoseconds since the trace began.
@@ -44,6 +43,8 @@ pub struct Cursor<'a> {
     /// Whether the current chunk's `Open` events are news.
     reopening: bool,
     still_open: Option<Vec<RegionId>>,
+    /// For a thread with ovni events, the source of all its events, in place of `chunks`.
+    weaver: Option<Box<Weaver<'a>>>,
 }
 
 struct Ids<'a> {
@@ -85,6 +86,16 @@ impl<'a> Cursor<'a> {
         stream: &'a Stream,
         from: u64,
     ) -> Self {
+        let Some(thread) = &stream.ovni else {
+            return Self::of_chunks(trace, process, stream, from);
+        };
+        // ovni's stacks are known only from the start.
+        let own = || Self::of_chunks(trace, process, stream, 0);
+        let weaver = Weaver::new(own(), trace.ovni_events(process, thread), thread, &process.ovni);
+        Self { chunks: [].iter(), weaver: Some(Box::new(weaver)), ..own() }
+    }
+
+    fn of_chunks(trace: &'a Trace, process: &'a Process, stream: &'a Stream, from: u64) -> Self {
         let starts_later =
             stream.chunks.partition_point(|c| stream.time.time(c.header.start) < from);
         let chunks = &stream.chunks[starts_later.saturating_sub(1)..];
@@ -109,13 +120,14 @@ impl<'a> Cursor<'a> {
             contiguous: false,
             reopening: false,
             still_open: None,
+            weaver: None,
         }
     }
 
     /// What a channel id in the event just returned stands for.
     #[inline]
     pub fn channel(&self, id: ChannelId) -> Channel {
-        self.channels.get(id)
+        self.weaver.as_ref().map_or(self, |weaver| &weaver.own).channels.get(id)
     }
 
     /// The regions that the thread itself never left, outermost first. `Some` from the moment
@@ -260,18 +272,8 @@ impl<'a> Cursor<'a> {
         self.next_sequence = header.sequence.wrapping_add(1);
         (self.position, self.ticks) = (0, header.start);
         self.now = self.now.max(self.ids.time.time(header.start));
-        match &chunk.place {
-            Place::Live(events) => events[..].clone_into(&mut self.bytes),
-            Place::Stored(offset) => {
-                self.bytes.resize(header.length as usize, 0);
-                // Opened for each chunk, so that any number of cursors fit under the file limit.
-                let file = File::open(&self.process.events_path);
-                match file.and_then(|file| file.read_exact_at(&mut self.bytes, *offset)) {
-                    Ok(()) if header.matches(&self.bytes) => {}
-                    Ok(()) => self.reject_chunk("is damaged, and its events are lost"),
-                    Err(error) => self.reject_chunk(&format!("cannot be read: {error}")),
-                }
-            }
+        if let Err(why) = chunk.read(&self.process.events_path, &mut self.bytes) {
+            self.reject_chunk(&why);
         }
     }
 
@@ -286,6 +288,11 @@ impl<'a> Cursor<'a> {
         } else if let Some(chunk) = self.chunks.next() {
             self.fast_until = 0;
             self.load(chunk);
+        } else if let Some(weaver) = &mut self.weaver {
+            if !weaver.advance(&mut self.pending) {
+                (self.open, self.now) = (weaver.open_regions(), weaver.now());
+                self.weaver = None;
+            }
         } else if self.still_open.is_none() {
             self.still_open = Some(self.open.clone());
             self.now = self.now.max(self.stream.end);

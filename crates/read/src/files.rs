@@ -10,6 +10,7 @@ use weft_format::layout;
 
 use crate::Error;
 use crate::index::Index;
+use crate::ovni::Survey;
 
 pub(crate) struct ProcessFiles {
     pub events_path: PathBuf,
@@ -22,6 +23,7 @@ pub(crate) struct ProcessFiles {
     pub damaged_definitions: bool,
     pub unknown_definitions: bool,
     pub index: Index,
+    pub ovni: Survey,
 }
 
 /// Refuses what is no trace, or one of a later version.
@@ -83,7 +85,7 @@ fn read_process(path: PathBuf) -> Result<Option<Result<ProcessFiles, PathBuf>>, 
         Definition::Exit(exit) => Some(exit.clone()),
         _ => None,
     });
-    let index = Index::read(&live_path, &events_path).map_err(Error::io(&events_path))?;
+    let mut index = Index::read(&live_path, &events_path).map_err(Error::io(&events_path))?;
     if exit.is_none() {
         parsed = read_definitions()?;
     }
@@ -101,6 +103,8 @@ fn read_process(path: PathBuf) -> Result<Option<Result<ProcessFiles, PathBuf>>, 
     let Some(process) = process else {
         return Ok((!index.streams.is_empty()).then_some(Err(path)));
     };
+    let ovni = Survey::take(&mut index, &mut definitions, &events_path);
+    let rank = rank.or_else(|| ovni.rank());
     Ok(Some(Ok(ProcessFiles {
         events_path,
         process,
@@ -111,5 +115,6 @@ fn read_process(path: PathBuf) -> Result<Option<Result<ProcessFiles, PathBuf>>, 
         damaged_definitions: parsed.damaged_bytes > 0,
         unknown_definitions: parsed.unknown > 0,
         index,
+        ovni,
     })))
 }

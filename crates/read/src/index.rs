@@ -22,6 +22,26 @@ pub(crate) enum Place {
     Live(Box<[u8]>),
 }
 
+impl Chunk {
+    /// Puts its events in `bytes`. The error is the predicate of a sentence about it.
+    pub fn read(&self, events_path: &Path, bytes: &mut Vec<u8>) -> Result<(), String> {
+        match &self.place {
+            Place::Live(events) => events[..].clone_into(bytes),
+            Place::Stored(offset) => {
+                bytes.resize(self.header.length as usize, 0);
+                // Opened for each chunk, so that any number of cursors fit under the file limit.
+                let read =
+                    File::open(events_path).and_then(|file| file.read_exact_at(bytes, *offset));
+                read.map_err(|error| format!("cannot be read: {error}"))?;
+                if !self.header.matches(bytes) {
+                    return Err("is damaged, and its events are lost".into());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Index {
     /// By stream, then by sequence number.

@@ -12,6 +12,7 @@ mod error;
 mod files;
 mod index;
 mod open;
+pub mod ovni;
 mod problems;
 mod ranks;
 mod run_info;

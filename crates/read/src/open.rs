@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustc_hash::FxHashMap;
 use weft_format::chunk::LAST;
-use weft_format::{Definition, Severity, StreamKind};
+use weft_format::{Clock, Definition, Severity, StreamKind};
 
-use crate::clock::{self, Clocks};
+use crate::clock::{self, Clocks, Drift};
 use crate::files::{self, ProcessFiles};
 use crate::index::Chunk;
+use crate::ovni::{Declarations, OvniThread};
 use crate::problems::Problems;
 use crate::ranks::{self, Placement};
 use crate::symbols::Symbols;
@@ -51,9 +53,12 @@ impl Trace {
         let resolved = comms::resolve(&members.collect::<Vec<_>>(), &worlds);
 
         let mut tables = Tables::new();
+        let mut ovni = Declarations::default();
+        placed.iter().for_each(|((files, _), _)| ovni.add(&files.ovni));
         let mut processes = Vec::new();
         for (((files, clocks), placement), seats) in placed.into_iter().zip(resolved.seats) {
-            let mut process = build_process(files, clocks, placement, &mut tables, &problems);
+            let mut process =
+                build_process(files, clocks, placement, &mut tables, &mut ovni, &problems);
             process.own_comms = seats.iter().map(|(own, seat)| (*own, seat.comm)).collect();
             process.seats =
                 seats.values().map(|seat| (seat.comm, (seat.side, seat.rank))).collect();
@@ -79,6 +84,7 @@ impl Trace {
             labels: tables.labels.rows,
             origin_unix_ns,
             bytes_read: Default::default(),
+            ovni,
             problems,
         })
     }
@@ -89,7 +95,7 @@ fn is_only_sampled(files: &ProcessFiles) -> bool {
     let has = |kind| {
         files.definitions.iter().any(|d| matches!(d, Definition::Stream(s) if s.kind == kind))
     };
-    has(StreamKind::Samples) && !has(StreamKind::Thread)
+    has(StreamKind::Samples) && !has(StreamKind::Thread) && files.ovni.threads.is_empty()
 }
 
 /// Sorts the processes by when they began, and makes the first moment time zero.
@@ -104,7 +110,56 @@ fn align(all_files: Vec<ProcessFiles>) -> (Vec<ProcessFiles>, Vec<Clocks>, u64) 
 }
 
 fn start_of(files: &ProcessFiles, clocks: &Clocks) -> u64 {
-    files.anchors.first().map_or(0, |anchor| clocks.own().time(anchor.ticks))
+    let own = files.anchors.first().map_or(0, |anchor| clocks.own().time(anchor.ticks));
+    match files.ovni.first_clock().map(|clock| clocks.of(Clock::Monotonic).time(clock)) {
+        Some(first) if has_only_ovni(files) => first,
+        first => first.map_or(own, |first| first.min(own)),
+    }
+}
+
+/// Such a process lasts as long as its events, whose times are the program's to choose.
+fn has_only_ovni(files: &ProcessFiles) -> bool {
+    let is_thread =
+        |d: &Definition| matches!(d, Definition::Stream(s) if s.kind == StreamKind::Thread);
+    files.ovni.first_clock().is_some() && !files.definitions.iter().any(is_thread)
+}
+
+/// Gives each ovni stream to its thread, which it makes if that has no other events.
+fn attach_ovni(threads: Vec<OvniThread>, streams: &mut Vec<Stream>, clocks: &Clocks, begun: u64) {
+    let mut by_tid: FxHashMap<u32, Vec<usize>> = FxHashMap::default();
+    for (at, stream) in streams.iter().enumerate().filter(|(_, s)| s.kind == StreamKind::Thread) {
+        by_tid.entry(stream.tid).or_default().push(at);
+    }
+    for thread in threads {
+        let life =
+            thread.clocks.as_ref().map(|life| (thread.time(life.start), thread.time(life.end)));
+        // The kernel hands a thread's id out again once it has ended.
+        let namesakes = by_tid.get(&thread.tid).into_iter().flatten().copied();
+        let free = namesakes.filter(|&at| streams[at].ovni.is_none());
+        let stream = match free.min_by_key(|&at| streams[at].id.abs_diff(thread.id)) {
+            Some(at) => &mut streams[at],
+            None => {
+                let (id, tid, (start, end)) =
+                    (thread.id, thread.tid, life.unwrap_or((begun, begun)));
+                let (kind, time, chunks) = (StreamKind::Thread, clocks.own(), Vec::new());
+                streams.push_mut(Stream {
+                    id,
+                    kind,
+                    tid,
+                    name: None,
+                    start,
+                    end,
+                    ovni: None,
+                    time,
+                    chunks,
+                })
+            }
+        };
+        if let Some((start, end)) = life {
+            (stream.start, stream.end) = (stream.start.min(start), stream.end.max(end));
+        }
+        stream.ovni = Some(Box::new(thread));
+    }
 }
 
 fn build_process(
@@ -112,6 +167,7 @@ fn build_process(
     clocks: Clocks,
     Placement { rank, world }: Placement,
     tables: &mut Tables,
+    declarations: &mut Declarations,
     problems: &Problems,
 ) -> Process {
     let lose = |text: &str| problems.add(Severity::Loss, Some(rank), text.to_owned());
@@ -171,20 +227,41 @@ fn build_process(
         let chunks: Vec<Chunk> = chunks.into_values().collect();
         let start = chunks.first().map_or(start, |chunk| time.time(chunk.header.start));
         let end = chunks.iter().map(|chunk| time.time(chunk.header.end)).fold(start, u64::max);
-        streams.push(Stream { id, kind, tid, name: names.remove(&id), start, end, time, chunks });
+        streams.push(Stream {
+            id,
+            kind,
+            tid,
+            name: names.remove(&id),
+            start,
+            end,
+            ovni: None,
+            time,
+            chunks,
+        });
     }
+
+    let has_only_ovni = has_only_ovni(&files);
+    let drift = if has_only_ovni { Drift::default() } else { Drift::new(&files.anchors, &clocks) };
+    let map = Some((clocks.of(Clock::Monotonic), Arc::new(drift)));
+    files.ovni.threads.iter_mut().for_each(|thread| thread.map.clone_from(&map));
+    if files.ovni.threads.iter().any(|thread| thread.is_damaged) {
+        lose("Some of ovni's events are damaged and lost, so later states may be wrong.");
+    }
+    let has_own_mpi = files.definitions.iter().any(|d| matches!(d, Definition::Comm(_)));
+    let ovni = declarations.meanings(&mut files.ovni, tables, has_own_mpi);
+    attach_ovni(std::mem::take(&mut files.ovni.threads), &mut streams, &clocks, start);
     if !streams.is_empty() && streams.iter().all(|stream| stream.kind == StreamKind::Samples) {
         // A process that was only sampled has a main thread all the same.
         let (kind, tid, time) = (StreamKind::Thread, files.process.pid, clocks.own());
         let end = streams.iter().map(|stream| stream.end).fold(start, u64::max);
         let (id, name, chunks) = (u32::MAX, None, Vec::new());
-        streams.push(Stream { id, kind, tid, name, start, end, time, chunks });
+        streams.push(Stream { id, kind, tid, name, start, end, ovni: None, time, chunks });
     }
     streams.sort_by_key(|stream| (stream.kind, stream.tid != files.process.pid, stream.id));
 
     let last_ticks =
         files.exit.iter().map(|exit| exit.ticks).chain(files.anchors.iter().map(|a| a.ticks));
-    let ends = last_ticks.map(|ticks| clocks.own().time(ticks));
+    let ends = last_ticks.filter(|_| !has_only_ovni).map(|ticks| clocks.own().time(ticks));
     Process {
         rank,
         world,
@@ -200,6 +277,7 @@ fn build_process(
         clock_read_ns: files.process.clock_read_ps as f64 / 1000.0,
         event_bytes: files.index.bytes,
         events_path: files.events_path,
+        ovni,
         ids: tables.add_process(
             &files.definitions,
             !files.damaged_definitions && !files.unknown_definitions,
@@ -256,7 +334,11 @@ fn end_unfinished(processes: &mut [Process], run: Option<RunInfo>, origin_unix_n
             (ProcessState::CutShort, job_end) => job_end,
         };
         for stream in &mut process.streams {
-            if stream.chunks.last().is_none_or(|chunk| chunk.header.flags & LAST == 0) {
+            let has_ended = match stream.chunks.last() {
+                Some(chunk) => chunk.header.flags & LAST != 0,
+                None => stream.ovni.as_ref().is_some_and(|thread| thread.is_finished()),
+            };
+            if !has_ended {
                 stream.end = process.end;
             }
         }

@@ -10,6 +10,7 @@ use weft_format::{CommId, CounterId, LabelId, RegionId, Severity, StreamKind};
 
 use crate::clock::TimeMap;
 use crate::index::Chunk;
+use crate::ovni::{Declarations, Meanings, OvniThread};
 use crate::problems::Problems;
 use crate::symbols::Symbols;
 use crate::tables::OwnIds;
@@ -33,6 +34,7 @@ pub struct Trace {
     pub end: u64,
     /// The bytes of events that cursors have taken up so far, for a progress bar.
     pub bytes_read: Arc<AtomicU64>,
+    pub(crate) ovni: Declarations,
     pub(crate) problems: Problems,
     pub(crate) symbols: Symbols,
 }
@@ -68,6 +70,7 @@ pub struct Process {
     /// The size of its events on disk.
     pub event_bytes: u64,
     pub events_path: PathBuf,
+    pub ovni: Meanings,
     pub(crate) ids: OwnIds,
     pub(crate) own_comms: FxHashMap<CommId, CommId>,
     pub(crate) seats: FxHashMap<CommId, (usize, u32)>,
@@ -99,18 +102,20 @@ pub struct Stream {
     pub start: u64,
     /// When the thread ended, or else its process.
     pub end: u64,
+    /// What the thread emitted through ovni's API. `Trace::events` includes it.
+    pub ovni: Option<Box<OvniThread>>,
     pub(crate) time: TimeMap,
     pub(crate) chunks: Vec<Chunk>,
 }
 
 impl Stream {
     pub fn chunk_count(&self) -> usize {
-        self.chunks.len()
+        self.chunks.len() + self.ovni.as_ref().map_or(0, |thread| thread.chunks.len())
     }
 
     /// The size of its events, which is a measure of the work to read them.
     pub fn bytes(&self) -> u64 {
-        self.bytes_within(0..u64::MAX)
+        self.bytes_within(0..u64::MAX) + self.ovni.as_ref().map_or(0, |thread| thread.bytes())
     }
 
     /// The size of the chunks that reach into a stretch of time.
@@ -158,6 +163,7 @@ impl Trace {
     }
 
     /// Seeks to the last chunk that begins before `time`. Its open regions come as `Resume`.
+    /// A thread with ovni events is read from its start.
     pub fn events_from<'a>(
         &'a self,
         process: &'a Process,

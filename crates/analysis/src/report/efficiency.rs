@@ -66,6 +66,8 @@ pub(super) fn by_rank(analysis: &Analysis, tallies: &Tallies) -> Vec<RankRow> {
         let tally = &tallies.processes[process];
         let off_cpu_s = tally.off_cpu.values().fold(0.0, |sum, ns| sum + ns / 1e9);
         let work_s = sum(&|t| analysis.class_ns(t, |class| class == Class::Work));
+        let mpi_s = sum(&|t| analysis.class_ns(t, |class| class == Class::Mpi));
+        let window = &analysis.survey.window;
         RankRow {
             rank: own.rank,
             host: own.host.as_str().into(),
@@ -73,10 +75,13 @@ pub(super) fn by_rank(analysis: &Analysis, tallies: &Tallies) -> Vec<RankRow> {
             useful_s: (work_s - off_cpu_s).max(0.0),
             off_cpu_s,
             queued_s: tally.queued_ns / 1e9,
-            mpi_s: sum(&|t| analysis.class_ns(t, |class| class == Class::Mpi)),
+            mpi_s,
             openmp_s: sum(&|t| analysis.class_ns(t, |c| matches!(c, Class::Runtime | Class::Idle))),
             waiting_s: sum(&|t| analysis.resolved[t].spot_wait_ns.iter().sum()),
-            outside_mpi_s: seconds(context.main_thread(process).map_or(0, outside)),
+            outside_mpi_s: match crew.is_pooled {
+                true => (seconds(window.end - window.start) - mpi_s / crew.lanes as f64).max(0.0),
+                false => seconds(context.main_thread(process).map_or(0, outside)),
+            },
         }
     };
     analysis.survey.chosen().map(row).collect()
@@ -95,6 +100,9 @@ pub(super) fn measure(
             lanes[context.threads[thread].lane] += analysis.class_ns(thread, |c| c == Class::Work);
             // This is the window's length, unless recording was paused or a region was asked for.
             length = length.max(analysis.class_ns(thread, |class| class != Class::Unrecorded));
+        }
+        if context.crews[process].is_pooled {
+            lanes[0] /= lanes.len() as u64;
         }
         longest_lane = lanes.into_iter().fold(longest_lane, u64::max);
     }

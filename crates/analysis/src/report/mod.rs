@@ -1,23 +1,27 @@
 //! The report, as data. Its serialisation is `weft report --json`, which `docs/json.md` describes.
 //! Rows with a rank are summed over that rank's threads.
 
+mod annotations;
 mod communication;
 mod counted;
 mod efficiency;
 mod functions;
 mod openmp;
+mod ovni;
 mod profile;
 mod run;
 mod waiting;
 
 use serde::Serialize;
 
+pub use self::annotations::{MarkerRow, ThreadNameRow, ThrottledRow};
 pub use self::communication::{CommRow, FileRow, MessageRow, OneSidedRow, SizeRow};
 pub(crate) use self::counted::by_spot as counts_by_spot;
 pub use self::counted::{Counts, PlaceCountsRow};
 pub use self::efficiency::{Efficiency, Factors, RankRow};
 pub use self::functions::{CounterSampleRow, FunctionRow, LineRow, OffCpuRow, SampleRow, StackRow};
 pub use self::openmp::{LockRow, ParallelRow, TaskGraphRow, TaskRow, TaskSizeRow};
+pub use self::ovni::{TampiCallRow, TampiRow, ThreadStateRow};
 pub use self::profile::{CallPathRow, PlaceRow, ProfileRow, RegionRow, SiteRow, Spread};
 pub use self::run::{Abort, CounterRow, RecorderCost, SettingRow};
 pub(crate) use self::run::{abort, doubts_on_matching};
@@ -78,6 +82,11 @@ pub struct Report {
     pub tasks: Vec<TaskRow>,
     pub task_graphs: Vec<TaskGraphRow>,
     pub counters: Vec<CounterRow>,
+    pub markers: Vec<MarkerRow>,
+    pub thread_names: Vec<ThreadNameRow>,
+    pub throttled: Vec<ThrottledRow>,
+    pub thread_states: Vec<ThreadStateRow>,
+    pub tampi: Vec<TampiRow>,
     pub settings: Vec<SettingRow>,
     pub recorder: RecorderCost,
 }
@@ -93,7 +102,11 @@ impl Analysis<'_> {
         let mut hosts: Vec<_> = by_rank.iter().map(|row| &row.host).collect();
         hosts.sort();
         hosts.dedup();
-        let regions = profile::regions(self, &names);
+        let mut regions = profile::regions(self, &names);
+        let (flat, states) = (profile::flat(&regions, &by_rank), ovni::States::new(survey));
+        states.complete(survey, &mut regions);
+        let mut messages = communication::messages(survey);
+        let unmatched_own = annotations::add_messages(survey, &mut messages);
         let mut report = Report {
             schema: crate::SCHEMA,
             complete: trace.complete() && abort(survey, &names).is_none(),
@@ -110,7 +123,9 @@ impl Analysis<'_> {
             abort: abort(survey, &names),
             findings: Vec::new(),
             efficiency: Efficiency::default(),
-            profile: profile::flat(&regions, &by_rank),
+            profile: flat,
+            tampi: states.tampi(survey, &regions),
+            thread_states: states.thread_states(survey),
             call_paths: profile::call_paths(self, &names, &by_rank),
             mpi_sites: profile::mpi_sites(self, &names, &by_rank),
             places: profile::places(self, &names, &by_rank),
@@ -126,9 +141,9 @@ impl Analysis<'_> {
             waits: waiting::waits(self, &names),
             causes: waiting::causes(survey, &names, &sampled, &blame),
             critical_path: waiting::critical_path(survey, &names, &sampled, &blame),
-            messages: communication::messages(survey),
+            messages,
             message_sizes: communication::sizes(survey),
-            unmatched_messages: run::unmatched(survey).0,
+            unmatched_messages: run::unmatched(survey).0 + unmatched_own,
             ambiguous_messages: survey.matching.pairs.values().map(|pair| pair.ambiguous).sum(),
             communicators: communication::communicators(survey, &names),
             one_sided: communication::one_sided(survey),
@@ -138,6 +153,9 @@ impl Analysis<'_> {
             tasks: openmp::tasks(survey, &names),
             task_graphs: openmp::task_graphs(survey),
             counters: [run::counters(survey), counted::totals(survey, &tallies)].concat(),
+            markers: annotations::markers(survey),
+            thread_names: annotations::thread_names(survey),
+            throttled: annotations::throttled(survey),
             settings: run::settings(survey),
             recorder: run::recorder_cost(survey),
         };
@@ -153,6 +171,8 @@ impl Analysis<'_> {
         report.findings = trials.conclude(&report);
         // Looking up sites can add warnings, so these come last.
         report.warnings = run::warnings(survey, &names);
+        report.warnings.extend(annotations::warnings(survey, unmatched_own));
+        report.warnings.extend(ovni::warning(survey));
         Ok(report)
     }
 }

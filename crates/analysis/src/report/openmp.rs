@@ -119,7 +119,7 @@ pub(super) fn tasks(survey: &Survey, names: &Names) -> Vec<TaskRow> {
         linked.tasks.sites.iter().map(move |(&region, totals)| TaskRow {
             rank,
             site: names.region(region).1,
-            function: names.function(region),
+            function: names.task_type(region).or_else(|| names.function(region)),
             count: totals.count,
             work_s: seconds(totals.work_ns),
             min_s: seconds(totals.least_ns),

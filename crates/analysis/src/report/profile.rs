@@ -21,6 +21,9 @@ pub struct RegionRow {
     pub calls: u64,
     pub inclusive_s: f64,
     pub exclusive_s: f64,
+    /// For ovni's models: the time on top of the model's own stack.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state_s: Option<f64>,
 }
 
 /// A time over all ranks, those without any included.
@@ -146,6 +149,7 @@ pub(super) fn regions(analysis: &Analysis, names: &Names) -> Vec<RegionRow> {
             calls,
             inclusive_s: seconds(inclusive),
             exclusive_s: seconds(exclusive),
+            state_s: None,
         }));
     }
     rows

@@ -220,7 +220,10 @@ pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {
                     "was still open when a region around it was left, and was closed then"
                 }
             };
-            note(region, what, count);
+            // A function that merely calls weft_leave is not the program's mistake.
+            if trace.regions[region as usize].kind != weft_format::RegionKind::Function {
+                note(region, what, count);
+            }
         }
         let exited = matches!(process.state, ProcessState::Exited(_)) && notes.abort.is_none();
         for &region in notes.last.open.iter().filter(|_| exited) {

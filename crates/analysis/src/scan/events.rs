@@ -67,7 +67,13 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
             Event::Tally { region, calls } if self.counts => {
                 let node = self.tree.child(self.context, region.0);
                 self.tree.nodes[node].calls += u64::from(calls.0);
+                *self.notes.annotations.untimed_calls.entry(region.0).or_default() +=
+                    u64::from(calls.0);
             }
+            Event::Marker { .. }
+            | Event::UserSend { .. }
+            | Event::UserReceive { .. }
+            | Event::State { .. } => self.take_annotation(now, event),
             Event::Flush { duration } => {
                 self.notes.flush_ns = self.notes.flush_ns.saturating_add(duration.0);
             }

@@ -1,5 +1,6 @@
 //! The one pass over a thread's events. It leaves totals, a timeline and a list of operations.
 
+pub(crate) mod annotations;
 mod counters;
 mod events;
 pub(crate) mod observed;
@@ -58,6 +59,7 @@ pub(crate) struct Notes {
     /// The time, region and error code of an abort.
     pub abort: Option<(u64, u32, i32)>,
     pub last: LastSeen,
+    pub annotations: annotations::Annotations,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -141,7 +143,7 @@ pub(crate) fn scan(
 ) -> Scanned {
     let (process, stream) = (context.process_of(thread), context.stream(thread));
     let info = &context.threads[thread];
-    let worker = info.number > 0 && is_worker(context, thread);
+    let worker = info.number > 0 && stream.ovni.is_none() && is_worker(context, thread);
     let life =
         if info.number == 0 || worker { info.tenure.clone() } else { stream.start..stream.end };
 

@@ -7,7 +7,7 @@ mod needs;
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use weft_format::{RegionId, RegionKind, Role};
+use weft_format::{RegionId, Role};
 use weft_read::{ProcessState, Trace};
 
 use self::graph::Node;
@@ -216,7 +216,7 @@ fn locate_thread(
     }
     let call = if last.class == Some(Class::Work) { last.after } else { last.open.last().copied() };
     let (name, site) = call.map(|region| names.region(region)).unzip();
-    let is_own = |&&region: &&u32| context.trace.region(RegionId(region)).kind == RegionKind::User;
+    let is_own = |&&region: &&u32| context.trace.region(RegionId(region)).kind.is_programs_own();
     let mut position = Position {
         thread: info.number,
         call: name,

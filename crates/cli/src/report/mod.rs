@@ -1,6 +1,7 @@
 //! `weft report`, and the summary after `weft run`.
 
 mod functions;
+mod annotations;
 mod messages;
 mod overview;
 mod resources;
@@ -63,7 +64,10 @@ enum Section {
     Messages,
     Io,
     Openmp,
+    Tampi,
+    States,
     Counters,
+    Markers,
     Settings,
 }
 
@@ -89,6 +93,9 @@ impl Section {
                 tables.push(resources::counters(report, rows));
                 tables
             }
+            Self::Tampi => annotations::tampi(report, rows),
+            Self::States => annotations::ovni(report, rows),
+            Self::Markers => annotations::markers(report, rows),
             Self::Settings => vec![resources::settings(report, rows)],
         };
         tables.retain(|table| !table.is_empty());
@@ -152,8 +159,10 @@ fn one_screen(page: &mut Page, report: &Report, rows: Option<usize>) {
         (Section::Functions, functions::are_telling(report)),
         (Section::Mpi, true),
         (Section::Openmp, true),
+        (Section::Tampi, true),
         (Section::Io, true),
         (Section::Counters, true),
+        (Section::Markers, !report.markers.is_empty()),
     ];
     let sections = sections
         .iter()
@@ -165,6 +174,7 @@ fn one_screen(page: &mut Page, report: &Report, rows: Option<usize>) {
     }
     page.blank();
     messages::in_brief(page, report);
+    annotations::in_brief(page, report);
     overview::recording(page, report);
     page.paragraph("More: ", "weft report --all, weft whatif");
 }
@@ -189,6 +199,7 @@ fn in_full(page: &mut Page, report: &Report, sections: &[Section], rows: usize, 
     if all {
         page.blank();
         messages::in_brief(page, report);
+        annotations::in_brief(page, report);
         overview::recording(page, report);
         report.notes.iter().for_each(|note| page.paragraph("Note: ", note));
     }

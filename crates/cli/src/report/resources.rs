@@ -20,7 +20,7 @@ pub fn gather<'a, T, K: Ord>(
     greatest_first(groups.into_values().collect(), |group| sum(group, &size))
 }
 
-fn sum<T>(rows: &[&T], figure: impl Fn(&T) -> f64) -> f64 {
+pub(super) fn sum<T>(rows: &[&T], figure: impl Fn(&T) -> f64) -> f64 {
     rows.iter().map(|row| figure(row)).sum()
 }
 

@@ -1,0 +1,69 @@
+//! Markers, the program's own messages, untimed calls, and threads that a task runtime pauses.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use weft_format::{Event, LabelId, MarkerLevel, ThreadState};
+
+use super::Scanner;
+use super::ops::Op;
+use crate::place::{Class, NOWHERE};
+
+#[derive(Default)]
+pub(crate) struct Annotations {
+    pub markers: BTreeMap<(MarkerLevel, LabelId), MarkerUse>,
+    pub messages: Vec<MessageEnd>,
+    /// By region.
+    pub untimed_calls: FxHashMap<u32, u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct MarkerUse {
+    pub count: u64,
+    pub first: u64,
+    pub last: u64,
+    pub text: LabelId,
+}
+
+impl MarkerUse {
+    pub fn absorb(&mut self, other: Self) {
+        (self.count, self.first) = (self.count + other.count, self.first.min(other.first));
+        if other.last >= self.last {
+            (self.last, self.text) = (other.last, other.text);
+        }
+    }
+}
+
+pub(crate) struct MessageEnd {
+    pub comm: LabelId,
+    pub tag: u32,
+    pub is_send: bool,
+    pub counts: bool,
+    pub time: u64,
+    pub bytes: u64,
+}
+
+impl<F: FnMut(Op)> Scanner<'_, F> {
+    pub(super) fn take_annotation(&mut self, time: u64, event: Event) {
+        self.reach(time, NOWHERE);
+        let (counts, annotations) = (self.counts, &mut self.notes.annotations);
+        match event {
+            Event::Marker { level, name, text } if counts => {
+                let used = MarkerUse { count: 1, first: time, last: time, text };
+                let known = annotations.markers.entry((level, name));
+                known.and_modify(|known| known.absorb(used)).or_insert(used);
+            }
+            Event::UserSend { comm, tag, bytes } | Event::UserReceive { comm, tag, bytes } => {
+                let is_send = matches!(event, Event::UserSend { .. });
+                annotations.messages.push(MessageEnd { comm, tag, is_send, counts, time, bytes });
+            }
+            // Like a gap, a pause is neither work nor waiting, and lasts until the next event.
+            Event::State { state: ThreadState::Paused } => {
+                self.end_step();
+                self.begin_step(Class::Unrecorded, NOWHERE);
+                self.attention = 0;
+            }
+            _ => {}
+        }
+    }
+}

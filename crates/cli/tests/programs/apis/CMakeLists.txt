@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.13)
+project(examples C Fortran)
+find_package(weft REQUIRED)
+
+add_executable(own_c own_example.c)
+target_link_libraries(own_c weft::weft)
+add_executable(own_fortran own_example.f90)
+target_link_libraries(own_fortran weft::fortran)
+add_executable(vt vt_example.c)
+target_compile_definitions(vt PRIVATE VTRACE)
+target_link_libraries(vt weft::vt)
+add_executable(ovni ovni_api.c)
+target_link_libraries(ovni weft::ovni pthread)

@@ -1,0 +1,172 @@
+//! An ovni stream's events as they were emitted, and in order of time.
+
+use std::iter::Peekable;
+use std::path::Path;
+
+use weft_format::event::AsStored;
+use weft_format::ovni::{self, MAX_JUMBO_BYTES};
+use weft_format::{Event, Mcv};
+
+use super::OvniThread;
+use crate::index::Chunk;
+use crate::{Process, Trace};
+
+#[derive(Clone, Debug)]
+pub struct RawEvent {
+    pub time: u64,
+    pub mcv: Mcv,
+    payload: Payload,
+    /// Its place in the stream, which orders events of the same time.
+    pub(super) ordinal: u64,
+    /// Whether it lies between `OU[` and `OU]`, where time may step back.
+    pub(super) is_unsorted: bool,
+    /// Whether time steps back at it, though it may not.
+    pub(super) is_early: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Payload {
+    Small([u8; 16], u8),
+    Jumbo(Box<[u8]>),
+}
+
+impl RawEvent {
+    pub fn is_jumbo(&self) -> bool {
+        matches!(self.payload, Payload::Jumbo(_))
+    }
+
+    pub fn payload(&self) -> &[u8] {
+        match &self.payload {
+            Payload::Small(bytes, length) => &bytes[..usize::from(*length)],
+            Payload::Jumbo(bytes) => bytes,
+        }
+    }
+
+    /// The n-th four bytes of the payload, or 0 if it is too short.
+    pub(super) fn word(&self, n: usize) -> u32 {
+        self.payload().as_chunks().0.get(n).map_or(0, |bytes| u32::from_le_bytes(*bytes))
+    }
+
+    pub(super) fn long(&self, n: usize) -> i64 {
+        self.payload().as_chunks().0.get(n).map_or(0, |bytes| i64::from_le_bytes(*bytes))
+    }
+
+    /// The event as it is stored, less a jumbo event's data.
+    pub(super) fn stored(&self) -> Event {
+        match &self.payload {
+            Payload::Small(..) => ovni::event(self.mcv, self.payload()),
+            Payload::Jumbo(data) => Event::OvniJumbo { mcv: self.mcv, bytes: data.len() as u32 },
+        }
+    }
+}
+
+/// The events in the order in which they were emitted, with their callers' clocks.
+pub(super) struct Emitted<'a> {
+    path: &'a Path,
+    chunks: std::slice::Iter<'a, Chunk>,
+    bytes: Vec<u8>,
+    position: usize,
+    clock: u64,
+    count: u64,
+    in_unsorted: bool,
+    pub is_damaged: bool,
+}
+
+impl<'a> Emitted<'a> {
+    pub fn new(path: &'a Path, chunks: &'a [Chunk]) -> Self {
+        let (bytes, position, clock, count, in_unsorted, is_damaged) = Default::default();
+        Self { path, chunks: chunks.iter(), bytes, position, clock, count, in_unsorted, is_damaged }
+    }
+
+    #[inline]
+    fn next_stored(&mut self) -> Option<Event> {
+        loop {
+            let mut input = &self.bytes[self.position..];
+            if let Some(event) = Event::take(&mut input, &mut self.clock, &AsStored) {
+                self.position = self.bytes.len() - input.len();
+                return Some(event);
+            }
+            self.is_damaged |= self.position < self.bytes.len();
+            let chunk = self.chunks.next()?;
+            (self.position, self.clock) = (0, chunk.header.start);
+            if chunk.read(self.path, &mut self.bytes).is_err() {
+                self.is_damaged = true;
+                self.bytes.clear();
+            }
+        }
+    }
+
+    /// `None` if the stream ends or is damaged within it.
+    fn jumbo_data(&mut self, bytes: usize) -> Option<Box<[u8]>> {
+        let mut data = Vec::new();
+        while data.len() < bytes.min(MAX_JUMBO_BYTES) {
+            let Event::OvniData { first, second, third, fourth } = self.next_stored()? else {
+                return None;
+            };
+            data.extend([first, second, third, fourth].iter().flat_map(|word| word.to_le_bytes()));
+        }
+        data.truncate(bytes);
+        Some(data.into())
+    }
+}
+
+impl Iterator for Emitted<'_> {
+    type Item = RawEvent;
+
+    #[inline]
+    fn next(&mut self) -> Option<RawEvent> {
+        let (time, mcv, payload) = loop {
+            let (event, time) = (self.next_stored()?, self.clock);
+            match event {
+                Event::Ovni { mcv } => break (time, mcv, Payload::Small([0; 16], 0)),
+                Event::OvniPayload { mcv, bytes, low, high } => {
+                    let all = (u128::from(high) << 64 | u128::from(low)).to_le_bytes();
+                    break (time, mcv, Payload::Small(all, bytes.min(16) as u8));
+                }
+                Event::OvniJumbo { mcv, bytes } => {
+                    if let Some(data) = self.jumbo_data(bytes as usize) {
+                        break (time, mcv, Payload::Jumbo(data));
+                    }
+                }
+                _ => {}
+            }
+        };
+        let is_unsorted = self.in_unsorted && mcv.0 != *b"OU]";
+        self.in_unsorted = is_unsorted || mcv.0 == *b"OU[";
+        self.count += 1;
+        Some(RawEvent { time, mcv, payload, ordinal: self.count, is_unsorted, is_early: false })
+    }
+}
+
+/// A thread's ovni events, with unsorted regions put in their places and times of the trace.
+pub struct RawEvents<'a> {
+    thread: &'a OvniThread,
+    emitted: Peekable<Emitted<'a>>,
+    unsorted: &'a [RawEvent],
+    clock: u64,
+    now: u64,
+}
+
+impl Iterator for RawEvents<'_> {
+    type Item = RawEvent;
+
+    #[inline]
+    fn next(&mut self) -> Option<RawEvent> {
+        while self.emitted.next_if(|event| event.is_unsorted).is_some() {}
+        let waiting = self.unsorted.first().map(|event| (event.time, event.ordinal));
+        let is_due = |event: &RawEvent| waiting.is_none_or(|w| (event.time, event.ordinal) < w);
+        let next = self.emitted.next_if(is_due);
+        let mut event = next.or_else(|| self.unsorted.split_off_first().cloned())?;
+        event.is_early = event.time < std::mem::replace(&mut self.clock, event.time);
+        self.now = self.now.max(self.thread.time(event.time));
+        event.time = self.now;
+        Some(event)
+    }
+}
+
+impl Trace {
+    pub fn ovni_events<'a>(&self, process: &'a Process, thread: &'a OvniThread) -> RawEvents<'a> {
+        let emitted = Emitted::new(&process.events_path, &thread.chunks).peekable();
+        RawEvents { thread, emitted, unsorted: &thread.unsorted, clock: 0, now: 0 }
+    }
+}
