@@ -8,7 +8,7 @@
 DEMO_PACKAGES = gcc libc6-dev libopenmpi-dev openmpi-bin
 TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich python3-mpi4py \
 	libpapi-dev libpfm4
-TEST_PACKAGES += otf2-tools eztrace python3-venv
+TEST_PACKAGES += otf2-tools eztrace python3-venv cmake pkg-config
 
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
 WEFT = $(TARGET)/release/weft
@@ -48,12 +48,15 @@ bench: setup
 	cargo bench --locked -p weft-trace -p weft-analysis -p weft-convert \
 		--bench overhead --bench speed --bench export -- $(CASES)
 
+ANNOTATIONS = crates/api/prefix/python crates/cli/tests/programs/apis/own_example.py
+
 lint: setup
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	"$(PYTHON)/bin/ruff" format --no-cache --line-length 100 --check $(READERS)
-	"$(PYTHON)/bin/ruff" check --no-cache --line-length 100 --select E,F,I,B,UP $(READERS)
+	"$(PYTHON)/bin/ruff" format --no-cache --line-length 100 --check $(READERS) $(ANNOTATIONS)
+	"$(PYTHON)/bin/ruff" check --no-cache --line-length 100 --select E,F,I,B,UP $(READERS) $(ANNOTATIONS)
 	"$(PYTHON)/bin/mypy" --cache-dir "$(TARGET)/mypy" --ignore-missing-imports --follow-imports skip $(READERS)
+	"$(PYTHON)/bin/mypy" --cache-dir "$(TARGET)/mypy" --strict $(ANNOTATIONS)
 
 setup:
 	@scripts/install-packages $(TEST_PACKAGES)

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+mod apis;
 #[allow(dead_code)]
 #[path = "../crates/cli/tests/e2e/support/mpi.rs"]
 mod mpi;
@@ -281,5 +282,14 @@ fn main() {
     }
     if wanted.is_empty() || wanted.iter().any(|word| word == "sampling") {
         measure_sampling(rounds);
+    }
+    let others = [
+        ("ovni event", apis::ovni_events as fn(usize)),
+        ("annotation outside weft run", apis::unrecorded_annotations),
+    ];
+    for (name, measure) in others {
+        if wanted.is_empty() || wanted.iter().any(|word| name.contains(word)) {
+            measure(rounds);
+        }
     }
 }

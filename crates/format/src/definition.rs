@@ -286,7 +286,18 @@ impl Small {
     }
 }
 
+/// Inlined into the encoder of every event, these would take LLVM minutes.
 impl Sink for Small {
+    #[inline(never)]
+    fn varint(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.bytes(&[value as u8 | 0x80]);
+            value >>= 7;
+        }
+        self.bytes(&[value as u8]);
+    }
+
+    #[inline(never)]
     fn bytes(&mut self, bytes: &[u8]) {
         if let Some(room) = self.bytes.get_mut(self.length..self.length + bytes.len()) {
             room.copy_from_slice(bytes);

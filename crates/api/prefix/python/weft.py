@@ -1,9 +1,9 @@
 """Regions, counters and markers for weft. Outside `weft run` they do nothing.
 
-    @weft.region
-    def refine(mesh):
-        with weft.region("split"):
-            ...
+@weft.region
+def refine(mesh):
+    with weft.region("split"):
+        ...
 """
 
 from __future__ import annotations
@@ -11,7 +11,8 @@ from __future__ import annotations
 import ctypes
 import functools
 import inspect
-from typing import Any, Callable, TypeVar, cast, overload
+from collections.abc import Callable
+from typing import Any, TypeVar, cast, overload
 
 __all__ = ["Counter", "Region", "marker", "pause", "region", "resume", "thread_name"]
 

@@ -1,7 +1,7 @@
 //! `weft report`, and the summary after `weft run`.
 
-mod functions;
 mod annotations;
+mod functions;
 mod messages;
 mod overview;
 mod resources;

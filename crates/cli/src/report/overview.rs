@@ -62,10 +62,17 @@ fn is_threaded(report: &Report) -> bool {
     report.threads > report.ranks
 }
 
+/// What runs the threads of a hybrid program.
+fn threads_by(report: &Report) -> &'static str {
+    if report.thread_states.is_empty() { "OpenMP" } else { "tasks" }
+}
+
 pub fn efficiency(report: &Report) -> Table {
     let all = &report.efficiency;
     let columns = match (uses_mpi(report), is_threaded(report)) {
-        (true, true) => vec![("hybrid", all.hybrid), ("MPI", all.mpi), ("OpenMP", all.openmp)],
+        (true, true) => {
+            vec![("hybrid", all.hybrid), ("MPI", all.mpi), (threads_by(report), all.openmp)]
+        }
         (true, false) => vec![("MPI", all.mpi)],
         (false, _) => vec![("threads", all.hybrid)],
     };
@@ -106,7 +113,7 @@ pub fn efficiency_in_brief(page: &mut Page, report: &Report) {
         (true, true) => {
             page.paragraph("Efficiency ", &product(all.hybrid));
             page.paragraph("  MPI      ", &format!("{} {parts}", product(all.mpi)));
-            page.paragraph("  OpenMP   ", &product(all.openmp));
+            page.paragraph(&format!("  {:9}", threads_by(report)), &product(all.openmp));
         }
         (true, false) => page.paragraph("Efficiency ", &format!("{} {parts}", product(all.hybrid))),
         (false, _) => page.paragraph("Efficiency ", &product(all.hybrid)),

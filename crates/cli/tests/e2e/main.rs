@@ -1,6 +1,7 @@
 //! End-to-end tests: real programs, compilers and MPIs under the `weft` command. One module a topic.
 
 mod analysis;
+mod apis;
 mod convert;
 mod inside;
 mod launchers;

@@ -78,7 +78,7 @@ impl<'a> Emitted<'a> {
         Self { path, chunks: chunks.iter(), bytes, position, clock, count, in_unsorted, is_damaged }
     }
 
-    #[inline]
+    #[inline(never)]
     fn next_stored(&mut self) -> Option<Event> {
         loop {
             let mut input = &self.bytes[self.position..];

@@ -230,3 +230,22 @@ pub fn hidden_definition(name: &CStr) -> Option<usize> {
         })
     })
 }
+
+/// The first definition in the libraries that were loaded after the module that holds `caller`.
+pub fn definition_after(caller: usize, name: &CStr) -> Option<usize> {
+    let (mut later, mut is_past) = (Vec::new(), false);
+    each_loaded(|library, loaded| {
+        let ranges: Vec<_> = loaded.segments(libc::PT_LOAD).map(|(range, _)| range).collect();
+        let holds_caller = ranges.iter().any(|range| range.contains(&caller));
+        later.extend(is_past.then(|| (library.to_owned(), ranges)));
+        is_past |= holds_caller;
+        ControlFlow::Continue(())
+    });
+    later.iter().find_map(|(library, ranges)| {
+        let scope = Scope::of(library)?;
+        let found = scope.symbol(name).filter(|at| ranges.iter().any(|range| range.contains(at)));
+        // SAFETY: gives back the reference that was just taken.
+        unsafe { libc::dlclose(scope.0 as *mut c_void) };
+        found
+    })
+}

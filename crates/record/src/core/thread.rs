@@ -214,6 +214,7 @@ impl Thread {
         };
         let mut reachable = open.iter().rev().take_while(|entry| *entry & RUNTIME == 0);
         let Some(inner) = reachable.position(|&entry| entry == region.0) else { return };
+        self.read_counters();
         for _ in 0..=inner {
             self.reserve();
             self.depth = self.depth.saturating_sub(1);

@@ -15,6 +15,7 @@ mod datatypes;
 mod entry;
 mod files;
 mod lifecycle;
+mod lookup;
 mod memo;
 mod messages;
 mod one_sided;

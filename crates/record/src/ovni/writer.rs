@@ -101,7 +101,7 @@ pub fn with<R>(write: impl FnOnce(&mut Writer) -> R) -> Option<R> {
 }
 
 impl Writer {
-    #[inline]
+    #[inline(never)]
     pub fn put(&mut self, clock: u64, event: Event) {
         if self.stream.room_despite_pause().is_none() {
             shielded(|| self.stream.next_chunk());

@@ -19,7 +19,10 @@ static void solve(void) {
     leaf();
 }
 
-static void jump(int depth) { depth ? jump(depth - 1) : longjmp(way_out, 1); }
+static void jump(int depth) {
+    if (depth > 0) jump(depth - 1);
+    else if (total > 0) longjmp(way_out, 1);
+}
 
 static void catch_jump(void) {
     if (!setjmp(way_out)) jump(3);

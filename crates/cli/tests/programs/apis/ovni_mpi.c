@@ -28,8 +28,8 @@ int main(int argc, char **argv) {
         MPI_Request request;
         instr_tampi_create_ticket_enter();
         instr_tampi_create_ticket_exit();
-        if (rank == 0) usleep(1000);
         instr_tampi_issue_nonblk_op_enter();
+        usleep(rank == 0 ? 1000 : 1);
         if (rank == 0) MPI_Isend(words, 10, MPI_INT, 1, tag, MPI_COMM_WORLD, &request);
         else MPI_Irecv(words, 10, MPI_INT, 0, tag, MPI_COMM_WORLD, &request);
         instr_tampi_issue_nonblk_op_exit();

@@ -1,6 +1,6 @@
 /* Emits the events of a script through ovni's API, one thread after another. Its lines are
  *   thread TID | require MODEL VERSION | attribute KEY JSON | event CLOCK MCV HEX | jumbo CLOCK MCV HEX
- * with "-" for no payload. */
+ * with "x" for no payload. */
 #include <ovni.h>
 #include <pthread.h>
 

@@ -1,4 +1,6 @@
 /* Another tool's profiling layer, to link into a program or load beside it. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <mpi.h>
 #include <stdio.h>
 
@@ -7,7 +9,9 @@ static int sends;
 int MPI_Send(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
     int size, result;
     PMPI_Type_size(MPI_INT, &size);
-    result = PMPI_Send(data, count, type, to, tag, comm);
+    /* Some layers, such as TAMPI, ask the loader for the next definition instead. */
+    __typeof__(MPI_Send) *next = sends % 2 ? dlsym(RTLD_NEXT, "MPI_Send") : (void *)PMPI_Send;
+    result = next(data, count, type, to, tag, comm);
     sends++;
     return result;
 }

@@ -1,0 +1,177 @@
+//! ovni's functions, under `weft run` and alone.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{build, flags, outline, problems, row, rows};
+use crate::support::{Mpi, Run, Sandbox, Trace, calls, sum};
+
+const TAMPI_STATES: &str = "issue_nonblk_op check_global_array library_interface library_polling \
+    add_queues transfer_queues completed_request test_request testall_requests testsome_requests \
+    create_ticket wait_ticket";
+
+fn program(sandbox: &Sandbox) -> String {
+    build(sandbox, "gcc", "ovni_api.c", "ovni", &[])
+}
+
+#[test]
+fn every_function_works_under_weft_run_and_alone() {
+    let sandbox = Sandbox::new();
+    let program = program(&sandbox);
+    let alone = sandbox.command(&program).arg("everything").env("OVNI_TRACEDIR", "a/b").succeed();
+    sandbox.command(&program).arg("everything").succeed();
+    let (recorded, trace) = sandbox.record(&[&program, "everything"]);
+    assert_eq!(alone.stderr + &recorded.stderr, "");
+    for trace in [trace, Trace { path: sandbox.path("a/b") }, Trace { path: sandbox.path("ovni") }]
+    {
+        let mut expected: Vec<String> = [
+            "thread_state running",
+            "cpu 5",
+            "ovni_jumbo 600001 OB.",
+            "enter phase: solve",
+            "enter phase: -2",
+            "int64 step -9223372036854775808",
+            "int64 step 12",
+            "leave phase: -2",
+            "leave phase: solve",
+        ]
+        .map(String::from)
+        .into();
+        for (times, state) in (1..).zip(TAMPI_STATES.split(' ')) {
+            let pair = ["enter", "leave"].map(|event| format!("{event} tampi_{state}"));
+            expected.extend(std::iter::repeat_n(pair, times).flatten());
+        }
+        expected.push("thread_state ended".into());
+        assert_eq!((outline(&trace), problems(&trace)), (expected, vec![]));
+        assert_eq!(row(&trace.report(), "regions", "tampi_wait_ticket")["kind"], "tampi");
+
+        let exported = trace.path.with_extension("exported");
+        trace.weft(&["export", "--format", "ovni", "-o", exported.to_str().unwrap()]).succeed();
+        let only = |folder| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
+        let thread = only(only(exported.join("loom.node.0")));
+        let metadata: Value =
+            serde_json::from_slice(&fs::read(thread.join("stream.json")).unwrap()).unwrap();
+        let list = json!([1, {"x": null}]);
+        assert_eq!(
+            metadata["app"],
+            json!({"size": 3, "step": 0.25, "fast": true, "name": "a \"b\"", "list": list})
+        );
+        assert_eq!(metadata["ovni"]["loom_cpus"], json!([{"index": 0, "phyid": 5}]));
+        // The header, OHx with 16 bytes, and the jumbo event's own 16.
+        let data = &fs::read(thread.join("stream.obs")).unwrap()[8 + 28 + 16..][..600_001];
+        assert!(data.iter().enumerate().all(|(at, &byte)| usize::from(byte) == at % 251));
+    }
+}
+
+#[test]
+fn the_library_exports_ovnis_35_functions_and_no_other() {
+    let sandbox = Sandbox::new();
+    let library = flags(&sandbox, &["ovni", "--prefix"]).remove(0) + "/lib/libovni.so.1";
+    let symbols = sandbox.command("nm").args(["-D", "--defined-only", &library]).succeed().stdout;
+    assert_eq!((symbols.lines().count(), symbols.matches(" T ovni_").count()), (35, 35));
+}
+
+#[test]
+fn the_clock_follows_the_kernels() {
+    let sandbox = Sandbox::new();
+    let program = program(&sandbox);
+    for clock in ["", "monotonic"] {
+        sandbox.command(&program).arg("clock").env("WEFT_CLOCK", clock).succeed();
+    }
+}
+
+#[test]
+fn mistakes_are_named_once_and_the_program_runs_on() {
+    let sandbox = Sandbox::new();
+    let (output, trace) = sandbox.record(&[&program(&sandbox), "mistakes"]);
+    let report = trace.report();
+    for mistake in [
+        "before ovni_thread_init",
+        "before ovni_proc_init",
+        "ovni_proc_init was called again",
+        "asks for ovni",
+        "ovni_add_cpu was given",
+        "ovni_thread_require was ignored",
+        "ovni_mark_type",
+        "ovni_mark_label",
+        "mark with the value 0",
+        "attribute was not set",
+        "attribute that is missing",
+        "ovni_payload_add",
+        "thread that is not ready",
+        "after ovni_thread_free",
+    ] {
+        let counts = [&output.stderr, &report["warnings"].to_string()]
+            .map(|text| text.matches(mistake).count());
+        assert_eq!(counts, [1, 1], "{mistake}");
+    }
+    assert_eq!(calls(&report, "tampi_add_queues"), 3);
+}
+
+#[test]
+fn a_killed_or_forked_process_keeps_its_events() {
+    let sandbox = Sandbox::new();
+    let program = program(&sandbox);
+    sandbox.command(&program).arg("killed").finish();
+    let killed = Trace { path: sandbox.path("ovni") };
+    let report = killed.report();
+    assert_eq!((calls(&report, "tampi_add_queues"), &report["complete"]), (100_000, &json!(false)));
+    killed
+        .weft(&["export", "--format", "ovni", "-o", sandbox.path("out").to_str().unwrap()])
+        .succeed();
+    sandbox.weft(&["import", "out", "-o", "again"]).succeed();
+    assert_eq!(problems(&Trace { path: sandbox.path("again") }), [""; 0]);
+    super::ovni_peers::emulate(&sandbox, "out");
+
+    let report = sandbox.record(&[&program, "fork"]).1.report();
+    assert_eq!(
+        (&report["ranks"], &row(&report, "regions", "tampi_add_queues")["rank"]),
+        (&json!(2), &json!(1))
+    );
+}
+
+#[test]
+fn states_share_a_timeline_with_mpi_and_pauses_are_not_charged() {
+    for mpi in Mpi::all() {
+        let sandbox = Sandbox::new();
+        let flags = [flags(&sandbox, &["ovni"]), flags(&sandbox, &[])].concat();
+        let flags: Vec<_> = flags.iter().map(String::as_str).collect();
+        let program = sandbox.compile_mpi(&mpi, "apis/ovni_mpi.c", &flags);
+        let (output, trace) = sandbox.record_mpi(&mpi, 2, &[&program]);
+        let report = trace.report();
+        assert_eq!(report["messages"], json!([{"from": 0, "to": 1, "count": 5, "bytes": 200}]));
+        assert_eq!((&report["unmatched_messages"], problems(&trace)), (&json!(0), vec![]));
+        for line in output.stdout.lines() {
+            let numbers: Vec<f64> = line.split(' ').map(|word| word.parse().unwrap()).collect();
+            let (rank, polls, paused) = (numbers[0] as usize, numbers[1], numbers[2]);
+            let tampi = &rows(&report, "tampi")[rank];
+            let figure = |name: &str| tampi[name].as_f64().unwrap();
+            assert_eq!(["polls", "tickets", "ticket_waits"].map(figure), [polls, 5.0, 1.0]);
+            let tests = |row: &Value| row["rank"] == rank && row["name"] == "MPI_Test";
+            assert_eq!(sum(&report, "regions", "calls", tests), polls);
+            // The two clocks agree only to some tens of nanoseconds, so a call may slip out.
+            let inside = sum(tampi, "mpi_calls", "calls", |row| row["name"] == "MPI_Test");
+            assert!(inside <= polls && inside >= polls / 2.0, "{inside} of {polls}");
+            assert_eq!(row(tampi, "mpi_calls", ["MPI_Isend", "MPI_Irecv"][rank])["calls"], 5);
+
+            let time = |table, field, key: &str, value: &str| {
+                sum(&report, table, field, |row| row["rank"] == rank && row[key] == value)
+            };
+            let near = |a: f64, b: f64| (a - b).abs() < 1e-4;
+            assert!(near(time("thread_states", "seconds", "state", "paused"), paused));
+            let ticket = time("regions", "inclusive_s", "name", "tampi_wait_ticket");
+            assert!(near(ticket + paused, figure("ticket_wait_s")), "{ticket} {paused} {tampi}");
+        }
+        let events = outline(&trace).join("\n");
+        let pause = "leave tampi_wait_ticket\nleave outer\nthread_state paused\nthread_state running\n\
+                     resume outer\nresume tampi_wait_ticket\n\
+                     leave tampi_wait_ticket\nleave outer\nresume tampi_wait_ticket\nleave tampi_wait_ticket";
+        assert_eq!(events.matches(pause).count(), 2);
+        let text = trace.weft(&["report", "--show", "tampi"]).succeed().stdout;
+        assert!(
+            ["TAMPI states", "TAMPI by rank", "MPI_Isend"].iter().all(|part| text.contains(part)),
+            "{text}"
+        );
+    }
+}
