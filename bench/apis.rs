@@ -6,7 +6,7 @@ use std::path::Path;
 use super::{SOURCES, WEFT, bytes_under, shell, spread};
 
 const EVENT_PAIRS: u64 = 5_000_000;
-const CALL_PAIRS: u64 = 100_000_000;
+const CALL_PAIRS: u64 = 40_000_000;
 
 /// For each `RESULT` line, the nanoseconds of one of a pair, and those of a clock read.
 fn results(directory: &Path, line: &str) -> Vec<[f64; 2]> {
