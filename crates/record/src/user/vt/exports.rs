@@ -24,7 +24,7 @@ unsafe fn fortran<'a>(text: Text, length: c_int) -> Option<&'a [u8]> {
     let length = usize::try_from(length).ok().filter(|_| !text.is_null())?;
     // SAFETY: see above.
     let text = unsafe { std::slice::from_raw_parts(text.cast::<u8>(), length) };
-    Some(text.split(|&byte| byte == 0).next()?.trim_ascii_end())
+    Some(text.trim_ascii_end())
 }
 
 macro_rules! export {
