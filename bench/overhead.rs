@@ -266,7 +266,9 @@ fn measure_sampling(rounds: usize) {
     let sampled = format!("'{WEFT}' run --no-report -- ./busy");
     let [least, cost, most] = spread((0..rounds).map(|_| percent(&sampled) - percent("./busy")));
     let verdict = if cost < 0.5 { "met" } else { "MISSED" };
-    println!("\nsampling at 100 Hz costs {cost:.2}% ({least:.2} to {most:.2})   target 0.5: {verdict}");
+    println!(
+        "\nsampling at 100 Hz costs {cost:.2}% ({least:.2} to {most:.2})   target 0.5: {verdict}"
+    );
 }
 
 fn main() {

@@ -185,15 +185,16 @@ impl<'a> Trials<'a> {
         let mut findings = greatest_first(findings, |finding| finding.gain_s.unwrap_or(0.0));
 
         // Threads that take turns on a core cause just these, so that comes before them.
-        if let Some(shared) = machine::shared_cores(evidence) {
+        let mut off_cpu = processor::off_cpu(evidence, report);
+        let queued = off_cpu.take_if(|finding| finding.kind == FindingKind::SharedCores);
+        if let Some(shared) = machine::shared_cores(evidence).or(queued) {
             findings.retain(|finding| finding.kind != FindingKind::StalledCalls);
             let noise = |finding: &Finding| {
                 finding.is_vague() && finding.kind != FindingKind::Serialisation
             };
             findings.insert(findings.iter().position(noise).unwrap_or(findings.len()), shared);
         }
-        let is_news = |off: &Finding| findings.iter().all(|finding| finding.kind != off.kind);
-        findings.extend(processor::off_cpu(evidence, report).filter(is_news));
+        findings.extend(off_cpu);
         findings.extend(machine::overhead(report));
         findings.splice(..0, machine::hang(evidence));
         if findings.is_empty() {

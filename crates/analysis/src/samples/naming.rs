@@ -40,8 +40,10 @@ impl Sum {
             sum.samples += stretch.samples as f64;
             for (&function, own) in &stretch.functions {
                 let known = sum.functions.entry(function).or_default();
-                let deeper = if own.depth > known.depth { own } else { &*known };
-                *known = Presence { ns: known.ns + own.ns, ..deeper.clone() };
+                (known.ns, known.depth) = (known.ns + own.ns, known.depth.max(own.depth));
+                for (&caller, ns) in &own.ns_by_caller {
+                    *known.ns_by_caller.entry(caller).or_default() += ns;
+                }
             }
         }
         sum
@@ -118,7 +120,7 @@ impl<'a> Sampled<'a> {
     fn label(&self, place: Place, (function, presence): (Function, &Presence)) -> Option<Label> {
         let symbols = &self.tallies.symbols;
         // The outermost function, and a module without symbols, say less than the two calls do.
-        let caller = symbols.name(presence.caller?);
+        let caller = symbols.name(*presence.ns_by_caller.iter().max_by_key(|(_, ns)| **ns)?.0);
         let region = Some(symbols.name(function)).filter(|name| !name.starts_with('('))?;
         let site = self.tallies.hottest_lines.get(&function).map(|(_, line)| line.clone());
         let mut facts = Vec::from_iter(site.as_deref().map(str::to_owned));

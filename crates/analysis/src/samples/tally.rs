@@ -17,9 +17,9 @@ use crate::scan::Counted;
 #[derive(Clone, Default)]
 pub(super) struct Presence {
     pub ns: u64,
-    /// The length of the longest path to it, and its caller on that.
+    /// The length of the longest path to it.
     pub depth: usize,
-    pub caller: Option<Function>,
+    pub ns_by_caller: BTreeMap<Function, u64>,
 }
 
 #[derive(Default)]
@@ -171,9 +171,9 @@ impl Tally {
             for (at, function) in distinct(&path.functions[..path.own]) {
                 let presence = stretch.functions.entry(function).or_default();
                 presence.ns += ns;
-                if at >= presence.depth {
-                    presence.depth = at + 1;
-                    presence.caller = path.functions[..at].last().copied();
+                presence.depth = presence.depth.max(at + 1);
+                if let Some(&caller) = path.functions[..at].last() {
+                    *presence.ns_by_caller.entry(caller).or_default() += ns;
                 }
             }
         }

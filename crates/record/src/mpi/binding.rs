@@ -1,6 +1,7 @@
 //! Finds the program's MPI library at its first call.
 
 use std::ffi::CStr;
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
@@ -20,8 +21,10 @@ pub struct Binding {
     /// Another tool's `MPI_` function, which must still run; or 0.
     pub layers: [usize; COUNT],
     pub any_layer: bool,
-    /// The load address of the library.
-    pub base: Option<usize>,
+    /// Whether the program defines any `MPI_` function itself, ahead of the recorder's.
+    pub is_layer_in_program: bool,
+    /// The addresses of the library.
+    pub extent: Range<usize>,
     pub recording: bool,
 }
 
@@ -46,7 +49,7 @@ pub fn get() -> Option<&'static Binding> {
 fn bind() -> Option<&'static Binding> {
     let profiling = modules::hidden_definition(c"PMPI_Init");
     let init = profiling.or_else(|| modules::hidden_definition(c"MPI_Init"))?;
-    let (base, scope) = (modules::base_of(init), Scope::around(init).unwrap_or(Scope::NEXT));
+    let scope = Scope::around(init).unwrap_or(Scope::NEXT);
     let find = |name: &CStr| match name.to_bytes().starts_with(b"ompi_") {
         // The program may have its own copy of a variable, which is then the one in use.
         true => Scope::GLOBAL.symbol(name).or_else(|| scope.symbol(name)),
@@ -68,7 +71,10 @@ fn bind() -> Option<&'static Binding> {
         targets: std::array::from_fn(|at| target(at).unwrap_or(0)),
         any_layer: layers.iter().any(|&layer| layer != 0),
         layers,
-        base,
+        is_layer_in_program: FUNCTIONS.iter().any(|function| {
+            Scope::GLOBAL.symbol(function.name()).is_some_and(|first| !modules::is_own(first))
+        }),
+        extent: modules::extent(init).unwrap_or_default(),
         recording: process::start().is_some(),
     }));
     let published =
@@ -86,7 +92,9 @@ fn bind() -> Option<&'static Binding> {
         );
         definitions::note(Severity::Warning, &text);
     }
-    let whole = |library: &&Library| library.functions[index::MPI_Sendrecv] != 0;
+    let quick =
+        [index::MPI_Send, index::MPI_Isend, index::MPI_Recv, index::MPI_Irecv, index::MPI_Wait];
+    let whole = |library: &&Library| quick.iter().all(|&at| library.functions[at] != 0);
     if let Some(library) = binding.library.as_ref().filter(whole)
         && binding.recording
         && !binding.any_layer

@@ -1,7 +1,10 @@
 //! Decides whose call this is: the program's, at a site that may lie above a language binding's
 //! frames, or one that MPI or a binding made for itself. Each answer is worked out once.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use weft_format::{RegionId, RegionKind};
+use weft_mpi::function::COUNT;
 use weft_mpi::{Action, FUNCTIONS};
 
 use super::binding::Binding;
@@ -54,6 +57,26 @@ enum Site {
 
 /// By return address and function.
 static SITES: Table<Site, { 1 << 14 }> = Table::new();
+
+/// For each function, the latest steps of fixed size that were learnt through a binding, innermost
+/// first: a return address, with the frame's size above it. Each holds true on its own.
+static SHORTCUTS: [[AtomicU64; 4]; COUNT] = [const { [const { AtomicU64::new(0) }; 4] }; COUNT];
+const ADDRESS_BITS: u32 = 48;
+
+/// The return address above as many of a binding's frames as need no lookup.
+#[inline(always)]
+pub fn above_binding(function: usize, mut caller: Caller) -> usize {
+    for shortcut in &SHORTCUTS[function] {
+        let shortcut = shortcut.load(Ordering::Relaxed);
+        if (shortcut ^ caller.return_address as u64) << (64 - ADDRESS_BITS) != 0 {
+            break;
+        }
+        // SAFETY: the step was learnt at this return address, in a frame that is still live.
+        let outer = unsafe { Step::FixedSize((shortcut >> ADDRESS_BITS) as u32).take(caller) };
+        caller = outer.unwrap_or(caller);
+    }
+    caller.return_address
+}
 
 /// What the call is, and the return address that decided it. `None` if any frame on the way is new.
 #[inline(always)]
@@ -115,10 +138,14 @@ fn owner(binding: &Binding, return_address: usize) -> Owner {
     let is_among =
         |names: &[&str]| names.iter().any(|name| module.file_name().starts_with(name.as_bytes()));
     if modules::is_own(address)
-        || modules::base_of(address) == binding.base
+        || binding.extent.contains(&address)
         || is_among(COMPONENT_LIBRARIES)
     {
         return Owner::Mpi;
+    }
+    // Finding a symbol searches all of its library's, which takes a millisecond in a large one.
+    if !is_among(BINDING_LIBRARIES) && !binding.any_layer && !binding.is_layer_in_program {
+        return Owner::Program;
     }
     let symbol = modules::symbol_at(address).unwrap_or_default();
     // A profiling layer that is linked into the program is a binding too.
@@ -154,10 +181,16 @@ fn learn(binding: &Binding, function: usize, caller: Caller) -> Site {
         break SITES.get(key(&frame)).copied().unwrap_or_else(|| define(function, frame));
     };
     site = *SITES.insert(key(&frames[symbols.len()]), site);
-    for pair in frames.windows(2).take(symbols.len()) {
+    for (depth, pair) in frames.windows(2).take(symbols.len()).enumerate() {
         // SAFETY: both frames are live, and the second called the first.
         if let Some(step) = unsafe { Step::between(pair[0], pair[1]) } {
             SITES.insert(key(&pair[0]), Site::Binding(step));
+            if let (Step::FixedSize(size @ ..=0xffff), Some(shortcut)) =
+                (step, SHORTCUTS[function].get(depth))
+            {
+                let address = pair[0].return_address as u64;
+                shortcut.store(u64::from(size) << ADDRESS_BITS | address, Ordering::Relaxed);
+            }
         }
     }
     site

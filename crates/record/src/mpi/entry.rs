@@ -30,7 +30,8 @@ macro_rules! handlers {
                 handle_any(&arguments(), Caller::new(address, stack, frame), tag.get())
             } else if FIRST {
                 let otherwise = || $handler::<OWN, false>($($argument,)* address, stack, frame, tag);
-                handle_again::<OWN>(arguments(), address.get()).unwrap_or_else(otherwise)
+                let site = caller::above_binding(OWN, Caller::new(address, stack, frame));
+                handle_again::<OWN>(arguments(), site).unwrap_or_else(otherwise)
             } else {
                 let otherwise = || $handler::<SHARED, false>($($argument,)* address, stack, frame, tag);
                 handle_own::<OWN>(arguments(), Caller::new(address, stack, frame)).unwrap_or_else(otherwise)
@@ -86,7 +87,7 @@ fn row<const OWN: usize>() -> &'static Function {
     const { &Function::at(if OWN == SHARED { 0 } else { OWN }) }
 }
 
-/// The quickest way: for a call straight from the program, like one that it has made before.
+/// The quickest way: for a call like one that the program has made before.
 #[inline(always)]
 fn handle_again<const OWN: usize>(
     mut arguments: Arguments,
