@@ -4,6 +4,7 @@ mod causes;
 mod findings;
 mod matching;
 mod openmp;
+mod processor;
 mod profile;
 mod random;
 mod script;

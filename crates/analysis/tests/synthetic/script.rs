@@ -20,6 +20,8 @@ enum Item {
     InRegion(String, Role, Make<RegionId>),
     OnChannel(i32, i32, Make<ChannelId>),
     Define(Definition),
+    /// For the thread's stream of samples.
+    Observed(Event),
 }
 
 #[derive(Default)]
@@ -49,6 +51,10 @@ impl Script {
 
     pub fn event(self, event: Event) -> Self {
         self.item(Item::Event(event))
+    }
+
+    pub fn observe(self, event: Event) -> Self {
+        self.item(Item::Observed(event))
     }
 
     pub fn define(self, definition: impl Into<Definition>) -> Self {
@@ -241,6 +247,7 @@ pub fn write(processes: Vec<Vec<Script>>, killed: impl Fn(u32) -> bool) -> Job {
         let end = threads.iter().map(|script| ns(script.now)).max().unwrap();
         for (number, script) in (0..).zip(threads) {
             let stream = writer.stream(StreamKind::Thread, pid + (number << 24), 0).unwrap();
+            let mut samples = None;
             for (time, item) in script.items {
                 let event = match item {
                     Item::Event(event) => event,
@@ -249,6 +256,13 @@ pub fn write(processes: Vec<Vec<Script>>, killed: impl Fn(u32) -> bool) -> Job {
                     }
                     Item::OnChannel(peer, tag, make) => {
                         make(writer.channel(stream, (WORLD, peer, tag)))
+                    }
+                    Item::Observed(event) => {
+                        let open =
+                            || writer.stream(StreamKind::Samples, pid + (number << 24), 0).unwrap();
+                        let samples = *samples.get_or_insert_with(open);
+                        writer.write(samples, time, event).unwrap();
+                        continue;
                     }
                     Item::Define(definition) => {
                         writer.define(definition).unwrap();
