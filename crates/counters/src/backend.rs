@@ -30,6 +30,7 @@ impl Native {
     pub const RAW: u32 = 4;
 
     pub const CPU_CLOCK: Self = Self::new(Self::SOFTWARE, 0);
+    pub const TASK_CLOCK: Self = Self::new(Self::SOFTWARE, 1);
 
     pub const fn new(kind: u32, config: u64) -> Self {
         Self { kind, config: [config, 0, 0], domain: None }

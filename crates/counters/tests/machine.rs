@@ -9,7 +9,7 @@ use weft_counters::*;
 
 /// Past the test harness's capture, so that it is seen.
 fn skip(why: impl std::fmt::Display) {
-    writeln!(std::io::stderr(), "SKIPPED: {why}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED: {why}\n").as_bytes()).unwrap();
 }
 
 #[test]

@@ -81,6 +81,25 @@ pub fn codes(presets: bool) -> impl Iterator<Item = c_int> {
     kind..kind + count as c_int
 }
 
+/// The bits by which programs pick kinds of preset.
+fn categories(name: &str) -> u32 {
+    const MISCELLANEOUS: u32 = 1 << 3;
+    let kinds: [(u32, &[&str]); 10] = [
+        (4, &["_INS"]),
+        (5, &["_IDL", "STL", "_SCY", "_RCY", "_WCY", "_STAL"]),
+        (6, &["_BR", "_BTAC"]),
+        (8, &["_MEM", "_CSR", "_LD_", "_SR_", "_LST"]),
+        (9, &["_L1_", "_L2_", "_L3_", "_CA_", "_PRF"]),
+        (10, &["_L1_"]),
+        (11, &["_L2_"]),
+        (12, &["_L3_"]),
+        (13, &["_TLB"]),
+        (14, &["_FP", "_OPS", "_VEC", "_FM", "_FAD", "_FDV", "_FSQ", "_FNV"]),
+    ];
+    let found = kinds.iter().filter(|(_, marks)| marks.iter().any(|mark| name.contains(mark)));
+    found.map(|(bit, _)| 1 << bit).sum::<u32>().max(MISCELLANEOUS)
+}
+
 pub fn info(code: c_int) -> Result<Info> {
     let name = name_of(code)?;
     let found = measure(&Kernel::new(), code).ok();
@@ -112,14 +131,14 @@ pub fn info(code: c_int) -> Result<Info> {
     let term_name = |at: usize| terms.get(at).map_or("", |term| &term.name);
     Ok(Info {
         code,
-        symbol: chars(name),
+        symbol: chars(&name),
         brief: chars(&meaning),
         meaning: chars(&meaning),
         component: 0,
         unit: chars(unit),
         nature: [0; 6],
         count: terms.len() as u32,
-        categories: 0,
+        categories: categories(&name),
         derived: chars(derived),
         postfix: chars(postfix),
         codes: std::array::from_fn(|at| {
@@ -186,15 +205,17 @@ extern "C" fn PAPI_enum_cmp_event(
     const NEXT: c_int = 0;
     const FIRST: c_int = 1;
     let next_available = if library::version() >= 0x0702_0000 { 3 } else { 2 };
-    status(|| {
+    number(|| {
         component::require_index(component)?;
         let code = code.ok_or(EINVAL)?;
         require([PRESET, NATIVE].contains(&(*code & (PRESET | NATIVE))), EINVAL)?;
-        require([NEXT, FIRST, next_available].contains(&which), ENOEVNT)?;
         let (is_preset, last) = (*code < 0, *code);
         let takes_any = is_preset && which != next_available;
         let mut later = codes(is_preset).filter(|&code| which == FIRST || code > last);
-        *code = later.find(|&code| takes_any || is_available(code)).ok_or(ENOEVNT)?;
-        Ok(())
+        let is_known = [NEXT, FIRST, next_available].contains(&which);
+        let next = later.find(|&code| is_known && (takes_any || is_available(code)));
+        *code = next.unwrap_or(last);
+        // The end of the list is no failure to report.
+        Ok(next.map_or(ENOEVNT, |_| errors::OK))
     })
 }

@@ -18,6 +18,8 @@ pub(crate) struct ProcessFiles {
     pub anchors: Vec<Anchor>,
     pub rank: Option<Rank>,
     pub exit: Option<Exit>,
+    /// Whether it has no exit because it called `exec`.
+    pub was_replaced: bool,
     /// All the other definitions, in order.
     pub definitions: Vec<Definition>,
     pub damaged_definitions: bool,
@@ -111,6 +113,7 @@ fn read_process(path: PathBuf) -> Result<Option<Result<ProcessFiles, PathBuf>>, 
         anchors,
         rank: rank.filter(|rank| rank.rank < rank.size && rank.size <= crate::comms::MAX_RANKS),
         exit,
+        was_replaced: false,
         definitions,
         damaged_definitions: parsed.damaged_bytes > 0,
         unknown_definitions: parsed.unknown > 0,

@@ -11,6 +11,7 @@ mod cursor;
 mod error;
 mod files;
 mod index;
+mod lineage;
 mod open;
 pub mod ovni;
 mod problems;

@@ -17,7 +17,7 @@ use crate::problems::Problems;
 use crate::ranks::{self, Placement};
 use crate::symbols::Symbols;
 use crate::tables::Tables;
-use crate::{Error, Process, ProcessState, RunInfo, Setting, Stream, Trace, comms};
+use crate::{Error, Process, ProcessState, RunInfo, Setting, Stream, Trace, comms, lineage};
 
 impl Trace {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
@@ -36,10 +36,8 @@ impl Trace {
             }
         }
 
-        // Scripts and tools around a parallel program are sampled too, but are no part of it.
-        if !all_files.iter().all(is_only_sampled) {
-            all_files.retain(|files| !is_only_sampled(files));
-        }
+        let run = RunInfo::load(path);
+        lineage::settle(&mut all_files, run.as_ref());
 
         let (all_files, clocks, origin_unix_ns) = align(all_files);
         let (placements, worlds) = ranks::assign(&all_files);
@@ -64,7 +62,7 @@ impl Trace {
                 seats.values().map(|seat| (seat.comm, (seat.side, seat.rank))).collect();
             processes.push(process);
         }
-        end_unfinished(&mut processes, RunInfo::load(path), origin_unix_ns);
+        end_unfinished(&mut processes, run, origin_unix_ns);
         for world in worlds.iter().filter(|world| world.traced < world.size) {
             let (missing, size) = (world.size - world.traced, world.size);
             let text = format!("{missing} of the job's {size} ranks left no trace.");
@@ -88,14 +86,6 @@ impl Trace {
             problems,
         })
     }
-}
-
-/// Whether the process has samples, and used no traced interface.
-fn is_only_sampled(files: &ProcessFiles) -> bool {
-    let has = |kind| {
-        files.definitions.iter().any(|d| matches!(d, Definition::Stream(s) if s.kind == kind))
-    };
-    has(StreamKind::Samples) && !has(StreamKind::Thread) && files.ovni.threads.is_empty()
 }
 
 /// Sorts the processes by when they began, and makes the first moment time zero.
@@ -174,6 +164,7 @@ fn build_process(
     let state = match &files.exit {
         Some(exit) => ProcessState::Exited(exit.status),
         None if is_running(&files) => ProcessState::Running,
+        None if files.was_replaced => ProcessState::Exited(0),
         None => ProcessState::CutShort,
     };
     match state {

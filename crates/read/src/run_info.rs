@@ -27,6 +27,14 @@ pub struct RunInfo {
 }
 
 impl RunInfo {
+    /// The name of the signal, if the command died of a fault. Launchers and shells report a
+    /// program's signal as their own status, with 128 added.
+    pub fn fault(&self) -> Option<&'static str> {
+        let faults = [(4, "SIGILL"), (6, "SIGABRT"), (7, "SIGBUS"), (8, "SIGFPE"), (11, "SIGSEGV")];
+        let signal = self.signal.or(self.exit_code.map(|code| code - 128))?;
+        faults.iter().find(|fault| fault.0 == signal).map(|fault| fault.1)
+    }
+
     /// `None` if the trace has no readable `run.json`, as an imported one has not.
     pub fn load(trace: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(trace.join(layout::RUN_INFO)).ok()?).ok()

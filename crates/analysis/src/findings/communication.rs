@@ -19,6 +19,8 @@ pub(super) fn serialisation(
     known: &[Finding],
 ) -> Option<Finding> {
     use FindingKind::{Imbalance, Io, MovingImbalance, SerialSection, SlowRank};
+    // Some of the ranks always seem to take turns with the rest.
+    (report.ranks == evidence.analysis.survey.scopes.len()).then_some(())?;
     let efficiency = &report.efficiency;
     let ideal = report.elapsed_s * efficiency.transfer;
     let uneven = known

@@ -80,7 +80,7 @@ pub(super) fn overhead(report: &Report) -> Option<Finding> {
     })
 }
 
-/// Ranks that could never have gone on.
+/// A crash, or ranks that could never have gone on.
 pub(super) fn hang(evidence: &Evidence) -> Option<Finding> {
     let survey = &evidence.analysis.survey;
     survey.context.trace.processes.iter().find(|p| !matches!(p.state, ProcessState::Exited(_)))?;
@@ -88,6 +88,9 @@ pub(super) fn hang(evidence: &Evidence) -> Option<Finding> {
     // After an abort or a crash, ranks that wait in vain are no fault of their own.
     let hung = !status.stuck.is_empty() && status.abort.is_none();
     let advice = "'weft status' shows where every rank is.";
+    if status.crash.is_some() && status.abort.is_none() && !status.diagnosis.is_empty() {
+        return Some(Finding::new(FindingKind::Crash, status.diagnosis.join(" "), advice));
+    }
     hung.then(|| {
         Finding::new(FindingKind::Hang, status.diagnosis.join(" "), advice).on(status.deadlock)
     })

@@ -8,7 +8,7 @@ mod ranks;
 mod threads;
 mod transfers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -34,6 +34,7 @@ const LEAST_GAIN_S: f64 = 0.001;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
+    Crash,
     Hang,
     Imbalance,
     MovingImbalance,
@@ -174,6 +175,12 @@ impl<'a> Trials<'a> {
         };
         findings.retain(worth_telling);
         ranks::drop_overlaps(&mut findings);
+        // One function can name the code before several calls.
+        let mut told = BTreeSet::new();
+        findings = greatest_first(findings, |finding| finding.gain_s.unwrap_or(0.0));
+        findings.retain(|f| {
+            told.insert((f.kind as u8, f.region.clone(), f.site.clone(), f.ranks.clone()))
+        });
         // The time in calls that never returned is neither known waiting nor a cost of MPI's.
         if machine::unfinished_share(evidence) < WORTH_TELLING {
             findings.extend(communication::serialisation(evidence, report, &findings));
@@ -216,6 +223,11 @@ fn verdict(report: &Report) -> Finding {
     let (kind, text, advice) = if !report.complete {
         let text = "Nothing stands out in what was recorded, but the trace is incomplete.".into();
         (FindingKind::Inconclusive, text, "'weft status' shows where each rank was last.")
+    } else if report.events == 0 {
+        let text = format!(
+            "The program used no MPI, OpenMP or annotation, so only its samples are known.{hottest}"
+        );
+        (FindingKind::Inconclusive, text, "")
     } else if report.threads == 1 {
         let text =
             "One thread ran, so no time is lost to waiting for others.".to_owned() + &hottest;

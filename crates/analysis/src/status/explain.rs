@@ -67,7 +67,27 @@ pub(super) fn explain(status: &Status, cycles: &[BTreeSet<u32>]) -> Vec<String> 
             .push(format!("{} can never go on, because of {why}.", capital(&words::ranks(behind))));
     }
     let busy = awaited_in(|state| !matches!(state, Activity::Exited | Activity::Waiting));
-    if status.stuck.is_empty() && status.state != RunState::Finished {
+    if let Some(signal) =
+        status.crash.filter(|_| status.abort.is_none() && status.state == RunState::CutShort)
+    {
+        let at_work = status.ranks.iter().filter(|row| row.position.state == Activity::Working);
+        let suspects = if busy.is_empty() { at_work.map(|row| row.rank).collect() } else { busy };
+        let place = suspects.first().and_then(|&rank| row(rank)?.position.describe_call());
+        let place = place.map(|call| format!(", whose last call was {call}")).unwrap_or_default();
+        sentences.insert(
+            0,
+            match suspects[..] {
+                [] => format!("The job crashed with {signal}."),
+                [rank] => {
+                    format!("The job crashed with {signal}, most likely on rank {rank}{place}.")
+                }
+                _ => format!(
+                    "The job crashed with {signal}, most likely on one of {}.",
+                    words::ranks(suspects)
+                ),
+            },
+        );
+    } else if status.stuck.is_empty() && status.state != RunState::Finished {
         sentences.push(match busy.first().and_then(|&rank| row(rank)) {
             None => format!("There {is} no deadlock."),
             Some(RankStatus { rank, position, .. }) => {

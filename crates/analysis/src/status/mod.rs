@@ -40,6 +40,8 @@ pub struct Status {
     /// has exited.
     pub stuck: Vec<u32>,
     pub abort: Option<Abort>,
+    /// The signal, if the job died of a fault.
+    pub crash: Option<&'static str>,
     /// What it comes to, in sentences.
     pub diagnosis: Vec<String>,
     pub warnings: Vec<String>,
@@ -140,6 +142,7 @@ pub(crate) fn diagnose(survey: &Survey, names: &Names) -> Status {
         deadlock: deadlock.into_iter().collect(),
         stuck: stuck.into_iter().collect(),
         abort: crate::report::abort(survey, names),
+        crash: weft_read::RunInfo::load(&trace.path).and_then(|run| run.fault()),
         diagnosis: Vec::new(),
         warnings: trace.warnings(),
     };

@@ -32,6 +32,11 @@ pub fn heading(page: &mut Page, report: &Report, name: &str, trace: &Path) {
     let (elapsed, efficiency) =
         (time(report.elapsed_s), percent(report.efficiency.hybrid.parallel));
     let mut text = format!("{name}: {}, {elapsed}, parallel efficiency {efficiency}", size(report));
+    if report.events == 0 {
+        // Processes that were only sampled need not have run together.
+        let processes = if report.ranks == 1 { "process" } else { "processes" };
+        text = format!("{name}: {} {processes}, {elapsed}", report.ranks);
+    }
     if report.efficiency.on_cpu <= 0.9 {
         text += &format!(" ({} of that off the CPU)", percent(1.0 - report.efficiency.on_cpu));
     }
@@ -94,6 +99,9 @@ pub fn efficiency(report: &Report) -> Table {
 }
 
 pub fn efficiency_in_brief(page: &mut Page, report: &Report) {
+    if report.events == 0 {
+        return;
+    }
     let all = &report.efficiency;
     let product = |Factors { parallel, load_balance, communication }| {
         let [parallel, balance, communication] =

@@ -16,6 +16,10 @@ pub fn command(words: &[OsString], libraries: &Libraries, trace: &Path) -> Comma
     let preloads = with_recorder(&env::var_os(PRELOAD).unwrap_or_default(), libraries);
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).env(PRELOAD, preloads).env(layout::TRACE_VARIABLE, trace);
+    // AddressSanitizer refuses to start behind any preload. The user's own options come later, and win.
+    let mut options = OsString::from("verify_asan_link_order=0:");
+    options.push(env::var_os("ASAN_OPTIONS").unwrap_or_default());
+    command.env("ASAN_OPTIONS", options);
     command
 }
 

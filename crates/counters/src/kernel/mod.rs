@@ -60,7 +60,7 @@ impl Default for Kernel {
 pub struct KernelGroup {
     /// The first leads the others.
     events: Vec<Event>,
-    /// For each value, what stands in for an event that is forbidden.
+    /// For each value, what stands in for its event, if anything.
     substitutes: Vec<Option<usage::Figure>>,
     /// One for each event, if they can all be read without the kernel.
     pages: Vec<Page>,
@@ -74,6 +74,11 @@ impl Backend for Kernel {
         for &native in natives {
             let interrupts = self.periods.iter().any(|(event, _)| *event == native);
             let substitute = usage::Figure::of(native).filter(|_| self.is_plain() && !interrupts);
+            // perf_event's own clock also counts the time that a hypervisor takes away.
+            if native == Native::TASK_CLOCK && substitute.is_some() {
+                substitutes.push(substitute);
+                continue;
+            }
             match Event::open(self, native, events.first()) {
                 Ok(event) => {
                     events.push(event);

@@ -9,6 +9,7 @@ mod rules;
 mod sampler;
 mod settings;
 mod signal;
+mod signal_stack;
 mod stack;
 mod threads;
 mod ticker;

@@ -7,7 +7,8 @@ use weft_counters::kernel::thread_cpu_ns;
 use weft_format::{Event, RegionId, StreamKind};
 
 use super::settings;
-use super::stack::{self, Frame, MAX_FRAMES, Registers, Walker};
+use super::signal_stack::SignalStack;
+use super::stack::{Frame, MAX_FRAMES, Registers, Walker};
 use super::ticker::{Cause, Ticker};
 use crate::core::arch::{SAMPLER_WORD, ThreadWords};
 use crate::core::stream::Stream;
@@ -29,14 +30,18 @@ const LATEST_NS: u64 = 250_000_000;
 
 /// A process without events that has used less processor time than this leaves no files.
 const SLIGHT_NS: u64 = 10_000_000;
+/// One that has lasted this long leaves them all the same, if it is all that ran.
+const LASTING_NS: u64 = 200_000_000;
 
 pub struct Sampler {
     stream: Option<Stream>,
     ticker: Ticker,
+    pub signal_stack: Option<SignalStack>,
     /// The thread's counters, until it has events to charge them to.
     pub meter: Option<Box<Meter>>,
     /// When it began: in ticks, and in processor time.
     start: (u64, u64),
+    start_ns: u64,
     cpu_ns: u64,
     next_queue_read: u64,
     /// Signals before this are passed over, so that the program gets at least half of the time.
@@ -92,9 +97,12 @@ impl Sampler {
             (&raw mut (*fields).stream).write(None);
             (&raw mut (*fields).meter).write(Meter::open());
             (*fields).start = (clock::now(), thread_cpu_ns());
+            (*fields).start_ns = clock::monotonic_ns();
             (*fields).cpu_ns = (*fields).start.1;
             Walker::finish_zeroed(&raw mut (*fields).walker);
-            let ticker = interrupts.then(|| Ticker::start(settings::get()));
+            let signal_stack = interrupts.then(SignalStack::install).flatten();
+            let ticker = signal_stack.as_ref().map(|_| Ticker::start(settings::get()));
+            (&raw mut (*fields).signal_stack).write(signal_stack);
             (&raw mut (*fields).ticker).write(ticker.unwrap_or_default());
             sampler.assume_init()
         };
@@ -122,10 +130,7 @@ impl Sampler {
         if now < self.rest_until && overflow.is_none() {
             return;
         }
-        let registers = Registers::interrupted(context);
-        let has_room = self.stream.is_none() && stack::has_room_below(&registers);
-        let is_plain = self.walker.walk(registers);
-        if has_room && is_plain {
+        if self.walker.walk(Registers::interrupted(context)) {
             // No lock of the C library's is held, so for once anything may be called.
             self.open_stream();
         }
@@ -183,7 +188,10 @@ impl Sampler {
     /// Writes the last figures of a thread that is ending.
     pub fn conclude(&mut self) {
         // Without samples, only this tells that a program is there to be counted.
-        if self.meter.is_some() && (process::current().is_some() || thread_cpu_ns() > SLIGHT_NS) {
+        let is_counted =
+            self.meter.is_some() && (process::current().is_some() || thread_cpu_ns() > SLIGHT_NS);
+        let has_lasted = clock::monotonic_ns() > self.start_ns + LASTING_NS;
+        if is_counted || (has_lasted && process::current().is_none() && is_the_whole_run()) {
             self.open_stream();
         }
         self.write_times(true);
@@ -242,4 +250,18 @@ fn queue_ns() -> Option<u64> {
     let mut text = [0; 80];
     let length = super::maps::open(c"/proc/thread-self/schedstat")?.read(&mut text).ok()?;
     str::from_utf8(&text[..length]).ok()?.split(' ').nth(1)?.parse().ok()
+}
+
+/// Whether this is the main thread of the very command that `weft run` started, with no children.
+fn is_the_whole_run() -> bool {
+    let parent = std::fs::read(format!("/proc/{}/comm", std::os::unix::process::parent_id()));
+    // SAFETY: all zeros is a valid `rusage`, and it is valid to write.
+    let (children, thread) = unsafe {
+        let mut usage: libc::rusage = mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        (usage, libc::syscall(libc::SYS_gettid) as u32)
+    };
+    parent.is_ok_and(|name| name == b"weft\n")
+        && children.ru_minflt == 0
+        && thread == std::process::id()
 }

@@ -10,6 +10,7 @@ use weft_counters::{
 use weft_format::{CounterId, Severity, layout};
 
 use crate::core::definitions;
+use crate::core::modules::Scope;
 
 #[derive(Default)]
 pub struct Settings {
@@ -35,7 +36,16 @@ pub fn get() -> &'static Settings {
         let asked = env::var(SAMPLE_VARIABLE).ok().and_then(|hz| hz.trim().parse::<u32>().ok());
         // A program that records itself, outside `weft run`, gets no signal unasked.
         let usual = env::var_os(layout::TRACE_VARIABLE).map_or(0, |_| DEFAULT_SAMPLE_HZ);
-        let hz = asked.unwrap_or(usual).min(MAX_SAMPLE_HZ);
+        // These sanitizers take a signal handler's work for the program's faults.
+        let is_sanitized =
+            [c"__tsan_init", c"__msan_init"].iter().any(|f| Scope::GLOBAL.symbol(f).is_some());
+        if is_sanitized && asked.is_none() {
+            definitions::note(
+                Severity::Info,
+                "No samples were taken, as the program has a sanitizer.",
+            );
+        }
+        let hz = asked.unwrap_or(if is_sanitized { 0 } else { usual }).min(MAX_SAMPLE_HZ);
         Settings {
             // A little off the round figure, so as not to keep step with a loop in the program.
             period_ns: 1_030_900_000u64.checked_div(hz.into()).unwrap_or(0),

@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::mem;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
-use libc::{SA_SIGINFO, SIG_DFL, SIG_IGN, sighandler_t, siginfo_t};
+use libc::{SA_SIGINFO, SIG_DFL, SIG_IGN, sighandler_t, siginfo_t, sigset_t};
 
 use super::sampler;
 use super::ticker::Cause;
@@ -43,14 +43,17 @@ impl Hidden {
 
 type SetAction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 type SetHandler = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;
+type SetMask = unsafe extern "C" fn(c_int, *const sigset_t, *mut sigset_t) -> c_int;
 
 static SIGACTION: Hidden = Hidden::new(c"sigaction");
 static BSD_SIGNAL: Hidden = Hidden::new(c"signal");
 static SYSV_SIGNAL: Hidden = Hidden::new(c"__sysv_signal");
+static PROCESS_MASK: Hidden = Hidden::new(c"sigprocmask");
+static THREAD_MASK: Hidden = Hidden::new(c"pthread_sigmask");
 
 /// The program may call these in a signal handler, where they could not be looked up.
 pub fn find_hidden_functions() {
-    for function in [&SIGACTION, &BSD_SIGNAL, &SYSV_SIGNAL] {
+    for function in [&SIGACTION, &BSD_SIGNAL, &SYSV_SIGNAL, &PROCESS_MASK, &THREAD_MASK] {
         // SAFETY: the address is not used.
         unsafe { function.get::<usize>() };
     }
@@ -64,19 +67,15 @@ fn blank_action() -> libc::sigaction {
 /// Returns whether the handler is in place.
 pub fn install() -> bool {
     let is_new = INSTALLED_IN.load(Relaxed) == 0;
-    let installed = !is_new
-        || set_own_action(0).is_some_and(|old| {
-            keep(&old);
-            old.sa_flags & libc::SA_ONSTACK == 0 || set_own_action(libc::SA_ONSTACK).is_some()
-        });
+    let installed = !is_new || set_own_action().inspect(keep).is_some();
     INSTALLED_IN.store(if installed { std::process::id() } else { 0 }, Relaxed);
     installed
 }
 
-fn set_own_action(flags: c_int) -> Option<libc::sigaction> {
+fn set_own_action() -> Option<libc::sigaction> {
     let (mut action, mut old) = (blank_action(), blank_action());
     action.sa_sigaction = handle as *const () as usize;
-    action.sa_flags = SA_SIGINFO | libc::SA_RESTART | flags;
+    action.sa_flags = SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
     // SAFETY: both actions are valid. With all signals blocked, none can jump out of the handler.
     unsafe {
         libc::sigfillset(&mut action.sa_mask);
@@ -122,11 +121,7 @@ unsafe extern "C" fn sigaction(
         let mut previous = blank_action();
         previous.sa_sigaction = PROGRAM_HANDLER.load(Relaxed);
         previous.sa_flags = PROGRAM_FLAGS.load(Relaxed) as c_int;
-        if let Some(new) = new.as_ref() {
-            keep(new);
-            // Runtimes with small stacks, such as Go's, need every handler on the other stack.
-            set_own_action(new.sa_flags & libc::SA_ONSTACK);
-        }
+        new.as_ref().inspect(|new| keep(new));
         if let Some(old) = old.as_mut() {
             *old = previous;
         }
@@ -155,4 +150,41 @@ unsafe extern "C" fn signal(signal: c_int, handler: sighandler_t) -> sighandler_
 unsafe extern "C" fn __sysv_signal(signal: c_int, handler: sighandler_t) -> sighandler_t {
     // SAFETY: as for the C library's function.
     unsafe { set_handler(&SYSV_SIGNAL, signal, handler) }
+}
+
+/// Leaves the signal out when the program blocks them all. Otherwise a sample would be pending at
+/// its next `sigwait` or `sigsuspend`, and end that early.
+///
+/// # Safety
+/// `real` is a function like `sigprocmask`, and the rest are arguments that it would take.
+unsafe fn set_mask(real: &Hidden, how: c_int, new: *const sigset_t, old: *mut sigset_t) -> c_int {
+    // SAFETY: the caller vouches for all of them.
+    unsafe {
+        let Some(real) = real.get::<SetMask>() else { return -1 };
+        let blocks = how != libc::SIG_UNBLOCK && INSTALLED_IN.load(Relaxed) != 0;
+        // Hardly a program names both of these, unless it means all.
+        match new.as_ref().filter(|set| blocks && libc::sigismember(*set, libc::SIGWINCH) == 1) {
+            Some(&(mut set)) => {
+                libc::sigdelset(&mut set, SIGNAL);
+                real(how, &set, old)
+            }
+            None => real(how, new, old),
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigprocmask(how: c_int, new: *const sigset_t, old: *mut sigset_t) -> c_int {
+    // SAFETY: as for the C library's function.
+    unsafe { set_mask(&PROCESS_MASK, how, new, old) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_sigmask(
+    how: c_int,
+    new: *const sigset_t,
+    old: *mut sigset_t,
+) -> c_int {
+    // SAFETY: as for the C library's function.
+    unsafe { set_mask(&THREAD_MASK, how, new, old) }
 }

@@ -132,12 +132,6 @@ impl Registers {
     }
 }
 
-/// Whether the stack has room for the recorder's slow paths.
-pub fn has_room_below(registers: &Registers) -> bool {
-    let top = registers.values[usize::from(STACK)];
-    (1..=12).all(|pages| maps::is_readable(top.wrapping_sub(pages * PAGE)))
-}
-
 pub struct Walker {
     /// Innermost first.
     frames: [Frame; MAX_FRAMES],

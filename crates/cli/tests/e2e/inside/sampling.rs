@@ -189,3 +189,56 @@ fn a_loaded_gpu_runtime_is_said_to_be_unseen() {
     let asleep = sum(&report, "off_cpu", "seconds", |row| row["region"] == "doze");
     assert!(asleep > 0.05, "{}", report["off_cpu"]);
 }
+
+#[test]
+fn small_stacks_and_blocked_signals_are_sampled_without_harm() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "inside/cramped.c", &["-pthread", "-Wl,-z,now"]);
+    let (mut command, trace) = recorder(&sandbox, true, &["--sample", "1000"], &[&program]);
+    let truth = printed(&command.succeed())["work"];
+    assert_within(0.2, self_time(&trace.report(), "work"), truth, "work");
+}
+
+#[test]
+fn programs_that_exec_or_only_sleep_get_a_true_report() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "inside/cramped.c", &["-pthread", "-Wl,-z,now"]);
+    for next in ["true", &program] {
+        let report = sandbox.record(&[&program, next]).1.report();
+        assert_eq!(
+            (&report["complete"], &report["warnings"]),
+            (&true.into(), &Value::Array(Vec::new()))
+        );
+    }
+    let report = sandbox.record(&["sleep", "0.4"]).1.report();
+    assert!(report["by_rank"][0]["off_cpu_s"].as_f64().unwrap() > 0.39, "{}", report["by_rank"]);
+}
+
+#[test]
+fn programs_with_a_sanitizer_run() {
+    let sandbox = Sandbox::new();
+    for sanitizer in ["-fsanitize=address", "-fsanitize=thread"] {
+        let program = sandbox.compile("gcc", "inside/split.c", &[sanitizer, "-pthread"]);
+        if !sandbox.command(&program).arg("0").finish().status.success() {
+            crate::support::skip(format!("{sanitizer} fails here even untraced"));
+            continue;
+        }
+        let output = sandbox.record(&[&program, "1"]).0;
+        assert!(printed(&output).len() == 3 && !output.stderr.contains("Sanitizer:"), "{output:?}");
+    }
+}
+
+#[test]
+fn a_crash_is_the_first_finding_and_names_its_rank() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
+    let program = sandbox.compile_mpi(&mpi, "inside/crash.c", &[]);
+    let (mut command, trace) = sandbox.mpi_recorder(&mpi, 2, &[&program]);
+    assert!(!command.finish().status.success());
+    let finding = &trace.report()["findings"][0];
+    let words =
+        "crashed with SIGSEGV, most likely on rank 1, whose last call was MPI_Barrier (crash.c:10)";
+    assert!(
+        finding["kind"] == "crash" && finding["text"].as_str().unwrap().contains(words),
+        "{finding}"
+    );
+}

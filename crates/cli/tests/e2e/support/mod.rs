@@ -158,5 +158,5 @@ pub fn calls(report: &Value, name: &str) -> u64 {
 /// Says that a test cannot run here, past the harness's capture of its output.
 pub fn skip(why: impl std::fmt::Display) {
     use std::io::Write;
-    writeln!(std::io::stderr(), "SKIPPED: {why}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED: {why}\n").as_bytes()).unwrap();
 }
