@@ -49,7 +49,7 @@ fn lines(constants: &[(String, i32)], line: impl Fn(&str, &str) -> String) -> St
     // Neither language has a literal for the least integer.
     let literal = |value: i32| match value {
         i32::MIN => "(-2147483647 - 1)".into(),
-        ..0 => format!("({value})"),
+        _ if value < 0 => format!("({value})"),
         _ => value.to_string(),
     };
     constants.iter().map(|(name, value)| line(name, &literal(*value))).collect()

@@ -80,6 +80,8 @@ pub struct Code {
     pub enter: Vec<u8>,
     pub leave: Vec<u8>,
     pub state: u8,
+    /// Its type and value in ovni. Leaving it uncovers the value of the one around it.
+    pub stacked: Option<(u32, i64)>,
     /// The first type and its value.
     pub event: (u32, i64),
 }
@@ -199,9 +201,13 @@ impl<'a> Coding<'a> {
             (_, role) if role.is_useful() => (named(self, USER, &region.name), running),
             _ => (vec![self.numbered(OTHER_REGION, 1, &region.name)], state::OTHER),
         };
+        let stacked = self.export.trace.ovni_state(id).map(|(kind, value)| {
+            let label = format!("ovni: {} ({kind})", region.kind.name());
+            self.fixed((kind, &label), value, &region.name)
+        });
         let outside = if region.kind == RegionKind::Mpi { "Outside MPI" } else { "End" };
-        let mut code = Code { state, event: events[0], ..Code::default() };
-        for &(kind, value) in events.iter().chain(&caller) {
+        let mut code = Code { state, stacked, event: events[0], ..Code::default() };
+        for &(kind, value) in events.iter().chain(&caller).chain(&stacked) {
             code.enter.extend(format!(":{kind}:{value}").bytes());
         }
         for (kind, _) in events {

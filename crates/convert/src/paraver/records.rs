@@ -181,7 +181,15 @@ impl<'a> Records<'a> {
             }
             Item::Leave => {
                 if let Some((region, _)) = row.open.pop() {
-                    self.events.extend_from_slice(&self.coding.code(region).leave);
+                    let code = self.coding.code(region);
+                    self.events.extend_from_slice(&code.leave);
+                    if let Some((kind, _)) = code.stacked {
+                        let around = row.open.iter().rev();
+                        let mut around = around.filter_map(|open| self.coding.code(open.0).stacked);
+                        let value = around.find(|outer| outer.0 == kind).map_or(0, |outer| outer.1);
+                        put_number(&mut self.events, kind);
+                        put_number(&mut self.events, value);
+                    }
                 }
                 row.state = Some(row.open.last().map_or(row.base, |outer| outer.1));
             }
