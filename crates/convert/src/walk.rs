@@ -198,7 +198,7 @@ impl<'a> Walk<'a> {
             if self.polls.is_empty() && self.deferred.is_empty() {
                 self.take_regions();
             }
-            match self.cursor.next() {
+            match self.cursor.next_inlined() {
                 Some((time, event)) => self.take(time, event),
                 None => self.finish(),
             }

@@ -339,3 +339,22 @@ fn intact_body(input: &[u8]) -> Option<&[u8]> {
     let body = rest.get(..u32::from_le_bytes(*length) as usize)?;
     (crc32fast::hash(body) == u32::from_le_bytes(*checksum)).then_some(body)
 }
+
+impl Comm {
+    /// `MPI_COMM_WORLD`, as one of its members defines it.
+    pub fn world(id: CommId, rank: u32, size: u32) -> Self {
+        Self {
+            id,
+            kind: CommKind::Communicator,
+            origin: CommOrigin::World,
+            parent: None,
+            ordinal: 0,
+            key: 0,
+            rank,
+            size,
+            remote_size: 0,
+            second_side: false,
+            ticks: 0,
+        }
+    }
+}

@@ -28,6 +28,11 @@ pub struct EventInfo {
 const TIMED: bool = true;
 const UNTIMED: bool = false;
 
+/// The events whose coding is inlined. Inlining all of them takes the compiler minutes.
+const fn is_common(opcode: u8) -> bool {
+    matches!(opcode, 1..=3 | 34..=40 | 64 | 65 | 68 | 70 | 71 | 80 | 81)
+}
+
 macro_rules! events {
     ($($(#[doc = $doc:literal])* $opcode:literal $timed:ident $variant:ident $name:literal
        $({ $($field:ident: $type:ty),* })?)*) => {
@@ -62,27 +67,65 @@ macro_rules! events {
             /// step back.
             #[inline(always)]
             pub fn put(&self, delta: u64, sink: &mut impl Sink) {
+                self.put_among::<true>(delta, sink);
+            }
+
+            #[inline(never)]
+            fn put_rare(self, delta: u64, sink: &mut impl Sink) {
+                self.put_among::<false>(delta, sink);
+            }
+
+            #[inline(always)]
+            fn put_among<const COMMON: bool>(&self, delta: u64, sink: &mut impl Sink) {
                 match self {
-                    $(Self::$variant $({ $($field),* })? => {
+                    $(Self::$variant $({ $($field),* })? if const { is_common($opcode) == COMMON } => {
                         sink.bytes(&[$opcode]);
                         if $timed {
                             sink.time_step(delta);
                         }
                         $($($field.put(sink);)*)?
                     })*
+                    _ if COMMON => self.put_rare(delta, sink),
+                    _ => {}
                 }
             }
 
             /// Takes one event from the front of `input` and advances `ticks` to its time.
             #[inline(always)]
             pub fn take(input: &mut &[u8], ticks: &mut u64, map: &impl Translate) -> Option<Self> {
-                match *input.split_off_first()? {
-                    $($opcode => {
+                Self::take_among::<true>(*input.split_off_first()?, input, ticks, map)
+            }
+
+            /// Works on copies, so that the caller's can stay in registers.
+            #[inline(never)]
+            fn take_rare<'a>(
+                opcode: u8,
+                mut input: &'a [u8],
+                mut ticks: u64,
+                map: &impl Translate,
+            ) -> Option<(Self, &'a [u8], u64)> {
+                Some((Self::take_among::<false>(opcode, &mut input, &mut ticks, map)?, input, ticks))
+            }
+
+            #[inline(always)]
+            fn take_among<const COMMON: bool>(
+                opcode: u8,
+                input: &mut &[u8],
+                ticks: &mut u64,
+                map: &impl Translate,
+            ) -> Option<Self> {
+                match opcode {
+                    $($opcode if const { is_common($opcode) == COMMON } => {
                         if $timed {
                             *ticks = ticks.wrapping_add(take_varint(input)?);
                         }
                         Some(Self::$variant $({ $($field: <$type>::take(input)?.translated(map)),* })?)
                     })*
+                    _ if COMMON => {
+                        let event;
+                        (event, *input, *ticks) = Self::take_rare(opcode, input, *ticks, map)?;
+                        Some(event)
+                    }
                     _ => None,
                 }
             }

@@ -31,20 +31,26 @@ impl Sink for Vec<u8> {
 /// Takes an unsigned LEB128 number from the front of `input`.
 #[inline(always)]
 pub fn take_varint(input: &mut &[u8]) -> Option<u64> {
+    let (value, length) = match **input {
+        [low @ ..0x80, ..] => (low.into(), 1),
+        [low, high @ ..0x80, ..] => (u64::from(low & 0x7f) | u64::from(high) << 7, 2),
+        _ => long_varint(input),
+    };
+    *input = input.get(length..)?;
+    Some(value)
+}
+
+/// The number and its length, which is past the input's end if it holds none.
+#[inline(never)]
+fn long_varint(input: &[u8]) -> (u64, usize) {
     let mut value = 0;
-    let mut shift = 0;
-    loop {
-        let (&byte, rest) = input.split_first()?;
-        *input = rest;
-        value |= u64::from(byte & 0x7f) << shift;
+    for (at, &byte) in input.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * at);
         if byte < 0x80 {
-            return Some(value);
-        }
-        shift += 7;
-        if shift > 63 {
-            return None;
+            return (value, at + 1);
         }
     }
+    (0, usize::MAX)
 }
 
 #[inline(always)]
@@ -173,6 +179,7 @@ macro_rules! newtype_field {
      $(, |$map:ident, $this:ident| $translated:expr)?) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         #[repr(transparent)]
         pub struct $name(pub $inner);
 
@@ -264,6 +271,7 @@ newtype_field!(
 
 /// The model, category and value of an ovni event, such as `OHx`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Mcv(pub [u8; 3]);
 
 impl std::fmt::Display for Mcv {

@@ -8,6 +8,7 @@ macro_rules! kinds {
     })*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         pub enum $kind {
             $($(#[$variant_doc])* $variant = $number,)*
         }

@@ -307,8 +307,16 @@ impl<'a> Cursor<'a> {
 impl Iterator for Cursor<'_> {
     type Item = (u64, Event);
 
-    #[inline(always)]
+    #[inline(never)]
     fn next(&mut self) -> Option<(u64, Event)> {
+        self.next_inlined()
+    }
+}
+
+impl Cursor<'_> {
+    /// As `next`, for the few loops whose speed is worth a copy of the decoder.
+    #[inline(always)]
+    pub fn next_inlined(&mut self) -> Option<(u64, Event)> {
         loop {
             if self.position >= self.fast_until {
                 match self.refill() {

@@ -178,7 +178,7 @@ pub(crate) fn scan(
 
     let mut cursor = context.trace.events(process, stream);
     let mut events = 0;
-    while let Some((now, event)) = cursor.next() {
+    while let Some((now, event)) = cursor.next_inlined() {
         events += 1;
         match event {
             Event::Enter { region } => {
