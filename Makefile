@@ -1,19 +1,20 @@
 # demo  trace a small MPI + OpenMP program and print its report
 # test  run all tests
 # test-matrix  run the MPI and OpenMP tests on newer runtimes, which it installs under target/
-# bench measure recording, analysis and export; CASES=WORD picks some
-# lint  check formatting, and run clippy, ruff and mypy with warnings denied
-# setup install the Debian and Python packages that the tests need; the other targets do so by themselves
+# bench measure recording, analysis, export and the viewer; CASES=WORD picks some
+# lint  check formatting, and run clippy, ruff, mypy, eslint and tsc with warnings denied
+# setup install the Debian, Python and npm packages that the tests need; the other targets do so by themselves
 
 DEMO_PACKAGES = gcc libc6-dev libopenmpi-dev openmpi-bin
 TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich python3-mpi4py \
 	libpapi-dev libpfm4
-TEST_PACKAGES += otf2-tools eztrace python3-venv cmake pkg-config
+TEST_PACKAGES += otf2-tools eztrace python3-venv cmake pkg-config chromium fonts-dejavu-core
 
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
 WEFT = $(TARGET)/release/weft
 PYTHON = $(TARGET)/python
 READERS = crates/cli/tests/readers
+VIEW = crates/view
 
 # Lets the demo run as root, on few cores and without a network.
 DEMO_ENV = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
@@ -46,7 +47,7 @@ test-matrix: setup
 
 bench: setup
 	cargo bench --locked -p weft-trace -p weft-analysis -p weft-convert \
-		--bench overhead --bench speed --bench export -- $(CASES)
+		--bench overhead --bench speed --bench export --bench view -- $(CASES)
 
 ANNOTATIONS = crates/api/prefix/python crates/cli/tests/programs/apis/own_example.py
 
@@ -57,6 +58,7 @@ lint: setup
 	"$(PYTHON)/bin/ruff" check --no-cache --line-length 100 --select E,F,I,B,UP $(READERS) $(ANNOTATIONS)
 	"$(PYTHON)/bin/mypy" --cache-dir "$(TARGET)/mypy" --ignore-missing-imports --follow-imports skip $(READERS)
 	"$(PYTHON)/bin/mypy" --cache-dir "$(TARGET)/mypy" --strict $(ANNOTATIONS)
+	cd $(VIEW) && npm run --silent lint
 
 setup:
 	@scripts/install-packages $(TEST_PACKAGES)
@@ -64,3 +66,7 @@ setup:
 		python3 -m venv "$(PYTHON)" && \
 		"$(PYTHON)/bin/pip" install --quiet --no-compile -r $(READERS)/requirements.txt && \
 		cp $(READERS)/requirements.txt "$(PYTHON)"; }
+	@command -v npm >/dev/null || scripts/install-packages nodejs npm
+	@cd $(VIEW) && { cmp -s package-lock.json node_modules/.installed || { \
+		npm ci --silent --no-audit --no-fund --ignore-scripts && \
+		cp package-lock.json node_modules/.installed; }; }

@@ -80,7 +80,15 @@ pub struct Analysis<'t> {
 
 impl<'t> Analysis<'t> {
     pub fn new(trace: &'t Trace, options: &Options) -> Result<Self, Error> {
-        let (survey, links) = Survey::new(trace, options)?;
+        Self::listing(trace, options, None)
+    }
+
+    fn listing(
+        trace: &'t Trace,
+        options: &Options,
+        wanted: Option<listing::Wanted>,
+    ) -> Result<Self, Error> {
+        let (survey, links) = Survey::listing(trace, options, wanted)?;
         let threads = links.into_par_iter().enumerate();
         let resolved =
             threads.map(|(thread, links)| waits::resolve(&survey, thread, &links)).collect();

@@ -16,6 +16,7 @@ mod progress;
 mod report;
 mod run;
 mod status;
+mod view;
 mod whatif;
 
 use std::process::ExitCode;
@@ -34,6 +35,7 @@ struct Cli {
 enum Command {
     Run(run::Args),
     Report(report::Args),
+    View(view::Args),
     Whatif(whatif::Args),
     Status(status::Args),
     Diff(diff::Args),
@@ -50,6 +52,7 @@ impl Command {
         match self {
             Self::Run(args) => run::execute(args),
             Self::Report(args) => report::execute(args),
+            Self::View(args) => view::execute(args),
             Self::Whatif(args) => whatif::execute(args),
             Self::Status(args) => status::execute(args),
             Self::Diff(args) => diff::execute(args),

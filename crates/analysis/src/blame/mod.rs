@@ -15,7 +15,7 @@ use self::history::{Checkpoints, History, Spent};
 use crate::Error;
 use crate::place::Place;
 use crate::scope::Interval;
-use crate::store::{Merge, deliver_to_threads};
+use crate::store::{Merge, Spool, deliver_to_threads};
 use crate::survey::Survey;
 use crate::waits::{Resolved, Symptom, WAITING};
 
@@ -34,6 +34,8 @@ pub(crate) struct Blame {
     pub causes: Vec<Cause>,
     /// The time of each thread and place on the critical path.
     pub critical_path: Vec<(usize, Place, u64)>,
+    /// When the critical path is on each thread.
+    pub stretches: Vec<Spool<Interval>>,
 }
 
 pub(crate) fn assign(survey: &Survey, resolved: &[Resolved]) -> Result<Blame, Error> {
@@ -74,5 +76,6 @@ pub(crate) fn assign(survey: &Survey, resolved: &[Resolved]) -> Result<Blame, Er
         let row = |&place: &u32| (thread, places[place as usize], spent.get(place));
         spent.places.iter().map(row).collect::<Vec<_>>()
     });
-    Ok(Blame { causes, critical_path: critical_path.collect() })
+    let critical_path = critical_path.collect();
+    Ok(Blame { causes, critical_path, stretches })
 }

@@ -1,4 +1,4 @@
-//! Single messages, task dependences and waits, thread by thread, for exports.
+//! Single messages, task dependences and waits, thread by thread, for exports and the viewer.
 //!
 //! They are noted by the stages that find them, so they agree with every total in a report.
 
@@ -12,7 +12,7 @@ use weft_read::Trace;
 pub(crate) use self::lister::{Lister, Lists};
 use crate::place::NOWHERE;
 use crate::survey::Survey;
-use crate::{Error, Limits, Options, Pattern, waits};
+use crate::{Analysis, Error, Limits, Options, Pattern, Report, blame, waits};
 
 /// Enough for the store to use its largest blocks. Nearly all of a long run goes to disk.
 const MEMORY_PER_THREAD: usize = 256 << 10;
@@ -73,6 +73,14 @@ pub struct Wait {
     pub awaited: Option<Thread>,
 }
 
+/// A time for which the critical path stays on one thread.
+#[derive(Clone, Copy, Debug)]
+pub struct Stretch {
+    pub thread: Thread,
+    pub start: u64,
+    pub end: u64,
+}
+
 impl Message {
     pub fn comm(&self) -> CommId {
         CommId(self.comm)
@@ -102,6 +110,28 @@ impl Listing {
             let threads = links.into_par_iter().enumerate();
             threads.for_each(|(thread, links)| drop(waits::resolve(&survey, thread, &links)));
         }
+        Self::from_survey(survey)
+    }
+
+    /// The lists of a whole trace, its report, and its critical path in order of time.
+    pub fn with_report(
+        trace: &Trace,
+        wanted: Wanted,
+    ) -> Result<(Self, Report, Vec<Stretch>), Error> {
+        let analysis = Analysis::listing(trace, &Options::default(), Some(wanted))?;
+        let blame = blame::assign(&analysis.survey, &analysis.resolved)?;
+        let (report, context) = (analysis.report_on(&blame)?, &analysis.survey.context);
+        let mut path = Vec::new();
+        for (id, stretches) in blame.stretches.iter().enumerate() {
+            let number = context.threads[id].number as u32;
+            let thread = Thread { rank: context.process_of(id).rank, number };
+            path.extend(stretches.iter().map(|s| Stretch { thread, start: s.start, end: s.end }));
+        }
+        path.sort_unstable_by_key(|stretch| stretch.start);
+        Ok((Self::from_survey(analysis.survey)?, report, path))
+    }
+
+    fn from_survey(survey: Survey) -> Result<Self, Error> {
         survey.context.store.check()?;
         let has_gaps = survey.scans.iter().any(|scan| scan.notes.gaps > 0);
         Ok(Self { lists: survey.context.lists.into_inner().expect("no stage panicked"), has_gaps })

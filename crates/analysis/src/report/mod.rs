@@ -93,8 +93,11 @@ pub struct Report {
 
 impl Analysis<'_> {
     pub fn report(&self) -> Result<Report, Error> {
+        self.report_on(&blame::assign(&self.survey, &self.resolved)?)
+    }
+
+    pub(crate) fn report_on(&self, blame: &blame::Blame) -> Result<Report, Error> {
         let (survey, trace) = (&self.survey, self.survey.context.trace);
-        let blame = blame::assign(survey, &self.resolved)?;
         let names = Names::new(survey);
         let tallies = Tallies::new(self);
         let sampled = Sampled::new(&names, &tallies);
@@ -139,8 +142,8 @@ impl Analysis<'_> {
             off_cpu: functions::off_cpu(survey, &names, &tallies),
             place_counts: counted::places(survey, &names, &tallies),
             waits: waiting::waits(self, &names),
-            causes: waiting::causes(survey, &names, &sampled, &blame),
-            critical_path: waiting::critical_path(survey, &names, &sampled, &blame),
+            causes: waiting::causes(survey, &names, &sampled, blame),
+            critical_path: waiting::critical_path(survey, &names, &sampled, blame),
             messages,
             message_sizes: communication::sizes(survey),
             unmatched_messages: run::unmatched(survey).0 + unmatched_own,
@@ -162,7 +165,7 @@ impl Analysis<'_> {
         let evidence = findings::Evidence {
             analysis: self,
             names: &names,
-            blame: &blame,
+            blame,
             tallies: &tallies,
             sampled: &sampled,
         };

@@ -35,6 +35,9 @@ pub struct Args {
     /// Print the sampled stacks as flame graph tools read them, in microseconds
     #[arg(long, conflicts_with_all = ["json", "all", "show", "rows"])]
     folded: bool,
+    /// Write the report as one web page, to send to someone
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "folded", "all", "show", "rows"])]
+    html: Option<PathBuf>,
     /// Show every section, and not only one screen
     #[arg(long, conflicts_with = "show")]
     all: bool,
@@ -105,6 +108,10 @@ impl Section {
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let path = crate::locate::trace(args.trace)?;
+    if let Some(file) = &args.html {
+        crate::view::write_html(&path, &args.limits, file)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let report = analyse(&path, &args.limits.options()?)?;
     if args.json {
         print_json(&report)?;
@@ -176,7 +183,7 @@ fn one_screen(page: &mut Page, report: &Report, rows: Option<usize>) {
     messages::in_brief(page, report);
     annotations::in_brief(page, report);
     overview::recording(page, report);
-    page.paragraph("More: ", "weft report --all, weft whatif");
+    page.paragraph("More: ", "weft report --all, weft view, weft whatif");
 }
 
 fn in_full(page: &mut Page, report: &Report, sections: &[Section], rows: usize, all: bool) {

@@ -10,3 +10,4 @@ mod openmp;
 mod recorder;
 mod run;
 mod support;
+mod view;

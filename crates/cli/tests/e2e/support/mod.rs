@@ -15,7 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub use self::mpi::Mpi;
-pub use self::process::{Output, Run};
+pub use self::process::{Output, Run, Running};
 
 pub const WEFT: &str = env!("CARGO_BIN_EXE_weft");
 

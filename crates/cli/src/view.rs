@@ -1,0 +1,60 @@
+//! `weft view`, and `weft report --html`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+
+use anyhow::Context;
+use weft_view::{Server, Viewer};
+
+use crate::limits::Limits;
+use crate::{atomic_file, printable, say};
+
+/// Look at a trace in a browser: findings, timeline, profile, flame graph and messages
+#[derive(clap::Args)]
+pub struct Args {
+    /// The trace [default: the newest in the working directory]
+    trace: Option<PathBuf>,
+    /// Listen on this port of the loopback interface [default: any that is free]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// Only print the address, and start no browser
+    #[arg(long)]
+    no_open: bool,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let viewer = Viewer::open(&crate::locate::trace(args.trace)?)?;
+    let port = args.port.unwrap_or(0);
+    let server = Server::bind(port).with_context(|| {
+        format!("cannot listen on port {port}. Choose another, or leave out --port")
+    })?;
+    let (port, url) = (server.port(), server.url());
+    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or("HOST".into());
+    let user = std::env::var("USER").map(|user| user + "@").unwrap_or_default();
+    let login = printable(&format!("{user}{}", host.trim()));
+    println!(
+        "Open {url}\n\
+         From another machine, first run there: ssh -L {port}:127.0.0.1:{port} -N -C {login}\n\
+         Anyone on this machine who has the address can see the trace. Ctrl-C ends the viewer."
+    );
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let has_screen = (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")) && !is_set("SSH_CONNECTION");
+    if has_screen && !args.no_open {
+        let mut opener = Command::new("xdg-open");
+        opener.arg(server.one_time_url()).stdout(Stdio::null()).stderr(Stdio::null());
+        // The address is printed, so a browser that does not start costs nothing.
+        std::thread::spawn(move || opener.status());
+    }
+    server.serve(&viewer, say)
+}
+
+pub fn write_html(trace: &Path, limits: &Limits, file: &Path) -> anyhow::Result<()> {
+    let (options, in_words) = (limits.options()?, limits.describe());
+    let page = Viewer::open(trace)?.html(in_words.as_deref().map(|words| (&options, words)))?;
+    atomic_file::replace(file, page.as_bytes())
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    let size = weft_analysis::words::bytes(page.len() as f64);
+    say(format_args!("wrote {} ({size})", file.display()));
+    Ok(())
+}

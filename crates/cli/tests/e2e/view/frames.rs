@@ -1,0 +1,95 @@
+//! What the server sums, against the report and against traces that are worked out by hand.
+
+use serde_json::{Value, json};
+
+use super::{MARKUP, Viewer, generate, marked_up};
+use crate::support::{Sandbox, sum};
+
+/// The mean share of work, MPI, the runtime and waiting in a band.
+fn shares(band: &Value) -> [f64; 4] {
+    let states = band["states"].as_str().unwrap().as_bytes();
+    let total = |state| states[state..].iter().step_by(4).map(|c| f64::from(c - b'(')).sum::<f64>();
+    [0, 1, 2, 3].map(|state| total(state) / 50.0 / (states.len() / 4) as f64)
+}
+
+#[test]
+fn pixels_add_up_to_the_report_at_every_scale() {
+    let sandbox = Sandbox::new();
+    let trace = generate(&sandbox, 6, 300, 20);
+    let (viewer, report) = (Viewer::start(&trace), trace.report());
+    for (columns, bands) in [(8, 6), (170, 3), (4_000, 6), (900, 1)] {
+        let frame = viewer.ask(&format!(
+            "frame?to=300000000&rows=0-5&bands={bands}&width={columns}&columns={columns}"
+        ));
+        for (at, band) in frame["bands"].as_array().unwrap().iter().enumerate() {
+            let own = |row: &Value| row["rank"].as_u64().unwrap() * bands / 6 == at as u64;
+            let share = |field| sum(&report, "by_rank", field, own) / 0.3 * bands as f64 / 6.0;
+            let truth =
+                [share("useful_s"), share("mpi_s") - share("waiting_s"), 0.0, share("waiting_s")];
+            let found = shares(band);
+            assert!((0..4).all(|s| (found[s] - truth[s]).abs() < 0.011), "{found:?} {truth:?}");
+        }
+    }
+    let all = viewer.ask("frame?to=300000000&rows=0-5&bands=6&width=500&columns=500&lanes=2");
+    assert_eq!(all["hidden_arrows"], 6 * 300);
+    let step = viewer.ask("frame?from=5000000&to=6000000&rows=0-5&bands=6&width=500&columns=500");
+    let ends =
+        step["arrows"].as_array().unwrap().iter().map(|a| json!([a["from"], a["to"], a["bytes"]]));
+    assert!(ends.eq((0..6).map(|rank| json!([rank, (rank + 1) % 6, 512]))));
+    let path = step["path"].as_array().unwrap().iter();
+    let length: i64 = path.map(|p| p[1].as_i64().unwrap() - p[0].as_i64().unwrap()).sum();
+    assert!((8 * 498..=8 * 500).contains(&length), "{length}");
+}
+
+#[test]
+fn calls_are_exact_when_they_can_be_seen() {
+    let sandbox = Sandbox::new();
+    let viewer = Viewer::start(&generate(&sandbox, 2, 10, 500));
+    let regions = viewer.ask("trace")["regions"].clone();
+    let id = |name| regions.as_array().unwrap().iter().position(|r| r[0] == name).unwrap();
+    let (outer, inner) = (id("outer"), id("inner"));
+    let lanes = |window: &str| {
+        let frame =
+            viewer.ask(&format!("frame?{window}&rows=0-0&bands=1&width=200&columns=200&lanes=2"));
+        frame["bands"][0]["lanes"].clone()
+    };
+    // In each 100 ns, outer runs from 0 to 60 and inner from 20 to 40.
+    let exact =
+        json!([[0, 480, outer, 0, 800, 1280, outer, 0], [160, 320, inner, 0, 960, 1120, inner, 0]]);
+    assert_eq!(lanes("from=7012300&to=7012500"), exact);
+    // From afar they cover three quarters and one quarter of their lanes, rounded up.
+    let far = lanes("from=7000000&to=7800000");
+    assert_eq!(json!([far[0][2], far[0][3], far[1][2], far[1][3]]), json!([outer, 3, inner, 1]));
+
+    let call = |region, start: u64, end: u64| json!({ "region": region, "start": 7_012_300 + start, "end": 7_012_300 + end });
+    assert_eq!(
+        viewer.ask("point?row=1&time=7012330")["stack"],
+        json!([call(outer, 0, 60), call(inner, 20, 40)])
+    );
+    assert_eq!(
+        viewer.ask("search?rows=0-1&text=OUT&time=7012300&row=0"),
+        json!([1, call(outer, 0, 60)])
+    );
+    assert_eq!(
+        viewer.ask("search?rows=0-1&text=inn&time=7012400&back=1"),
+        json!([1, call(inner, 20, 40)])
+    );
+    assert_eq!(viewer.ask("search?rows=0-1&text=absent"), Value::Null);
+}
+
+#[test]
+fn counters_markers_and_processors_are_where_they_happened() {
+    let sandbox = Sandbox::new();
+    let viewer = Viewer::start(&marked_up(&sandbox));
+    let frame = viewer.ask("frame?to=2000&rows=0-0&bands=1&width=4&columns=4&counters=0");
+    assert_eq!(frame["counters"], json!([[null, null, [2.5, 2.5], [-4.0, 2.5]]]));
+    assert_eq!(frame["marks"], json!([[24, 0, 2]]));
+    assert_eq!(viewer.ask("point?time=1490&reach=20")["marks"][0]["text"], MARKUP);
+
+    let cpus = viewer.ask("trace")["cpus"].clone();
+    assert_eq!((&cpus[0][1], &cpus[1][1]), (&json!(3), &json!(5)));
+    let frame = viewer.ask("frame?cpu=1&to=2000&rows=0-1&bands=2&width=10&columns=10&lanes=1");
+    let boxes = [0, 1].map(|cpu| &frame["bands"][cpu]["lanes"][0]).map(|b| json!([b[0], b[1]]));
+    assert_eq!(boxes, [json!([40, 72]), json!([72, 80])]);
+    assert_eq!([0, 1].map(|cpu| shares(&frame["bands"][cpu])[0]), [0.9, 0.1]);
+}

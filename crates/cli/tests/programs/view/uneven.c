@@ -1,0 +1,21 @@
+/* On two ranks: in each step rank 0 works longer, and rank 1 waits for its message. */
+#include <mpi.h>
+#include <weft.h>
+
+#include "../analysis/clock.h"
+
+int main(int argc, char **argv) {
+    int rank;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    for (int step = 0; step < 10; step++) {
+        weft_enter(weft_region("solve"));
+        delay(rank == 0 ? 0.1 : 0.01);
+        weft_leave(weft_region("solve"));
+        if (rank == 0)
+            MPI_Send(&step, 1, MPI_INT, 1, 7, MPI_COMM_WORLD);
+        else
+            MPI_Recv(&step, 1, MPI_INT, 0, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    MPI_Finalize();
+}

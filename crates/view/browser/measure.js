@@ -1,0 +1,67 @@
+// node measure.js WEFT TRACE: the figures of `bench/view.rs`, for a trace that has no index yet.
+
+import { readFileSync } from "node:fs";
+import { drawn, launch, newPage, serve } from "./support.js";
+
+const [weft, trace] = process.argv.slice(2);
+const browser = await launch();
+const seconds = (start) => `${((performance.now() - start) / 1e3).toFixed(2)} s`;
+
+/** From starting the command until the timeline is drawn, and until the findings are there. */
+async function open(title) {
+  const { page } = await newPage(browser, "http:");
+  const start = performance.now();
+  const { server, url } = await serve(weft, trace);
+  await page.goto(`${url}#tab=timeline`);
+  await drawn(page);
+  const first = seconds(start);
+  await page
+    .locator("header")
+    .getByText(/ events/)
+    .waitFor({ timeout: 0 });
+  console.log(`  ${title}: first picture ${first}, findings ${seconds(start)}`);
+  await drawn(page);
+  return { page, server };
+}
+
+/** In the page: from each key until the frame that it calls for is drawn. */
+async function press(keys) {
+  const [canvas, times] = [document.querySelector("canvas"), []];
+  for (const key of keys) {
+    const start = performance.now();
+    dispatchEvent(new KeyboardEvent("keydown", { key }));
+    if (canvas.ariaBusy === "false") continue;
+    await new Promise((done) => {
+      const observer = new MutationObserver(
+        () => canvas.ariaBusy === "false" && done(observer.disconnect()),
+      );
+      observer.observe(canvas, { attributes: true });
+    });
+    times.push(performance.now() - start);
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done, 20)));
+  }
+  return times.sort((a, b) => a - b);
+}
+
+const first = await open("without an index");
+first.server.kill();
+await first.page.close();
+const { page, server } = await open("with its index");
+
+// Through every scale of time, at every fourth scale of rows.
+const sweep = `${"wd".repeat(20)}${"s".repeat(20)}`;
+const times = await page.evaluate(press, [...`${sweep}eeee`.repeat(4)]);
+const [median, worst] = [times[times.length >> 1], times.at(-1)].map(Math.round);
+console.log(`  ${times.length} zooms and pans: median ${median} ms, worst ${worst} ms`);
+
+const { processInfo } = await (
+  await browser.newBrowserCDPSession()
+).send("SystemInfo.getProcessInfo");
+const peak = ({ id }) =>
+  Number(readFileSync(`/proc/${id}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1]);
+const peaks = processInfo.filter(({ type }) => type === "renderer").map(peak);
+console.log(
+  `  the page's process at its peak: ${Math.round((Math.max(...peaks) * 1024) / 1e6)} MB`,
+);
+server.kill();
+await browser.close();

@@ -1,0 +1,211 @@
+//! The answers to the page's questions. Every number that it sends is checked against a bound.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde_json::{Value, json};
+use weft_analysis::{Analysis, Limits, Options};
+use weft_format::RegionId;
+use weft_read::ProcessState;
+
+use crate::index::paths;
+use crate::query::{Index, Screen, point};
+use crate::{Viewer, aside, digest};
+
+const LATEST: u64 = 1 << 62;
+const WIDEST: u64 = 4_096;
+const MOST_BANDS: u64 = 512;
+const MOST_COUNTERS: usize = 8;
+/// The most lanes of all bands together.
+const MOST_LANES: u64 = 256;
+
+/// An HTTP status, and the reason in words.
+pub type Refusal = (u16, String);
+
+struct Query<'a>(HashMap<Cow<'a, str>, Cow<'a, str>>);
+
+impl Query<'_> {
+    /// A number that is left out is 0.
+    fn number(&self, name: &str, allowed: RangeInclusive<u64>) -> Result<u64, Refusal> {
+        let number = self.0.get(name).map_or(Some(0), |text| text.parse().ok());
+        let (least, most) = (allowed.start(), allowed.end());
+        let refusal = || (400, format!("'{name}' must be a whole number from {least} to {most}"));
+        number.filter(|number| allowed.contains(number)).ok_or_else(refusal)
+    }
+
+    fn flag(&self, name: &str) -> Result<bool, Refusal> {
+        Ok(self.number(name, 0..=1)? == 1)
+    }
+
+    fn index(&self, name: &str, count: usize) -> Result<usize, Refusal> {
+        let last = count.checked_sub(1).ok_or((400, format!("the trace has no {name}")))?;
+        Ok(self.number(name, 0..=last as u64)? as usize)
+    }
+
+    fn window(&self) -> Result<std::ops::Range<u64>, Refusal> {
+        let from = self.number("from", 0..=LATEST)?;
+        Ok(from..self.number("to", from + 1..=LATEST)?)
+    }
+
+    fn text(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", |text| text)
+    }
+
+    /// Rising runs of rows below `all`, such as `0-7,64-64`.
+    fn rows(&self, all: usize) -> Result<Vec<usize>, Refusal> {
+        let mut rows = Vec::new();
+        for run in self.text("rows").split(',') {
+            let ends = run.split_once('-').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+            let rises = |&(first, last): &(usize, usize)| {
+                rows.last().is_none_or(|&before| before < first) && first <= last && last < all
+            };
+            let refusal = || (400, format!("'rows' must be rising runs below {all}"));
+            let (first, last) = ends.filter(rises).ok_or_else(refusal)?;
+            rows.extend(first..=last);
+        }
+        Ok(rows)
+    }
+}
+
+impl Viewer {
+    /// The answer, in JSON.
+    pub(crate) fn answer(&self, question: &str, query: &str) -> Result<Vec<u8>, Refusal> {
+        let query = Query(form_urlencoded::parse(query.as_bytes()).collect());
+        let not_ready = || (503, "the index is not ready".to_owned());
+        let timeline = self.timeline.get().ok_or_else(not_ready);
+        let index = timeline.map(|timeline| Index { timeline, overlay: self.overlay.get() });
+        let answer = match question {
+            "status" => self.status(),
+            "trace" => self.describe(index?),
+            "report" => return Ok(index?.overlay.ok_or_else(not_ready)?.report().into()),
+            "selection" => self.selection(&query)?,
+            "frame" => {
+                let index = index?;
+                let frame = screen(&query, index)?.frame(index);
+                return serde_json::to_vec(&frame).map_err(|error| (500, error.to_string()));
+            }
+            "point" => {
+                let (index, time) = (index?, query.number("time", 0..=LATEST)?);
+                if query.flag("cpu")? {
+                    point::cpu(
+                        &self.trace,
+                        index,
+                        query.index("row", index.timeline.cpus.len())?,
+                        time,
+                    )
+                } else {
+                    let row = query.index("row", self.threads.rows.len())?;
+                    point::thread(&self.trace, index, row, time, query.number("reach", 0..=LATEST)?)
+                }
+            }
+            "source" => {
+                let region = query.index("region", self.trace.regions.len())?;
+                point::source(&self.trace, RegionId(region as u32))
+            }
+            "search" => {
+                let (text, rows) = (query.text("text").to_lowercase(), self.threads.rows.len());
+                let regions = self.trace.regions.iter();
+                let wanted: Vec<_> =
+                    regions.map(|r| r.name.to_lowercase().contains(&text)).collect();
+                let from = (query.number("time", 0..=LATEST)?, query.index("row", rows)?);
+                json!(index?.timeline.next_call(
+                    &wanted,
+                    query.rows(rows)?,
+                    from,
+                    !query.flag("back")?
+                ))
+            }
+            _ => return Err((404, "there is no such page".into())),
+        };
+        Ok(answer.to_string().into())
+    }
+
+    fn status(&self) -> Value {
+        let stage = match (self.timeline.get(), self.overlay.get()) {
+            (None, _) => "indexing",
+            (_, None) => "analysing",
+            _ => "ready",
+        };
+        let bytes: u64 = self.trace.processes.iter().map(|process| process.event_bytes).sum();
+        let share = self.trace.bytes_read.load(Relaxed) as f64 / bytes.max(1) as f64;
+        json!({ "stage": stage, "share": share.min(1.0), "error": self.failure.get() })
+    }
+
+    /// What the heading of a page says.
+    pub(crate) fn summary(&self) -> Value {
+        let (trace, processes) = (&self.trace, &self.trace.processes);
+        let any = |state| processes.iter().any(|process| process.state == state);
+        let state = match (any(ProcessState::Running), any(ProcessState::CutShort)) {
+            (true, _) => "running",
+            (_, true) => "cut_short",
+            _ => "finished",
+        };
+        let name = std::path::absolute(&trace.path).unwrap_or_default();
+        let mut summary = json!({
+            "name": name.file_name().unwrap_or_default().to_string_lossy(),
+            "command": processes[0].command.join(" "),
+            "state": state,
+            "ranks": processes.len(),
+            "threads": self.threads.rows.len(),
+            "end": trace.end.max(1),
+        });
+        digest::shorten(&mut summary);
+        summary
+    }
+
+    fn describe(&self, Index { timeline, .. }: Index) -> Value {
+        let trace = &self.trace;
+        let row = |(row, stored): (usize, &(usize, usize))| {
+            let (process, stream) = self.threads.stream(trace, row);
+            json!([process.host, process.rank, stored.1, stream.name, timeline.rows[row].depth])
+        };
+        let region = |r: &weft_read::Region| json!([r.name, r.kind.name(), paths::class(r) as u8]);
+        let counter = |&(id, is_rate): &(u32, bool)| {
+            let counter = &trace.counters[id as usize];
+            json!([counter.name, format!("{}{}", counter.unit, if is_rate { "/s" } else { "" })])
+        };
+        let mut described = self.summary();
+        described["rows"] = self.threads.rows.iter().enumerate().map(row).collect();
+        described["cpus"] = timeline.cpus.iter().map(|cpu| json!([cpu.host, cpu.number])).collect();
+        described["regions"] = trace.regions.iter().map(region).collect();
+        described["counters"] = timeline.counters.iter().map(counter).collect();
+        described
+    }
+
+    /// The digest of a stretch of time; or `{error}`, which is no fault of the page's.
+    fn selection(&self, query: &Query) -> Result<Value, Refusal> {
+        let window = query.window()?;
+        let turn = self.selections.fetch_add(1, Relaxed) + 1;
+        let _alone = self.selecting.lock().unwrap_or_else(PoisonError::into_inner);
+        if turn != self.selections.load(Relaxed) {
+            return Ok(json!({ "error": "a later selection took its place" }));
+        }
+        let limits = Limits { from: Some(window.start), to: Some(window.end), ..Limits::default() };
+        let options = Options { limits, ..Options::default() };
+        let report = aside(|| Analysis::new(&self.trace, &options)?.report());
+        Ok(report.map_or_else(|error| json!({ "error": error.to_string() }), |r| digest::of(&r)))
+    }
+}
+
+fn screen(query: &Query, Index { timeline, .. }: Index) -> Result<Screen, Refusal> {
+    let by_cpu = query.flag("cpu")?;
+    let all = if by_cpu { timeline.cpus.len() } else { timeline.rows.len() };
+    let rows = query.rows(all)?;
+    let bands = query.number("bands", 1..=MOST_BANDS.min(rows.len() as u64))?;
+    let width = query.number("width", 1..=WIDEST)?;
+    let counters = query.text("counters").split(',').filter_map(|number| number.parse().ok());
+    Ok(Screen {
+        window: query.window()?,
+        width: width as usize,
+        rows,
+        by_cpu,
+        bands: bands as usize,
+        columns: query.number("columns", 1..=width)? as usize,
+        lanes: query.number("lanes", 0..=(MOST_LANES / bands).min(paths::DEEPEST.into()))? as usize,
+        counters: counters.filter(|&at| at < timeline.counters.len()).take(MOST_COUNTERS).collect(),
+        bare: query.flag("bare")?,
+    })
+}

@@ -1,0 +1,185 @@
+//! A report cut down to what a page shows, in a bounded size whatever the trace.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use weft_analysis::Report;
+use weft_analysis::report::greatest_first;
+
+const MOST_BYTES: usize = 3_000_000;
+const MOST_ROWS: usize = 2_000;
+const LONGEST_TEXT: usize = 1_000;
+/// Ranks beyond these numbers are folded into groups.
+const MATRIX_SIDE: usize = 128;
+const BALANCE_BARS: usize = 512;
+
+pub fn of(report: &Report) -> Value {
+    let mut rows = MOST_ROWS;
+    loop {
+        let mut digest = with_rows(report, rows);
+        shorten(&mut digest);
+        if rows == 1 || embed(&digest).len() <= MOST_BYTES {
+            return digest;
+        }
+        rows /= 2;
+    }
+}
+
+/// JSON that can stand inside a `script` element.
+pub fn embed(value: &Value) -> String {
+    value.to_string().replace('<', "\\u003c")
+}
+
+pub fn shorten(value: &mut Value) {
+    match value {
+        Value::String(text) if text.len() > LONGEST_TEXT => {
+            text.truncate(text.floor_char_boundary(LONGEST_TEXT));
+            text.push('…');
+        }
+        Value::Array(items) => items.iter_mut().for_each(shorten),
+        Value::Object(fields) => fields.values_mut().for_each(shorten),
+        _ => {}
+    }
+}
+
+fn table(rows: impl ExactSizeIterator<Item = impl Serialize>, most: usize) -> Value {
+    json!({ "total": rows.len(), "rows": rows.take(most).collect::<Vec<_>>() })
+}
+
+fn with_rows(report: &Report, most: usize) -> Value {
+    let few = most.min(100);
+    let profile = greatest_first(report.profile.iter().collect(), |row| row.exclusive.mean_s);
+    let functions = greatest_first(report.functions.iter().collect(), |row| row.exclusive.mean_s);
+    let sites = greatest_first(report.mpi_sites.iter().collect(), |row| row.time.mean_s);
+    let waits = report
+        .waits
+        .iter()
+        .map(|r| (format!("{} in {}", r.pattern.describe(), r.region), &r.site, r.rank, r.seconds));
+    let causes = report.causes.iter().map(|r| (r.region.to_string(), &r.site, r.rank, r.seconds));
+    let path =
+        report.critical_path.iter().map(|r| (r.region.to_string(), &r.site, r.rank, r.seconds));
+    let findings = report
+        .findings
+        .iter()
+        .map(|f| json!({ "kind": f.kind, "text": f.text, "advice": f.advice, "gain_s": f.gain_s }));
+    let settings = report.settings.iter().map(|row| {
+        let ranks =
+            row.ranks.as_ref().map(|ranks| weft_read::describe_ranks(ranks.iter().copied()));
+        json!({ "group": row.group, "name": row.name, "value": row.value, "ranks": ranks })
+    });
+    json!({
+        "complete": report.complete,
+        "warnings": report.warnings.iter().take(few).collect::<Vec<_>>(),
+        "events": report.events,
+        "elapsed_s": report.elapsed_s,
+        "start_s": report.start_s,
+        "findings": findings.take(few).collect::<Vec<_>>(),
+        "efficiency": report.efficiency,
+        "profile": table(profile.iter(), most),
+        "functions": table(functions.iter(), most),
+        "mpi_sites": table(sites.iter(), most),
+        "waits": table(over_ranks(waits).iter(), most),
+        "causes": table(over_ranks(causes).iter(), most),
+        "critical_path": table(over_ranks(path).iter(), most),
+        "message_sizes": report.message_sizes,
+        "counters": table(counters(report).iter(), most),
+        "settings": table(settings, most),
+        "balance": balance(report),
+        "matrix": matrix(report),
+        "call_paths": prune(call_paths(report), 2 * most),
+        "stacks": prune(stacks(report), 2 * most),
+    })
+}
+
+type Site = Option<weft_analysis::report::Name>;
+
+fn over_ranks<'a>(rows: impl Iterator<Item = (String, &'a Site, u32, f64)>) -> Vec<Value> {
+    let mut sums: BTreeMap<_, (f64, Vec<u32>)> = BTreeMap::new();
+    for (name, site, rank, seconds) in rows {
+        let (total, ranks) = sums.entry((name, site)).or_default();
+        *total += seconds;
+        ranks.push(rank);
+    }
+    let row = |((name, site), (seconds, mut ranks)): ((String, &Site), (f64, Vec<u32>))| {
+        ranks.sort_unstable();
+        ranks.dedup();
+        json!({ "name": name, "site": site, "seconds": seconds, "ranks": weft_read::describe_ranks(ranks) })
+    };
+    greatest_first(sums.into_iter().collect(), |(_, sum)| sum.0).into_iter().map(row).collect()
+}
+
+/// In order of rank and then of counter, so that a table that is cut keeps every counter.
+fn counters(report: &Report) -> Vec<&weft_analysis::report::CounterRow> {
+    let mut rows: Vec<_> = report.counters.iter().collect();
+    rows.sort_by_key(|row| row.rank);
+    rows
+}
+
+/// For each rank or group of ranks, the mean seconds of a thread: at work, off its processor, in
+/// libraries, and waiting.
+fn balance(report: &Report) -> Vec<Value> {
+    let groups = report.by_rank.chunks(report.by_rank.len().div_ceil(BALANCE_BARS).max(1));
+    let bar = |rows: &[weft_analysis::report::RankRow]| {
+        let threads = rows.iter().map(|row| row.threads).sum::<usize>().max(1) as f64;
+        let all = rows
+            .iter()
+            .map(|r| [r.useful_s, r.off_cpu_s, r.mpi_s + r.openmp_s - r.waiting_s, r.waiting_s]);
+        let seconds =
+            all.fold([0.0; 4], |sum, own| [0, 1, 2, 3].map(|at| sum[at] + own[at] / threads));
+        json!({ "first": rows[0].rank, "last": rows[rows.len() - 1].rank, "seconds": seconds })
+    };
+    groups.map(bar).collect()
+}
+
+/// `cells` has the sender's group, the receiver's, the messages and the bytes.
+fn matrix(report: &Report) -> Value {
+    let ranks = report.messages.iter().flat_map(|row| [row.from, row.to]);
+    let ranks =
+        ranks.chain(report.by_rank.iter().map(|row| row.rank)).max().unwrap_or(0) as usize + 1;
+    let group = ranks.div_ceil(MATRIX_SIDE);
+    let mut cells: BTreeMap<_, (u64, u64)> = BTreeMap::new();
+    for row in &report.messages {
+        let cell = cells.entry((row.from as usize / group, row.to as usize / group)).or_default();
+        *cell = (cell.0 + row.count, cell.1.saturating_add(row.bytes));
+    }
+    let cells: Vec<_> =
+        cells.into_iter().map(|((a, b), (count, bytes))| (a, b, count, bytes)).collect();
+    json!({ "ranks": ranks, "group": group, "cells": cells })
+}
+
+/// The depth, name, kind and seconds of a box of a flame graph. They come depth first.
+type Flame<'a> = (usize, &'a str, &'a str, f64);
+
+fn call_paths(report: &Report) -> Vec<Flame<'_>> {
+    let rows = report.call_paths.iter();
+    rows.map(|r| (r.depth, &*r.times.name, r.times.kind, r.times.inclusive.mean_s)).collect()
+}
+
+fn stacks(report: &Report) -> Vec<Flame<'_>> {
+    let (mut boxes, mut open) = (Vec::<Flame>::new(), Vec::<usize>::new());
+    for row in &report.stacks {
+        let same = open.iter().zip(&row.functions).take_while(|(at, f)| boxes[**at].1 == &***f);
+        open.truncate(same.count());
+        for function in &row.functions[open.len()..] {
+            let kind = if function.starts_with("MPI_") { "mpi" } else { "function" };
+            boxes.push((open.len(), function, kind, 0.0));
+            open.push(boxes.len() - 1);
+        }
+        open.iter().for_each(|&at| boxes[at].3 += row.seconds);
+    }
+    boxes
+}
+
+/// Keeps the widest boxes, and none without the one that holds it.
+fn prune(boxes: Vec<Flame>, most: usize) -> Vec<Flame> {
+    let widths = greatest_first(boxes.iter().map(|flame| flame.3).collect(), |&seconds| seconds);
+    let least = widths.get(most).copied().unwrap_or(0.0);
+    let mut deepest = usize::MAX;
+    let keep = |&(depth, _, _, seconds): &Flame| {
+        let kept = depth <= deepest && seconds >= least && seconds > 0.0;
+        deepest = if kept { depth + 1 } else { deepest.min(depth) };
+        kept
+    };
+    boxes.into_iter().filter(keep).take(2 * most).collect()
+}

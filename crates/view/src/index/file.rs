@@ -1,0 +1,132 @@
+//! An index file: arrays at any offsets, then a table of contents in JSON, then a trailer.
+//! It is a cache in the machine's own byte order, and no part of the trace format.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use memmap2::Mmap;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use weft_read::{ProcessState, Trace};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+use crate::Error;
+
+/// Raise this with any change to what an index holds.
+const LAYOUT: u32 = 1;
+
+/// The offset and length of an array, in bytes.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Extent(pub u64, pub u64);
+
+/// A file that many threads append to. The first failure is kept for the end.
+pub struct Sink {
+    file: File,
+    length: AtomicU64,
+    failure: OnceLock<io::Error>,
+}
+
+impl Sink {
+    pub fn new(file: File) -> Self {
+        Self { file, length: AtomicU64::new(0), failure: OnceLock::new() }
+    }
+
+    pub fn put<T: IntoBytes + Immutable>(&self, items: &[T]) -> Extent {
+        let bytes = items.as_bytes();
+        if bytes.is_empty() {
+            return Extent::default();
+        }
+        let offset = self.length.fetch_add(bytes.len().next_multiple_of(8) as u64, Relaxed);
+        if let Err(error) = self.file.write_all_at(bytes, offset) {
+            _ = self.failure.set(error);
+        }
+        Extent(offset, bytes.len() as u64)
+    }
+
+    pub fn finish(self, contents: &impl Serialize, fingerprint: u64) -> io::Result<Mapped> {
+        let Extent(offset, length) = self.put(&serde_json::to_vec(contents)?);
+        self.put(&[offset, length, fingerprint]);
+        self.failure.into_inner().map_or_else(|| Mapped::new(&self.file), Err)
+    }
+}
+
+pub struct Mapped(Mmap);
+
+impl Mapped {
+    fn new(file: &File) -> io::Result<Self> {
+        // SAFETY: an index is never changed once written: a new one takes its name.
+        unsafe { Mmap::map(file) }.map(Self)
+    }
+
+    /// Empty if the file is damaged.
+    pub fn get<T: FromBytes + Immutable + KnownLayout>(&self, Extent(at, length): Extent) -> &[T] {
+        let bytes = self.bytes_from(at).get(..length as usize).unwrap_or_default();
+        <[T]>::ref_from_bytes(bytes).unwrap_or_default()
+    }
+
+    pub fn bytes_from(&self, offset: u64) -> &[u8] {
+        self.0.get(offset as usize..).unwrap_or_default()
+    }
+
+    fn contents<C: DeserializeOwned>(&self, fingerprint: u64) -> Option<C> {
+        let (_, [offset, length, found]) = <[u64; 3]>::read_from_suffix(&self.0).ok()?;
+        let text = Some(self.get(Extent(offset, length))).filter(|_| found == fingerprint)?;
+        serde_json::from_slice(text).ok()
+    }
+}
+
+/// The trace's index of this name if it is up to date, and else a new one.
+pub fn obtain<C: Serialize + DeserializeOwned>(
+    trace: &Trace,
+    name: &str,
+    keep: bool,
+    build: impl Fn(&Sink) -> Result<C, Error>,
+) -> Result<(Mapped, C), Error> {
+    let (path, fingerprint) = (trace.path.join(name), fingerprint(trace));
+    if let Ok(mapped) = File::open(&path).and_then(|file| Mapped::new(&file))
+        && let Some(contents) = mapped.contents(fingerprint)
+    {
+        return Ok((mapped, contents));
+    }
+    let write = |file: File| {
+        let sink = Sink::new(file);
+        let contents = build(&sink)?;
+        Ok((sink.finish(&contents, fingerprint)?, contents))
+    };
+    let running = trace.processes.iter().any(|process| process.state == ProcessState::Running);
+    // The draft has a fixed name, so that what an interrupted viewer leaves is cleared by the next.
+    let draft = path.with_extension("part");
+    let begin = || {
+        _ = fs::remove_file(&draft);
+        File::create_new(&draft)
+    };
+    if keep
+        && !running
+        && let Ok(file) = begin()
+    {
+        let (inode, result) = (file.metadata()?.ino(), write(file));
+        // Another viewer may have begun its own meanwhile. An index that is not kept serves as well.
+        if fs::metadata(&draft).is_ok_and(|found| found.ino() == inode) {
+            _ = if result.is_ok() { fs::rename(&draft, path) } else { fs::remove_file(&draft) };
+        }
+        // Failing to write most likely means a quota, which the temporary directory does not share.
+        if !matches!(result, Err(Error::Index(_))) {
+            return result;
+        }
+    }
+    write(tempfile::tempfile()?)
+}
+
+fn fingerprint(trace: &Trace) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (LAYOUT, env!("CARGO_PKG_VERSION"), trace.origin_unix_ns, &trace.regions).hash(&mut hasher);
+    for process in &trace.processes {
+        (process.rank, process.pid, process.start, process.end).hash(&mut hasher);
+        (process.event_bytes, process.streams.len()).hash(&mut hasher);
+    }
+    hasher.finish()
+}

@@ -1,0 +1,223 @@
+//! Reads one thread's events into its row of the index.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use weft_analysis::PollLoop;
+use weft_format::{Event, RegionId, Role, ThreadState};
+use weft_read::{Process, Stream, Trace};
+
+use super::file::Sink;
+use super::paths::Interner;
+use super::series;
+use super::timeline::{Mark, Row};
+use super::track::{self, Class, Key, Label};
+
+/// The times for which a thread ran on each processor.
+type Stays = Vec<(u32, Range<u64>)>;
+
+const OWN_CODE: Key = Key::new(0, Class::Work);
+
+/// The regions of one thread, as they go into its track.
+struct Regions<'a> {
+    trace: &'a Trace,
+    interner: &'a Interner,
+    track: track::Writer<'a>,
+    children: FxHashMap<u64, Label>,
+    around: Vec<Label>,
+    current: Label,
+    /// Whether the current slice began with a call.
+    entered: bool,
+    /// What the thread does outside all regions while it runs.
+    outside: Key,
+    depth: u16,
+}
+
+impl Regions<'_> {
+    #[inline(always)]
+    fn enter(&mut self, time: u64, region: RegionId) {
+        let parent = self.current.key.id();
+        let child = match self.children.get(&(u64::from(parent) << 32 | u64::from(region.0))) {
+            Some(&child) => child,
+            None => self.meet(parent, region),
+        };
+        self.track.push(time, self.current, self.entered);
+        self.around.push(self.current);
+        (self.current, self.entered) = (child, true);
+    }
+
+    #[cold]
+    fn meet(&mut self, parent: u32, region: RegionId) -> Label {
+        // An OpenMP worker is idle between its parallel regions.
+        if self.children.is_empty() && self.trace.region(region).role == Role::ImplicitTask {
+            (self.outside, self.current) = (Key::NOTHING, Key::NOTHING.into());
+        }
+        let child = self.interner.child(self.trace, parent, region);
+        self.children.insert(u64::from(parent) << 32 | u64::from(region.0), child);
+        self.depth = self.depth.max(child.depth);
+        child
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, time: u64) {
+        self.track.push(time, self.current, self.entered);
+        (self.current, self.entered) = (self.around.pop().unwrap_or(self.current), false);
+    }
+
+    /// Says whether anything is seen of the thread from now on.
+    fn show(&mut self, time: u64, seen: bool) {
+        if self.around.is_empty() {
+            self.track.push(time, self.current, false);
+            self.current = if seen { self.outside } else { Key::NOTHING }.into();
+        }
+    }
+
+    /// Draws a polling loop as the report charges it.
+    fn polled(&mut self, polls: &mut PollLoop, now: u64, succeeded: bool) {
+        let time = polls.charged(now, succeeded);
+        let mut start = time.start;
+        for (region, _, end) in polls.share_out(time) {
+            self.enter(start, RegionId(region));
+            self.leave(end);
+            start = end;
+        }
+    }
+}
+
+pub fn thread(
+    trace: &Trace,
+    (process, stream): (&Process, &Stream),
+    interner: &Interner,
+    sink: &Sink,
+) -> (Row, Stays) {
+    let mut regions = Regions {
+        trace,
+        interner,
+        track: track::Writer::new(sink),
+        children: FxHashMap::default(),
+        around: Vec::new(),
+        current: Key::NOTHING.into(),
+        entered: false,
+        outside: OWN_CODE,
+        depth: 0,
+    };
+    let is_main = stream.id == process.threads()[0].id;
+    let start = if is_main { process.start.min(stream.start) } else { stream.start };
+    regions.show(start, true);
+    let bound = if let [only] = process.cpus[..] { Some(only) } else { None };
+    let mut seat = Seat { cpu: bound, running: true, since: start, stays: Vec::new() };
+    let (mut counters, mut marks) = (Counters::default(), Vec::new());
+    let (mut polls, mut in_gap) = (PollLoop::default(), false);
+    let mut cursor = trace.events(process, stream);
+    loop {
+        if polls.is_empty() && !in_gap && counters.unsettled.is_empty() {
+            cursor.take_regions(|time, region| {
+                match region {
+                    Some(region) => regions.enter(time, region),
+                    None => regions.leave(time),
+                }
+                true
+            });
+        }
+        let Some((time, event)) = cursor.next() else { break };
+        if event.is_timed() {
+            counters.settle(time);
+        }
+        if in_gap && event.is_timed() {
+            regions.show(time, true);
+            in_gap = false;
+        }
+        if !polls.is_empty() {
+            match event {
+                Event::Poll { .. } if polls.goes_on_at(time) => {}
+                Event::Enter { region } => {
+                    let succeeded = polls.has(region.0);
+                    regions.polled(&mut polls, time, succeeded);
+                }
+                _ if event.is_timed() => regions.polled(&mut polls, time, false),
+                _ => {}
+            }
+        }
+        match event {
+            Event::Enter { region } | Event::Resume { region } => regions.enter(time, region),
+            Event::Leave => regions.leave(time),
+            Event::Poll { region, calls, inside, span } => {
+                if polls.is_empty() {
+                    polls.begin(time);
+                }
+                polls.add(region.0, calls.0.into(), inside.0, time.saturating_add(span.0));
+            }
+            Event::Gap => {
+                regions.show(time, false);
+                in_gap = true;
+            }
+            Event::State { state } => {
+                let running = !matches!(state, ThreadState::Paused | ThreadState::Ended);
+                regions.show(time, running);
+                seat.change(time, seat.cpu, running);
+            }
+            Event::Cpu { cpu } => seat.change(time, cpu.try_into().ok(), seat.running),
+            Event::Marker { level, name, text } => {
+                marks.push(Mark { time, level: level as u64, name: name.0, text: text.0 });
+            }
+            Event::Int64 { counter, value } => counters.set(counter.0, time, value as f64),
+            Event::Uint64 { counter, value } => counters.set(counter.0, time, value as f64),
+            Event::Float { counter, value } => counters.set(counter.0, time, value.into()),
+            Event::Double { counter, value } => counters.set(counter.0, time, value),
+            Event::Counted { counter, amount, .. } => {
+                counters.unsettled.push((counter.0, amount));
+                counters.since.entry(counter.0).or_insert(time);
+            }
+            _ => {}
+        }
+    }
+    if !polls.is_empty() {
+        regions.polled(&mut polls, stream.end, false);
+    }
+    regions.show(stream.end, false);
+    seat.change(stream.end, None, false);
+    let counters = counters.series.into_iter().map(|(key, series)| (key, series.finish(sink)));
+    let (track, depth) = (regions.track.finish(), regions.depth);
+    (Row { track, marks: sink.put(&marks), counters: counters.collect(), depth }, seat.stays)
+}
+
+struct Seat {
+    cpu: Option<u32>,
+    running: bool,
+    since: u64,
+    stays: Stays,
+}
+
+impl Seat {
+    fn change(&mut self, time: u64, cpu: Option<u32>, running: bool) {
+        if let Some(cpu) = self.cpu.filter(|_| self.running && self.since < time) {
+            self.stays.push((cpu, self.since..time));
+        }
+        (self.cpu, self.running, self.since) = (cpu, running, time);
+    }
+}
+
+#[derive(Default)]
+struct Counters {
+    series: BTreeMap<(u32, bool), series::Writer>,
+    /// What hardware counters have added up to the next timed event, and when each was last turned into a rate.
+    unsettled: Vec<(u32, i64)>,
+    since: FxHashMap<u32, u64>,
+}
+
+impl Counters {
+    fn set(&mut self, counter: u32, time: u64, value: f64) {
+        self.series.entry((counter, false)).or_default().push(time, value);
+    }
+
+    fn settle(&mut self, now: u64) {
+        for (counter, amount) in self.unsettled.drain(..) {
+            let since = self.since.insert(counter, now).unwrap_or(now);
+            if since < now {
+                let rate = amount as f64 * 1e9 / (now - since) as f64;
+                self.series.entry((counter, true)).or_default().push(since, rate);
+            }
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Turns the index into one screen of the timeline. The cost follows the screen, not the trace.
+
+mod extras;
+mod lanes;
+pub mod point;
+mod states;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use self::lanes::Lanes;
+use self::states::States;
+use crate::index::track::{Key, Piece};
+use crate::index::{Overlay, Timeline};
+
+/// The most sums that one screen reads. With more threads, each sum covers several pixels.
+const SUMS_PER_SCREEN: usize = 150_000;
+/// Places are given in these parts of a pixel.
+const SUBPIXELS: f64 = 8.0;
+
+pub struct Screen {
+    pub window: Range<u64>,
+    pub width: usize,
+    /// Threads, or processors if `by_cpu`, in rising order.
+    pub rows: Vec<usize>,
+    pub by_cpu: bool,
+    /// The rows are folded into this many bands, and the width into this many columns of states.
+    pub bands: usize,
+    pub columns: usize,
+    /// How many levels of regions each band shows. With none, it has no arrows either.
+    pub lanes: usize,
+    /// Indices into `Timeline::counters`.
+    pub counters: Vec<usize>,
+    /// Only the states are wanted.
+    pub bare: bool,
+}
+
+#[derive(Serialize)]
+pub struct Band {
+    states: String,
+    lanes: Vec<Vec<i32>>,
+}
+
+#[derive(Serialize)]
+pub struct Frame {
+    from: u64,
+    to: u64,
+    width: usize,
+    count: usize,
+    bands: Vec<Band>,
+    #[serde(flatten)]
+    extras: extras::Extras,
+}
+
+#[derive(Clone, Copy)]
+pub struct Index<'a> {
+    pub timeline: &'a Timeline,
+    pub overlay: Option<&'a Overlay>,
+}
+
+impl Screen {
+    fn pixel_ns(&self) -> f64 {
+        (self.window.end - self.window.start) as f64 / self.width as f64
+    }
+
+    fn x(&self, time: u64) -> i32 {
+        ((time as f64 - self.window.start as f64) / self.pixel_ns() * SUBPIXELS).round() as i32
+    }
+
+    /// How many sums each row may read.
+    fn sums_per_row(&self) -> usize {
+        (SUMS_PER_SCREEN / self.rows.len().max(1)).clamp(8, self.columns.max(8))
+    }
+
+    pub fn frame(&self, index: Index) -> Frame {
+        let first = |band: usize| band * self.rows.len() / self.bands;
+        let bands = (0..self.bands)
+            .into_par_iter()
+            .map(|at| self.band(index, &self.rows[first(at)..first(at + 1)]));
+        Frame {
+            from: self.window.start,
+            to: self.window.end,
+            width: self.width,
+            count: self.rows.len(),
+            bands: bands.collect(),
+            extras: if self.bare { Default::default() } else { extras::of(self, index) },
+        }
+    }
+
+    fn band(&self, index: Index, rows: &[usize]) -> Band {
+        let grain = (self.window.end - self.window.start) / self.sums_per_row() as u64;
+        let add_row = |mut states: States, &row: &usize| {
+            self.stays(index, row, grain, |stay| match stay {
+                Stay::Thread(row, time) => {
+                    index
+                        .timeline
+                        .track(row)
+                        .visit(&time, grain, &mut |a, b, p| states.add(a, b, p));
+                    if let Some(overlay) = index.overlay {
+                        overlay.waits(row).visit(&time, grain, &mut |a, b, p| states.wait(a, b, p));
+                    }
+                }
+                Stay::Unclear(time, piece) => states.add(time.start, time.end, piece),
+            });
+            states
+        };
+        let empty = || States::new(&self.window, self.columns);
+        let states = rows.par_iter().with_min_len(64).fold(empty, add_row);
+        let states = states.reduce_with(States::merge).unwrap_or_else(empty);
+
+        let mut lanes = Lanes::new(self, index.timeline.paths());
+        if self.lanes > 0 && rows.len() == 1 {
+            let grain = lanes.grain();
+            self.stays(index, rows[0], grain, |stay| match stay {
+                Stay::Thread(row, time) => {
+                    index
+                        .timeline
+                        .track(row)
+                        .visit(&time, grain, &mut |a, b, p| lanes.add(a, b, p));
+                }
+                Stay::Unclear(time, _) => lanes.add(time.start, time.end, Piece::One(Key::NOTHING)),
+            });
+        }
+        Band { states: states.encode(rows.len()), lanes: lanes.finish() }
+    }
+
+    /// Goes through whose time a row shows.
+    fn stays<'a>(&self, index: Index<'a>, row: usize, grain: u64, mut see: impl FnMut(Stay<'a>)) {
+        if !self.by_cpu {
+            return see(Stay::Thread(row, self.window.clone()));
+        }
+        index.timeline.cpu_track(row).visit(&self.window, grain, &mut |start, end, piece| {
+            match piece {
+                Piece::One(key) if key.id() > 0 => {
+                    see(Stay::Thread(key.id() as usize - 1, start..end))
+                }
+                _ => see(Stay::Unclear(start..end, piece)),
+            }
+        });
+    }
+}
+
+enum Stay<'a> {
+    Thread(usize, Range<u64>),
+    /// A processor that has no thread, or several.
+    Unclear(Range<u64>, Piece<'a>),
+}

@@ -1,0 +1,80 @@
+//! All that is known of one thread at one time, and the source of a region.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use weft_analysis::{comm_name, describe_site};
+use weft_format::{CommId, LabelId, RegionId};
+use weft_read::Trace;
+
+use super::Index;
+use crate::index::{Arrow, DEPENDENCE, Mark, SEVERAL};
+
+const MOST_LISTED: usize = 12;
+const LINES_AROUND: usize = 6;
+const LONGEST_LINE: usize = 300;
+const LARGEST_SOURCE: u64 = 16 << 20;
+
+/// Markers count if they are within `reach` of the time.
+pub fn thread(trace: &Trace, index: Index, row: usize, time: u64, reach: u64) -> Value {
+    let stack = index.timeline.stack(row, time);
+    let mut arrows = Vec::new();
+    if let (Some(overlay), Some(call)) = (index.overlay, stack.last()) {
+        // An arrow leaves a message's call as it begins and a task as it ends, and arrives likewise.
+        let [leaving, arriving] = overlay.arrows(row, &(call.start..call.end + 1));
+        let own = |arrow: &&Arrow, time: u64, leaves: bool| {
+            time != if (arrow.comm == DEPENDENCE) == leaves { call.start } else { call.end }
+        };
+        let leaving = leaving.iter().filter(|arrow| own(arrow, arrow.start, true));
+        let arriving = arriving.iter().filter(|arrow| own(arrow, arrow.end, false));
+        arrows.extend(leaving.chain(arriving).take(MOST_LISTED).map(|arrow| {
+            let mut described = json!(arrow);
+            let comm = (arrow.comm != DEPENDENCE).then(|| comm_name(trace, CommId(arrow.comm)));
+            described["comm"] = json!(comm);
+            described
+        }));
+    }
+    let marks = index.timeline.marks(row);
+    let marks = marks[marks.partition_point(|mark| mark.time + reach < time)..].iter();
+    let describe = |mark: &Mark| {
+        let [name, text] = [mark.name, mark.text].map(|label| trace.label(LabelId(label)));
+        json!({ "time": mark.time, "level": mark.level, "name": name, "text": text })
+    };
+    let marks = marks.take_while(|mark| mark.time <= time + reach).take(MOST_LISTED).map(describe);
+    let on_path = index.overlay.and_then(|overlay| overlay.critical_path().at(time));
+    json!({
+        "row": row,
+        "time": time,
+        "stack": stack,
+        "wait": index.overlay.and_then(|overlay| overlay.wait_at(row, time)),
+        "critical": on_path.is_some_and(|slice| slice.key.id() as usize == row + 1),
+        "arrows": arrows,
+        "marks": marks.collect::<Vec<_>>(),
+    })
+}
+
+pub fn cpu(trace: &Trace, index: Index, cpu: usize, time: u64) -> Value {
+    match index.timeline.cpu_track(cpu).at(time).map(|slice| slice.key) {
+        Some(key) if key.id() > 0 => thread(trace, index, key.id() as usize - 1, time, 0),
+        key => json!({ "row": null, "several": key == Some(SEVERAL) }),
+    }
+}
+
+/// A region's site, and the lines around it. The page names a region, never a file.
+pub fn source(trace: &Trace, region: RegionId) -> Value {
+    let Some(location) = trace.location(region) else { return json!({ "site": null }) };
+    let mut found = json!({ "site": describe_site(&location), "function": location.function() });
+    if let Some(frame) = location.frames.first()
+        && let (Some(file), Some(line)) = (&frame.file, frame.line)
+    {
+        let first = (line as usize).saturating_sub(LINES_AROUND).max(1);
+        let is_plain = fs::metadata(file)
+            .is_ok_and(|m| m.is_file() && (1..=LARGEST_SOURCE).contains(&m.len()));
+        let bytes = is_plain.then(|| fs::read(file).ok()).flatten().unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = text.lines().skip(first - 1).take(2 * LINES_AROUND + 1);
+        found["lines"] = lines.map(|l| l.chars().take(LONGEST_LINE).collect::<String>()).collect();
+        (found["file"], found["line"], found["first"]) = (json!(file), json!(line), json!(first));
+    }
+    found
+}

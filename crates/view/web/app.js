@@ -1,0 +1,218 @@
+// The viewer: waits for the index, and shows the tab that the state names.
+
+import { ask } from "./api.js";
+import { setTheme, themeButton } from "./colours.js";
+import { el, empty, fill, tooltip } from "./dom.js";
+import { threadName } from "./rows.js";
+import * as sections from "./sections.js";
+import { state, update } from "./state.js";
+import { Timeline } from "./timeline.js";
+import { duration, moment, percent } from "./words.js";
+
+const TABS = {
+  findings: "Findings",
+  timeline: "Timeline",
+  profile: "Profile",
+  flames: "Flame graph",
+  messages: "Messages",
+  efficiency: "Efficiency",
+  run: "Counters and settings",
+};
+const POLL_MS = 40;
+const OVERVIEW_BANDS = 128;
+
+/** @type {Timeline | undefined} */ let timeline;
+/** @type {{frame: Frame, labels: string[]} | undefined} */ let overview;
+/** Why the analysis failed, and why the latest request did. */
+let [failure, trouble] = ["", ""];
+/** What the page was last built from. @type {unknown[]} */
+let built = [];
+let selection = "";
+const top = el("div");
+
+/** @param {Timeline} timeline @param {number} finding */
+function follow(timeline, finding) {
+  const instance = timeline.report?.instances?.[finding];
+  if (!instance) return;
+  const { row, start, end, cause } = instance;
+  timeline.reveal(row, start, end, (start + end) / 2, cause === null ? [] : [cause], {
+    finding: [finding],
+    search: "",
+  });
+}
+
+/** @param {Timeline} timeline */
+function page(timeline) {
+  const report = timeline.selected ?? timeline.report;
+  const whole = overview && sections.overview(overview.frame, overview.labels);
+  if (typeof report === "string") return [empty(report)];
+  if (!report)
+    return [
+      failure
+        ? empty("There is no report.")
+        : el(
+            "p",
+            { className: "empty" },
+            "Finding the waits and their causes. The timeline is ready.",
+            el("progress"),
+          ),
+      whole,
+    ];
+  const search = (/** @type {string} */ name) => {
+    update({ tab: "timeline", search: name }, true);
+    void timeline.toolbar.step(false);
+  };
+  switch (state.tab) {
+    case "profile":
+      return [sections.profile(report, search)];
+    case "flames":
+      return [sections.flames(report)];
+    case "messages":
+      return [sections.messages(report)];
+    case "efficiency":
+      return [sections.efficiency(report), sections.balance(report), sections.waiting(report)];
+    case "run":
+      return [sections.run(report)];
+    default:
+      return [
+        sections.findings(report, (finding) => follow(timeline, finding)),
+        sections.efficiency(report, true),
+        whole,
+      ];
+  }
+}
+
+/** Has the selection analysed, if it is new. @param {Timeline} timeline */
+async function analyseSelection(timeline) {
+  const [from, to] = state.selection;
+  const asked = from < to ? String(state.selection) : "";
+  if (asked === selection) return;
+  selection = asked;
+  timeline.selected = asked ? "Analysing the selection…" : undefined;
+  if (!asked) return;
+  const answer = await ask("selection", { from, to }).catch((error) => ({ error: error.message }));
+  if (asked === selection)
+    timeline.selected = answer.error ? `No figures for this selection: ${answer.error}` : answer;
+  render();
+}
+
+function scope() {
+  const [from, to] = state.selection;
+  const range = `${moment(from, (to - from) / 100)} to ${moment(to, (to - from) / 100)} (${duration(to - from)})`;
+  return el(
+    "p",
+    { className: "scope" },
+    `All figures are for the selection, ${range}.`,
+    el("button", { onclick: () => update({ selection: [] }, true) }, "Clear"),
+  );
+}
+
+function render() {
+  setTheme(state.theme);
+  if (!timeline) return;
+  void analyseSelection(timeline);
+  const { trace, report } = timeline;
+  const inputs = [
+    state.tab,
+    document.documentElement.dataset.theme,
+    report,
+    timeline.selected,
+    overview,
+    selection,
+    failure,
+    trouble,
+  ];
+  if (inputs.some((input, at) => input !== built[at])) {
+    built = inputs;
+    tooltip();
+    const tabs = Object.entries(TABS).map(([tab, title]) =>
+      el(
+        "button",
+        { ariaCurrent: String(tab === state.tab), onclick: () => update({ tab }, true) },
+        title,
+      ),
+    );
+    const hadFocus = top.querySelector("nav")?.contains(document.activeElement);
+    const notices = sections.notices(trace, report, [failure, trouble].filter(Boolean));
+    fill(
+      top,
+      sections.heading(
+        trace,
+        report,
+        themeButton((theme) => update({ theme })),
+      ),
+      el("nav", {}, ...tabs),
+      notices,
+      selection && scope(),
+    );
+    const body = state.tab === "timeline" ? timeline.element : el("main", {}, ...page(timeline));
+    if (!body.isConnected) fill(document.body, top, body);
+    if (hadFocus) tabs.find((tab) => tab.ariaCurrent === "true")?.focus();
+  }
+  timeline.render();
+}
+
+/** @param {Trace} trace */
+async function fetchOverview(trace) {
+  const [count, bands] = [trace.rows.length, Math.min(OVERVIEW_BANDS, trace.rows.length)];
+  if (count === 0) return undefined;
+  const frame = await ask("frame", {
+    to: trace.end,
+    rows: `0-${count - 1}`,
+    bands,
+    width: 1018,
+    columns: 1018,
+    bare: true,
+  });
+  return {
+    frame,
+    labels: Array.from({ length: bands }, (_, band) =>
+      threadName(trace, Math.floor((band * count) / bands)),
+    ),
+  };
+}
+
+async function start() {
+  for (;;) {
+    /** @type {Status} */
+    const { stage, share, error } = await ask("status");
+    if (stage === "indexing") {
+      if (error) throw new Error(error);
+      fill(
+        document.body,
+        el(
+          "p",
+          { className: "empty" },
+          `Indexing the trace: ${percent(share)}`,
+          el("progress", { value: share }),
+        ),
+      );
+    } else if (!timeline || stage === "ready" || error) {
+      const trace = timeline?.trace ?? (await ask("trace"));
+      const [report, picture] = await Promise.all([
+        stage === "ready" ? ask("report") : undefined,
+        fetchOverview(trace),
+      ]);
+      timeline ??= new Timeline(trace);
+      [timeline.report, overview, failure] = [report, picture, error ?? ""];
+      render();
+      if (report || error) return;
+    }
+    await new Promise((resolve) => setTimeout(resolve, timeline ? 5 * POLL_MS : POLL_MS));
+  }
+}
+
+addEventListener("statechange", render);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
+addEventListener("unhandledrejection", ({ reason }) => {
+  trouble = String(reason?.message ?? reason);
+  if (timeline) render();
+  else fill(document.body, el("p", { className: "notice", role: "alert" }, trouble));
+});
+addEventListener("answered", () => {
+  if (!trouble) return;
+  trouble = "";
+  render();
+});
+render();
+void start();

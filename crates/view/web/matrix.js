@@ -1,0 +1,87 @@
+// Who sends how much to whom.
+
+import { theme } from "./colours.js";
+import { el, explain, fill, surface, toggle } from "./dom.js";
+import { bytes, count, plural, span } from "./words.js";
+
+const MARGIN = 48;
+const KEY = 110;
+
+/** Lightness alone carries the value. @param {number} level from 0 to 1 */
+function shade(level) {
+  const dark = document.documentElement.dataset.theme === "dark";
+  return `hsl(208 70% ${dark ? 24 + 56 * level : 86 - 60 * level}%)`;
+}
+
+/** @param {Digest["matrix"]} matrix @param {boolean} byBytes */
+function picture({ ranks, group, cells }, byBytes) {
+  const groups = Math.ceil(ranks / group);
+  const cell = Math.min(80, Math.floor(512 / groups));
+  const side = cell * groups;
+  const canvas = el("canvas", { role: "img", ariaLabel: "Messages by sender and receiver" });
+  const pen = surface(canvas, MARGIN + side + KEY, MARGIN + side);
+  const [colours, format] = [theme(), byBytes ? bytes : count];
+  const values = cells.map((entry) => entry[byBytes ? 3 : 2]);
+  const [least, most] = [Math.min(...values), Math.max(...values)];
+  // A logarithmic scale over at least one decade, so that near equals look equal.
+  const floor = Math.min(least, most / 10);
+  /** @param {number} value */
+  const level = (value) =>
+    Math.log((1 + value) / (1 + floor)) / Math.log((1 + most) / (1 + floor)) || 0;
+
+  pen.fillStyle = colours.panel;
+  pen.fillRect(MARGIN, MARGIN, side, side);
+  const size = cell > 8 ? cell - 1 : cell;
+  pen.textAlign = "center";
+  cells.forEach(([from, to], at) => {
+    pen.fillStyle = shade(level(values[at]));
+    pen.fillRect(MARGIN + to * cell, MARGIN + from * cell, size, size);
+    pen.fillStyle = level(values[at]) > 0.5 ? colours.page : colours.ink;
+    if (cell >= 60)
+      pen.fillText(format(values[at]), MARGIN + (to + 0.5) * cell, MARGIN + (from + 0.5) * cell);
+  });
+  for (let y = 0; y < side; y++) {
+    pen.fillStyle = shade(1 - y / side);
+    pen.fillRect(MARGIN + side + 16, MARGIN + y, 12, 1);
+  }
+  pen.fillStyle = colours.faint;
+  for (let at = 0; at < groups; at += 2 ** Math.max(0, Math.ceil(Math.log2(40 / cell)))) {
+    pen.fillText(String(at * group), MARGIN + (at + 0.5) * cell, MARGIN - 10);
+    pen.fillText(String(at * group), MARGIN - 16, MARGIN + (at + 0.5) * cell);
+  }
+  pen.fillText("to rank", MARGIN + side / 2, MARGIN - 28);
+  pen.textAlign = "left";
+  pen.fillText(format(most), MARGIN + side + 34, MARGIN + 6);
+  pen.fillText(format(Math.round(floor)), MARGIN + side + 34, MARGIN + side - 6);
+  pen.rotate(-Math.PI / 2);
+  pen.fillText("from rank", -MARGIN - side / 2 - 24, 7);
+
+  /** @param {number} at */
+  const name = (at) => span("rank", at * group, Math.min(ranks, (at + 1) * group) - 1);
+  return explain(canvas, (x, y) => {
+    const [to, from] = [x, y].map((at) => Math.floor((at - MARGIN) / cell));
+    const found = cells.find((entry) => entry[0] === from && entry[1] === to);
+    return (
+      found &&
+      `From ${name(from)} to ${name(to)}\n${plural(found[2], "message")}, ${bytes(found[3])}`
+    );
+  });
+}
+
+/** @param {Digest["matrix"]} data */
+export function matrix(data) {
+  const holder = el("div");
+  /** @param {boolean} byBytes */
+  const show = (byBytes) => {
+    const folded =
+      data.group > 1 &&
+      el("span", { className: "faint" }, `A cell sums ${data.group} × ${data.group} ranks.`);
+    const choices = [
+      toggle("Bytes", byBytes, () => show(true)),
+      toggle("Messages", !byBytes, () => show(false)),
+    ];
+    fill(holder, el("div", { className: "toolbar" }, ...choices, folded), picture(data, byBytes));
+  };
+  show(true);
+  return holder;
+}

@@ -1,0 +1,261 @@
+// Draws a frame's rows, and what lies over them. A frame may be of an earlier window than the
+// layout's, while the next is on its way; it is then stretched to fit.
+
+import { MARK_COLOURS, WAITING, WORK, regionColour, theme } from "./colours.js";
+import { COUNTER, GUTTER, LANE, clamp } from "./layout.js";
+import { paintHeat, paintShares, write } from "./paint.js";
+import { state } from "./state.js";
+import { amount, duration } from "./words.js";
+
+/** @typedef {import("./layout.js").Layout} Layout */
+
+/** The `comm` of an arrow between tasks. */
+const DEPENDENCE = 2 ** 32 - 1;
+/** The width of the column of nodes' names. */
+export const NODES = 20;
+
+/** Turns a frame's places into the layout's. @param {Layout} layout @param {Frame} frame */
+function placer(layout, frame) {
+  const [left, right] = [layout.x(frame.from), layout.x(frame.to)];
+  return (/** @type {number} */ place) =>
+    clamp(left + ((right - left) * place) / (8 * frame.width), -1e4, 1e4);
+}
+
+/**
+ * Returns the width that each region covers.
+ * @param {Pen} pen @param {Layout} layout @param {Picture} frame
+ */
+export function paintRows(pen, layout, frame) {
+  const [x, width] = [layout.x(frame.from), layout.x(frame.to) - layout.x(frame.from)];
+  /** @type {Map<number, number>} */
+  const covered = new Map();
+  if (layout.isHeatMap || frame.bands.length < frame.count) {
+    paintHeat(pen, frame, {
+      x,
+      width,
+      y: layout.top(frame.rows[0]),
+      height: layout.rowHeight * frame.count,
+    });
+    return covered;
+  }
+  const [place, sought] = [placer(layout, frame), state.search.toLowerCase()];
+  /** @type {Map<number, {colour: string, strength: number}>} */
+  const looks = new Map();
+  frame.bands.forEach(({ states, lanes }, band) => {
+    const y = layout.top(frame.rows[band]);
+    pen.globalAlpha = sought && layout.lanes ? 0.35 : 1;
+    paintShares(pen, states, { x, width, y, height: layout.shares });
+    lanes.slice(0, layout.lanes).forEach((boxes, lane) => {
+      const top = y + layout.shares + 1 + LANE * lane;
+      for (let at = 0; at < boxes.length; at += 4) {
+        const [left, right, region, cover] = [
+          Math.max(GUTTER, place(boxes[at])),
+          place(boxes[at + 1]),
+          boxes[at + 2],
+          boxes[at + 3],
+        ];
+        if (right < left) continue;
+        const [name, , family] = layout.trace.regions[region];
+        const look = looks.get(region) ?? {
+          colour: regionColour(name, family),
+          strength: name.toLowerCase().includes(sought) ? 1 : 0.2,
+        };
+        looks.set(region, look);
+        covered.set(region, (covered.get(region) ?? 0) + right - left);
+        // A crowd of short calls is as tall as the share of the time that they take.
+        const height = cover ? Math.round(((LANE - 1) * cover) / 4) : LANE - 1;
+        pen.globalAlpha = look.strength;
+        pen.fillStyle = look.colour;
+        pen.fillRect(
+          Math.round(left),
+          top,
+          Math.round(right) - Math.round(left) - (cover || right - left < 4 ? 0 : 1),
+          height,
+        );
+        pen.fillStyle = "#111";
+        if (right - left > 30 && height > 11)
+          write(
+            pen,
+            cover ? `${name} …` : name,
+            left + 3,
+            top + height / 2 + 0.5,
+            right - left - 6,
+          );
+      }
+    });
+  });
+  pen.globalAlpha = 1;
+  return covered;
+}
+
+/** @param {Pen} pen @param {number[]} from @param {number[]} to */
+function arrow(pen, [x0, y0], [x1, y1]) {
+  const angle = Math.atan2(y1 - y0, x1 - x0);
+  pen.beginPath();
+  pen.moveTo(x0, y0);
+  pen.lineTo(x1, y1);
+  pen.stroke();
+  pen.beginPath();
+  pen.moveTo(x1, y1);
+  for (const turn of [-0.4, 0.4])
+    pen.lineTo(x1 - 7 * Math.cos(angle + turn), y1 - 7 * Math.sin(angle + turn));
+  pen.fill();
+}
+
+/** @param {Pen} pen @param {Layout} layout @param {Arrow[]} arrows */
+export function paintArrows(pen, layout, arrows) {
+  for (const { start, end, from, to, comm } of arrows) {
+    pen.setLineDash(comm === DEPENDENCE || comm === null ? [4, 3] : []);
+    arrow(pen, [layout.x(start), layout.middle(from)], [layout.x(end), layout.middle(to)]);
+  }
+  pen.setLineDash([]);
+}
+
+/** @param {Pen} pen @param {Layout} layout @param {Frame} frame */
+export function paintOverlays(pen, layout, frame) {
+  const [place, { ink, page }] = [placer(layout, frame), theme()];
+  if (state.path === "on") {
+    pen.beginPath();
+    for (const [left, right, row] of frame.path) {
+      if (!layout.shows(row)) continue;
+      pen.moveTo(place(left), layout.middle(row));
+      pen.lineTo(place(right), layout.middle(row));
+    }
+    for (const [strokeStyle, lineWidth] of [
+      [page, 4.5],
+      [ink, 2.5],
+    ])
+      Object.assign(pen, { strokeStyle, lineWidth }).stroke();
+  }
+  if (state.arrows === "on") {
+    Object.assign(pen, {
+      strokeStyle: ink,
+      fillStyle: ink,
+      lineWidth: 1,
+      globalAlpha: frame.arrows.length > 100 ? 0.35 : 0.7,
+    });
+    paintArrows(pen, layout, frame.arrows);
+  }
+  Object.assign(pen, { strokeStyle: page, lineWidth: 1, globalAlpha: 1 });
+  for (const [at, row, level] of frame.marks) {
+    const flag = new Path2D(`M${place(at) - 5} ${layout.top(row)}h10l-5 9z`);
+    pen.fillStyle = level ? MARK_COLOURS[level] : ink;
+    pen.fill(flag);
+    pen.stroke(flag);
+  }
+}
+
+/** Frames a wait, and what the thread that it waited for did meanwhile. @param {Pen} pen @param {Layout} layout @param {Instance} instance */
+export function paintInstance(pen, layout, { row, start, end, cause }) {
+  const { accent, page, ink } = theme();
+  const [left, right] = [start, end].map((time) => clamp(layout.x(time), 0, 1e4));
+  const height = Math.max(
+    3,
+    layout.lanes ? layout.shares + LANE * layout.lanes + 1 : layout.rowHeight,
+  );
+  /** @type {[number | null, string, string][]} */
+  const parts = [
+    [cause, "Cause: what it waits for", accent],
+    [
+      row,
+      `${cause === null ? "Takes" : "Waits"} ${duration(end - start)}`,
+      cause === null ? ink : WAITING,
+    ],
+  ];
+  for (const [at, text, colour] of parts) {
+    if (at === null || !layout.shows(at) || right <= GUTTER) continue;
+    const [x, y] = [Math.max(left, GUTTER), layout.top(at)];
+    for (const [strokeStyle, lineWidth] of [
+      [page, 5],
+      [colour, 2.5],
+    ])
+      Object.assign(pen, { strokeStyle, lineWidth }).strokeRect(
+        left,
+        y + 1,
+        right - left,
+        height - 1,
+      );
+    const label = layout.rowHeight - height >= 17 || !layout.lanes ? y + height : y;
+    pen.fillStyle = colour;
+    pen.fillRect(x - 1, label, pen.measureText(text).width + 10, 16);
+    pen.fillStyle = colour === WAITING ? "#fff" : page;
+    pen.fillText(text, x + 4, label + 8);
+  }
+}
+
+/** @param {Pen} pen @param {Layout} layout */
+export function paintNames(pen, layout) {
+  const { ink, faint, line, panel } = theme();
+  const [end, bottom] = [layout.first + layout.count, layout.box.y + layout.box.height];
+  const step =
+    2 ** Math.max(0, Math.ceil(Math.log2((layout.isHeatMap ? 24 : 12) / layout.rowHeight)));
+  for (let place = Math.ceil(layout.first / step) * step; place < end; place += step) {
+    const row = layout.offered[place];
+    pen.fillStyle = ink;
+    const y = layout.top(row) + clamp(layout.rowHeight / 2, 5, 10);
+    if (y < bottom - 3) write(pen, layout.name(row), NODES + 6, y, GUTTER - NODES - 10);
+    pen.fillStyle = line;
+    if (layout.lanes && layout.group(row, 1)[0] === place)
+      pen.fillRect(NODES, layout.top(row) - 1, GUTTER - NODES, 1);
+  }
+  for (let place = layout.first, odd = false; place < end; odd = !odd) {
+    const row = layout.offered[place];
+    const [first, count] = layout.group(row, 0);
+    const [top, height] = [
+      layout.top(row),
+      (Math.min(end, first + count) - place) * layout.rowHeight,
+    ];
+    pen.fillStyle = odd ? line : panel;
+    pen.fillRect(0, top, NODES, height);
+    pen.save();
+    pen.translate(NODES / 2, top + height / 2);
+    pen.rotate(-Math.PI / 2);
+    write(
+      Object.assign(pen, { fillStyle: faint, textAlign: "center" }),
+      layout.host(row),
+      0,
+      0,
+      height - 4,
+    );
+    pen.restore();
+    place = first + count;
+  }
+}
+
+/** Each column spans the least to the most of the rows in view. @param {Pen} pen @param {Layout} layout @param {Frame} frame */
+export function paintCounters(pen, layout, frame) {
+  const [place, { ink, faint, panel }] = [placer(layout, frame), theme()];
+  layout.counters.forEach((counter, at) => {
+    const [top, height] = [layout.box.y + layout.box.height + 6 + COUNTER * at, COUNTER - 6];
+    const [columns, [name, unit]] = [frame.counters[at] ?? [], layout.trace.counters[counter]];
+    const values = columns.flatMap((bounds) => bounds ?? []);
+    const [least, most] = [Math.min(...values), Math.max(...values)];
+    pen.fillStyle = ink;
+    write(pen, unit ? `${name} (${unit})` : name, 6, top + 8, GUTTER - 10);
+    pen.fillStyle = faint;
+    write(pen, values.length ? `most ${amount(most)}` : "no values here", 6, top + 24, GUTTER - 10);
+    if (values.length) write(pen, `least ${amount(least)}`, 6, top + 38, GUTTER - 10);
+    pen.fillStyle = panel;
+    pen.fillRect(GUTTER, top, layout.box.width, height);
+    pen.fillStyle = WORK;
+    const y = (/** @type {number} */ value) =>
+      top + (height - 2) * (most > least ? (most - value) / (most - least) : 0.5);
+    const x = (/** @type {number} */ column) =>
+      Math.round(
+        clamp(
+          place((8 * frame.width * column) / columns.length),
+          GUTTER,
+          GUTTER + layout.box.width,
+        ),
+      );
+    columns.forEach((bounds, column) => {
+      if (bounds)
+        pen.fillRect(
+          x(column),
+          y(bounds[1]),
+          x(column + 1) - x(column),
+          y(bounds[0]) - y(bounds[1]) + 2,
+        );
+    });
+  });
+}

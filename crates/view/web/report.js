@@ -1,0 +1,32 @@
+// The one-file report.
+
+import { setTheme, themeButton } from "./colours.js";
+import { el, fill } from "./dom.js";
+import * as sections from "./sections.js";
+
+/** @type {{trace: Summary, limits: string | null, report: Digest, frame: Frame, labels: string[]}} */
+const { trace, limits, report, frame, labels } = JSON.parse(
+  document.getElementById("data")?.textContent ?? "",
+);
+
+/** @param {string} choice */
+function show(choice) {
+  setTheme(choice);
+  const { findings, efficiency, balance, waiting, profile, flames, messages, run } = sections;
+  fill(
+    document.body,
+    sections.heading(trace, report, themeButton(show)),
+    sections.notices(trace, report),
+    limits && el("p", { className: "scope" }, limits),
+    el(
+      "main",
+      {},
+      findings(report),
+      efficiency(report),
+      sections.overview(frame, labels),
+      ...[balance, waiting, profile, flames, messages, run].map((part) => part(report)),
+    ),
+  );
+}
+
+show("");

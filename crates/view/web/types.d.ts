@@ -1,0 +1,161 @@
+// What the server sends. `digest.rs` makes the report, `api.rs` the trace, and `query/` the rest.
+// Times are nanoseconds, unless their name ends in `_s` or is `seconds`.
+
+interface Summary {
+  name: string;
+  command: string;
+  state: "running" | "cut_short" | "finished";
+  ranks: number;
+  threads: number;
+  end: number;
+}
+interface Trace extends Summary {
+  rows: [host: string, rank: number, thread: number, name: string | null, depth: number][];
+  cpus: [host: string, number: number][];
+  regions: [name: string, kind: string, family: number][];
+  counters: [name: string, unit: string][];
+}
+interface Status {
+  stage: "indexing" | "analysing" | "ready";
+  share: number;
+  error: string | null;
+}
+
+interface Table<Row> {
+  total: number;
+  rows: Row[];
+}
+interface Spread {
+  min_s: number;
+  mean_s: number;
+  max_s: number;
+  max_rank: number;
+}
+interface Factors {
+  parallel: number;
+  load_balance: number;
+  communication: number;
+}
+interface Place {
+  name: string;
+  site: string | null;
+  seconds: number;
+  ranks: string;
+}
+interface Instance {
+  row: number;
+  start: number;
+  end: number;
+  cause: number | null;
+}
+type Flame = [depth: number, name: string, kind: string, seconds: number];
+interface Digest {
+  complete: boolean;
+  warnings: string[];
+  events: number;
+  elapsed_s: number;
+  start_s: number;
+  findings: { kind: string; text: string; advice: string; gain_s: number | null }[];
+  /** By finding. Only the whole run's digest has them. */
+  instances?: (Instance | null)[];
+  efficiency: Factors & {
+    serialisation: number;
+    transfer: number;
+    on_cpu: number;
+    mpi: Factors;
+    openmp: Factors;
+  };
+  profile: Table<{
+    name: string;
+    kind: string;
+    calls: number;
+    inclusive: Spread;
+    exclusive: Spread;
+  }>;
+  functions: Table<{ function: string; inclusive: Spread; exclusive: Spread }>;
+  mpi_sites: Table<{
+    name: string;
+    site: string | null;
+    calls: number;
+    bytes: number;
+    time: Spread;
+    waiting: Spread;
+  }>;
+  waits: Table<Place>;
+  causes: Table<Place>;
+  critical_path: Table<Place>;
+  message_sizes: { min_bytes: number; max_bytes: number; count: number; bytes: number }[];
+  counters: Table<{
+    rank: number;
+    name: string;
+    unit: string;
+    samples: number;
+    min: number | string;
+    max: number | string;
+    last: number | string;
+  }>;
+  settings: Table<{ group: string; name: string; value: string; ranks: string | null }>;
+  balance: { first: number; last: number; seconds: number[] }[];
+  matrix: {
+    ranks: number;
+    group: number;
+    cells: [from: number, to: number, count: number, bytes: number][];
+  };
+  call_paths: Flame[];
+  stacks: Flame[];
+}
+
+interface Arrow {
+  start: number;
+  end: number;
+  bytes: number;
+  from: number;
+  to: number;
+  tag: number;
+  comm: number | string | null;
+}
+interface Frame {
+  from: number;
+  to: number;
+  width: number;
+  count: number;
+  /** A lane has the left, right, region and cover of each box. Places are in eighths of a pixel. */
+  bands: { states: string; lanes: number[][] }[];
+  arrows: Arrow[];
+  hidden_arrows: number;
+  path: [left: number, right: number, row: number][];
+  marks: [x: number, row: number, level: number][];
+  counters: ([least: number, most: number] | null)[][];
+}
+/** A frame of the timeline, with the rows that it was asked for. */
+type Picture = Frame & { rows: number[] };
+interface Call {
+  region: number;
+  start: number;
+  end: number;
+}
+interface Point {
+  row: number;
+  time: number;
+  stack: Call[];
+  wait: { start: number; end: number; pattern: string; awaited: number | null } | null;
+  critical: boolean;
+  arrows: Arrow[];
+  marks: { time: number; level: number; name: string; text: string }[];
+}
+interface Source {
+  site: string | null;
+  function?: string | null;
+  file?: string;
+  line?: number;
+  first?: number;
+  lines?: string[];
+}
+
+interface Box {
+  x: number;
+  y: number;
+  width: number;
+  height: number;
+}
+type Pen = CanvasRenderingContext2D;

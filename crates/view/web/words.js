@@ -1,0 +1,59 @@
+// Numbers in words, as the terminal's report has them.
+
+/** @param {number} value */
+const threeDigits = (value) => value.toFixed(value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);
+
+/** @type {[number, string][]} */
+const TIME_UNITS = [
+  [1, "s"],
+  [1e-3, "ms"],
+  [1e-6, "µs"],
+  [1e-9, "ns"],
+];
+
+/** @param {number} seconds */
+const unitOf = (seconds) => TIME_UNITS.find(([size]) => seconds >= 0.9995 * size) ?? TIME_UNITS[3];
+
+/** @param {number} seconds */
+export function time(seconds) {
+  const [size, unit] = unitOf(seconds);
+  return seconds > 0 ? `${threeDigits(seconds / size)} ${unit}` : "0";
+}
+
+/** @param {number} ns */
+export const duration = (ns) => time(ns / 1e9);
+
+/** A moment, with the digits to tell it from one `step` later. @param {number} ns @param {number} step */
+export function moment(ns, step) {
+  const [size, unit] = unitOf(Math.max(ns, step) / 1e9);
+  const digits = Math.max(0, Math.ceil(Math.log10((size * 1e9) / Math.max(1, step)) - 1e-9));
+  return ns === 0 ? "0" : `${(ns / 1e9 / size).toFixed(digits)} ${unit}`;
+}
+
+/** @param {number} size */
+export function bytes(size) {
+  const power = Math.min(5, Math.floor(Math.log2(Math.max(1, size)) / 10));
+  return power === 0 ? `${size} B` : `${threeDigits(size / 1024 ** power)} ${"KMGTP"[power - 1]}iB`;
+}
+
+/** @param {number} number */
+export const count = (number) => number.toLocaleString("en-US");
+
+/** @param {number} number @param {string} noun */
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {number} share */
+export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.00995 ? 1 : 0)}%`;
+
+/** A counter's value, which is text if JSON lacks it. @param {number | string} value */
+export function amount(value) {
+  if (typeof value === "string") return value;
+  const usual = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e7);
+  return usual
+    ? value.toLocaleString("en-US", { maximumSignificantDigits: 7 })
+    : value.toExponential(3);
+}
+
+/** @param {string} noun @param {number} first @param {number} last */
+export const span = (noun, first, last) =>
+  first === last ? `${noun} ${first}` : `${noun}s ${first}–${last}`;
