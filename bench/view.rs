@@ -1,26 +1,26 @@
 //! How soon `weft view` shows a large trace in Chromium, how fast it zooms and pans, and how much
 //! memory the page takes. `cargo bench --bench view -- WORD` runs the cases with that word.
 
-mod generated;
-
 use std::io;
 use std::process::Command;
 
-use crate::generated::{Case, write_rank};
+use weft_synthetic::Job;
 
-const CASES: [Case; 4] = [
-    Case { name: "view: 100 million region events", ranks: 16, steps: 1_000, calls: 1_560 },
-    Case { name: "view: 100 million MPI events", ranks: 16, steps: 450_000, calls: 0 },
-    Case { name: "view: 4,096 ranks", ranks: 4_096, steps: 50, calls: 0 },
-    Case { name: "view: 4,096 ranks, 100 million events", ranks: 4_096, steps: 50, calls: 119 },
+const EVENTS: u64 = 100_000_000;
+const SMALL: Job = Job { ranks: 16, dimensions: 2, ..Job::RING };
+const LARGE: Job = Job { ranks: 4_096, ranks_per_node: 128, dimensions: 3, steps: 30, ..Job::RING };
+const CASES: [(&str, Job); 4] = [
+    ("view: 100 million region events", Job { calls: 1_500, ..SMALL }.with_events(EVENTS)),
+    ("view: 100 million MPI events", SMALL.with_events(EVENTS)),
+    ("view: 4,096 ranks", LARGE),
+    ("view: 4,096 ranks, 100 million events", Job { calls: 100, ..LARGE }.with_events(EVENTS)),
 ];
 
 fn main() -> io::Result<()> {
     let word = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
-    for case in CASES.iter().filter(|case| case.name.contains(&word)) {
+    for (name, job) in CASES.iter().filter(|(name, _)| name.contains(&word)) {
         let trace = tempfile::tempdir()?;
-        (0..case.ranks).try_for_each(|rank| write_rank(trace.path(), case, rank))?;
-        println!("{}", case.name);
+        println!("{name} ({} events)", job.write(trace.path())?.events);
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../view/browser/measure.js");
         let mut node = Command::new("node");
         node.args([script, env!("CARGO_BIN_EXE_weft")]).arg(trace.path());

@@ -87,6 +87,8 @@ const CASES = {
     await page.goBack();
     await page.getByText("Go to the cause").click();
     await sees("Details", "solve");
+    await sees("Details", "The nearest sample is in spin.");
+    assert.match(await region("Details").locator("mark").innerText(), /sum \+=/);
 
     await page.keyboard.press("Escape");
     await page.keyboard.press("0");
@@ -175,6 +177,44 @@ const CASES = {
     assert.equal(await single.page.locator("canvas").count(), 3);
     assert.equal(await single.page.locator("html").getAttribute("data-theme"), "dark");
     assert.deepEqual(single.problems, []);
+  },
+
+  /** 600 ranks, of which 401 is slow. */
+  async many() {
+    const row = async (y, rank) => {
+      await drawn(page);
+      const box = await page.locator("canvas").boundingBox();
+      await page.mouse.move(box.x + 60, box.y + y);
+      await page.getByRole("tooltip").getByText(`rank ${rank} on node`).waitFor();
+    };
+    await page.locator("button.finding").first().click();
+    await sees("Details", /Waits .* for rank 401/);
+    const [, when] = await numbers("point");
+    await page.goto(`${url}#tab=timeline&point=7,${when}`);
+    await sees("Details", "MPI_Allreduce");
+    await page.getByText("Go to the cause").click();
+    const [waiting, cause] = await numbers("only");
+    assert(waiting === 7 && Math.abs(cause - 401) <= 1);
+    await row(70, 7);
+    await row(230, cause);
+
+    const ranks = page.getByLabel("Ranks to show");
+    await ranks.fill("600");
+    assert.equal(await ranks.getAttribute("aria-invalid"), "true");
+    await ranks.fill("599, 7-8");
+    await row(230, 8);
+    await page.getByLabel("Show everything").click();
+    await page.getByText("Zoom the rows").last().waitFor();
+    assert.equal(await ranks.inputValue(), "");
+
+    await tab(page, "Efficiency");
+    const bars = region("Balance by rank").locator("canvas");
+    await bars.hover({ position: { x: 64 + (1084 * 401) / 600, y: 90 } });
+    const work = time(truth.by_rank[401].useful_s);
+    await page
+      .getByRole("tooltip")
+      .getByText(`Rank 401, the busiest of ranks 400–401 Work: ${work}`)
+      .waitFor();
   },
 
   /** A run that was cut short, in which every name is markup. */

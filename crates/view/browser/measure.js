@@ -21,7 +21,7 @@ async function open(title) {
     .waitFor({ timeout: 0 });
   console.log(`  ${title}: first picture ${first}, findings ${seconds(start)}`);
   await drawn(page);
-  return { page, server };
+  return { page, server, url };
 }
 
 /** In the page: from each key until the frame that it calls for is drawn. */
@@ -46,13 +46,26 @@ async function press(keys) {
 const first = await open("without an index");
 first.server.kill();
 await first.page.close();
-const { page, server } = await open("with its index");
+const { page, server, url } = await open("with its index");
 
 // Through every scale of time, at every fourth scale of rows.
 const sweep = `${"wd".repeat(20)}${"s".repeat(20)}`;
 const times = await page.evaluate(press, [...`${sweep}eeee`.repeat(4)]);
 const [median, worst] = [times[times.length >> 1], times.at(-1)].map(Math.round);
 console.log(`  ${times.length} zooms and pans: median ${median} ms, worst ${worst} ms`);
+
+await page.keyboard.press("0");
+const start = performance.now();
+const end = (await (await fetch(`${url}api/trace`)).json()).end;
+await page.evaluate(
+  (hash) => (location.hash = hash),
+  `tab=timeline&selection=${[0.5, 0.51].map((at) => Math.round(at * end))}`,
+);
+await page
+  .getByRole("region", { name: "Selection" })
+  .getByText("Efficiency")
+  .waitFor({ timeout: 0 });
+console.log(`  figures for a hundredth of the run: ${seconds(start)}`);
 
 const { processInfo } = await (
   await browser.newBrowserCDPSession()

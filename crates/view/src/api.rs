@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
 use weft_analysis::{Analysis, Limits, Options};
-use weft_format::RegionId;
 use weft_read::ProcessState;
 
 use crate::index::paths;
@@ -18,6 +17,7 @@ use crate::{Viewer, aside, digest};
 const LATEST: u64 = 1 << 62;
 const WIDEST: u64 = 4_096;
 const MOST_BANDS: u64 = 512;
+const OVERVIEW_BANDS: usize = 128;
 const MOST_COUNTERS: usize = 8;
 /// The most lanes of all bands together.
 const MOST_LANES: u64 = 256;
@@ -102,8 +102,8 @@ impl Viewer {
                 }
             }
             "source" => {
-                let region = query.index("region", self.trace.regions.len())?;
-                point::source(&self.trace, RegionId(region as u32))
+                let row = query.index("row", self.threads.rows.len())?;
+                point::source(&self.trace, index?, row, query.number("time", 0..=LATEST)?)
             }
             "search" => {
                 let (text, rows) = (query.text("text").to_lowercase(), self.threads.rows.len());
@@ -134,6 +134,12 @@ impl Viewer {
         json!({ "stage": stage, "share": share.min(1.0), "error": self.failure.get() })
     }
 
+    /// Thin bands for single threads would only be stripes, so many ranks get a band each.
+    pub(crate) fn overview_bands(&self) -> usize {
+        let (ranks, rows) = (self.trace.processes.len(), self.threads.rows.len());
+        (if ranks >= 16 { ranks.min(rows) } else { rows }).min(OVERVIEW_BANDS)
+    }
+
     /// What the heading of a page says.
     pub(crate) fn summary(&self) -> Value {
         let (trace, processes) = (&self.trace, &self.trace.processes);
@@ -162,13 +168,14 @@ impl Viewer {
             let (process, stream) = self.threads.stream(trace, row);
             json!([process.host, process.rank, stored.1, stream.name, timeline.rows[row].depth])
         };
-        let region = |r: &weft_read::Region| json!([r.name, r.kind.name(), paths::class(r) as u8]);
+        let region = |r: &weft_read::Region| json!([r.name, r.kind.name()]);
         let counter = |&(id, is_rate): &(u32, bool)| {
             let counter = &trace.counters[id as usize];
             json!([counter.name, format!("{}{}", counter.unit, if is_rate { "/s" } else { "" })])
         };
         let mut described = self.summary();
         described["rows"] = self.threads.rows.iter().enumerate().map(row).collect();
+        described["bands"] = self.overview_bands().into();
         described["cpus"] = timeline.cpus.iter().map(|cpu| json!([cpu.host, cpu.number])).collect();
         described["regions"] = trace.regions.iter().map(region).collect();
         described["counters"] = timeline.counters.iter().map(counter).collect();

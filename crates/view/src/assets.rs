@@ -8,8 +8,10 @@ pub const STYLE: &str = include_str!("../web/style.css");
 
 /// The modules of the one-file report. The viewer uses them too.
 pub const SHARED: &[(&str, &str)] = files![
+    "charts.js",
     "colours.js",
     "dom.js",
+    "findings.js",
     "flame.js",
     "matrix.js",
     "paint.js",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 use weft_analysis::Report;
-use weft_analysis::report::greatest_first;
+use weft_analysis::report::{Counts, RankRow, greatest_first};
 
 const MOST_BYTES: usize = 3_000_000;
 const MOST_ROWS: usize = 2_000;
@@ -71,6 +71,7 @@ fn with_rows(report: &Report, most: usize) -> Value {
     json!({
         "complete": report.complete,
         "warnings": report.warnings.iter().take(few).collect::<Vec<_>>(),
+        "notes": report.notes.iter().take(few).collect::<Vec<_>>(),
         "events": report.events,
         "elapsed_s": report.elapsed_s,
         "start_s": report.start_s,
@@ -84,6 +85,7 @@ fn with_rows(report: &Report, most: usize) -> Value {
         "critical_path": table(over_ranks(path).iter(), most),
         "message_sizes": report.message_sizes,
         "counters": table(counters(report).iter(), most),
+        "counted": table(counted(report).iter(), most),
         "settings": table(settings, most),
         "balance": balance(report),
         "matrix": matrix(report),
@@ -116,20 +118,38 @@ fn counters(report: &Report) -> Vec<&weft_analysis::report::CounterRow> {
     rows
 }
 
-/// For each rank or group of ranks, the mean seconds of a thread: at work, off its processor, in
-/// libraries, and waiting.
+/// The mean seconds of a rank's threads: at work, off their processors, in libraries, and waiting.
+/// A group is shown by its busiest rank, which a mean would hide.
 fn balance(report: &Report) -> Vec<Value> {
-    let groups = report.by_rank.chunks(report.by_rank.len().div_ceil(BALANCE_BARS).max(1));
-    let bar = |rows: &[weft_analysis::report::RankRow]| {
-        let threads = rows.iter().map(|row| row.threads).sum::<usize>().max(1) as f64;
-        let all = rows
-            .iter()
-            .map(|r| [r.useful_s, r.off_cpu_s, r.mpi_s + r.openmp_s - r.waiting_s, r.waiting_s]);
-        let seconds =
-            all.fold([0.0; 4], |sum, own| [0, 1, 2, 3].map(|at| sum[at] + own[at] / threads));
-        json!({ "first": rows[0].rank, "last": rows[rows.len() - 1].rank, "seconds": seconds })
+    let seconds = |r: &RankRow| {
+        let all = [r.useful_s, r.off_cpu_s, r.mpi_s + r.openmp_s - r.waiting_s, r.waiting_s];
+        all.map(|seconds| seconds / r.threads.max(1) as f64)
     };
-    groups.map(bar).collect()
+    let work = |row: &RankRow| seconds(row)[..2].iter().sum::<f64>();
+    let bar = |rows: &[RankRow]| {
+        let busiest = rows.iter().max_by(|a, b| work(a).total_cmp(&work(b)))?;
+        let (first, last) = (rows[0].rank, rows[rows.len() - 1].rank);
+        Some(
+            json!({ "first": first, "last": last, "rank": busiest.rank, "seconds": seconds(busiest) }),
+        )
+    };
+    report
+        .by_rank
+        .chunks(report.by_rank.len().div_ceil(BALANCE_BARS).max(1))
+        .filter_map(bar)
+        .collect()
+}
+
+/// What hardware and kernel counters counted in each place, over all ranks. Places that take the
+/// most time come first.
+fn counted(report: &Report) -> Vec<Value> {
+    let mut places: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for row in &report.place_counts {
+        places.entry((&row.region, &row.site)).or_default().push(&row.counts);
+    }
+    let sums = places.into_iter().map(|(place, counts)| (place, Counts::sum(counts))).collect();
+    let row = |((name, site), sum): (_, Counts)| json!({ "name": name, "site": site, "seconds": sum.seconds, "counts": sum.counts, "estimated": sum.estimated });
+    greatest_first(sums, |(_, sum)| sum.seconds).into_iter().map(row).collect()
 }
 
 /// `cells` has the sender's group, the receiver's, the messages and the bytes.

@@ -4,11 +4,11 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 use weft_analysis::{Analysis, Options};
 
+use crate::index::Overlay;
 use crate::query::{Index, Screen};
 use crate::{Error, Viewer, assets, digest};
 
 const COLUMNS: usize = 1_000;
-const MOST_BANDS: usize = 128;
 /// What would end a `data:` address, or the `script` element around it.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b'#').add(b'<').add(b'?');
 
@@ -17,7 +17,8 @@ impl Viewer {
     pub fn html(&self, limited: Option<(&Options, &str)>) -> Result<String, Error> {
         let analyse = |options| Analysis::new(&self.trace, options)?.report();
         let part = limited.map(|(options, _)| analyse(options)).transpose()?;
-        let (timeline, overlay) = self.prepare(false)?;
+        let timeline = self.index(false)?;
+        let overlay = &Overlay::obtain(&self.trace, &self.threads, timeline, false)?;
         let whole = || serde_json::from_slice(overlay.report()).map_err(std::io::Error::from);
         let report: Value = part.as_ref().map_or_else(whole, |part| Ok(digest::of(part)))?;
 
@@ -25,7 +26,7 @@ impl Viewer {
             (part.start_s * 1e9) as u64..((part.start_s + part.elapsed_s) * 1e9) as u64
         });
         let rows = self.threads.rows.len();
-        let bands = rows.min(MOST_BANDS);
+        let bands = self.overview_bands();
         let screen = Screen {
             window: window.start..window.end.max(window.start + 1),
             width: COLUMNS,

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use crate::api::Refusal;
-use crate::{Viewer, aside, assets};
+use crate::{Viewer, assets};
 
 const LONGEST_REQUEST: usize = 32 << 10;
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -85,7 +85,7 @@ impl Server {
     pub fn serve(&self, viewer: &Viewer, complain: fn(String)) -> ! {
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                if let Err(error) = aside(|| viewer.prepare(true)) {
+                if let Err(error) = viewer.prepare() {
                     complain(viewer.failure.get_or_init(|| error.to_string()).clone());
                 }
             });

@@ -66,13 +66,18 @@ impl Viewer {
         })
     }
 
-    /// Loads or builds the index: first what the events alone give, so that there is something to
-    /// look at during the analysis. With `keep`, what is built stays in the trace.
-    fn prepare(&self, keep: bool) -> Result<(&Timeline, &Overlay), Error> {
+    /// Loads or builds what the events alone give. With `keep`, what is built stays in the trace.
+    fn index(&self, keep: bool) -> Result<&Timeline, Error> {
         let timeline = Timeline::obtain(&self.trace, &self.threads, keep)?;
-        let timeline = self.timeline.get_or_init(|| timeline);
-        let overlay = Overlay::obtain(&self.trace, &self.threads, timeline, keep)?;
-        Ok((timeline, self.overlay.get_or_init(|| overlay)))
+        Ok(self.timeline.get_or_init(|| timeline))
+    }
+
+    /// Makes the whole index, and the timeline first: that is something to look at meanwhile.
+    fn prepare(&self) -> Result<(), Error> {
+        let timeline = self.index(true)?;
+        let overlay = aside(|| Overlay::obtain(&self.trace, &self.threads, timeline, true))?;
+        self.overlay.get_or_init(|| overlay);
+        Ok(())
     }
 }
 

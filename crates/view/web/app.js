@@ -1,8 +1,11 @@
 // The viewer: waits for the index, and shows the tab that the state names.
 
 import { ask } from "./api.js";
-import { setTheme, themeButton } from "./colours.js";
+import * as charts from "./charts.js";
+import { keepApart, setTheme, themeButton } from "./colours.js";
 import { el, empty, fill, tooltip } from "./dom.js";
+import { findings } from "./findings.js";
+import { meanStates } from "./paint.js";
 import { threadName } from "./rows.js";
 import * as sections from "./sections.js";
 import { state, update } from "./state.js";
@@ -19,7 +22,6 @@ const TABS = {
   run: "Counters and settings",
 };
 const POLL_MS = 40;
-const OVERVIEW_BANDS = 128;
 
 /** @type {Timeline | undefined} */ let timeline;
 /** @type {{frame: Frame, labels: string[]} | undefined} */ let overview;
@@ -44,7 +46,10 @@ function follow(timeline, finding) {
 /** @param {Timeline} timeline */
 function page(timeline) {
   const report = timeline.selected ?? timeline.report;
-  const whole = overview && sections.overview(overview.frame, overview.labels);
+  /** @param {number} row @param {number} time */
+  const visit = (row, time) =>
+    timeline.reveal(row, time - timeline.trace.end / 100, time + timeline.trace.end / 100, time);
+  const whole = () => overview && charts.overview(overview.frame, overview.labels, visit);
   if (typeof report === "string") return [empty(report)];
   if (!report)
     return [
@@ -56,7 +61,7 @@ function page(timeline) {
             "Finding the waits and their causes. The timeline is ready.",
             el("progress"),
           ),
-      whole,
+      whole(),
     ];
   const search = (/** @type {string} */ name) => {
     update({ tab: "timeline", search: name }, true);
@@ -70,14 +75,14 @@ function page(timeline) {
     case "messages":
       return [sections.messages(report)];
     case "efficiency":
-      return [sections.efficiency(report), sections.balance(report), sections.waiting(report)];
+      return [sections.efficiency(report), charts.balance(report), sections.waiting(report)];
     case "run":
       return [sections.run(report)];
     default:
       return [
-        sections.findings(report, (finding) => follow(timeline, finding)),
+        findings(report, (finding) => follow(timeline, finding)),
         sections.efficiency(report, true),
-        whole,
+        whole(),
       ];
   }
 }
@@ -117,7 +122,7 @@ function render() {
     document.documentElement.dataset.theme,
     report,
     timeline.selected,
-    overview,
+    state.tab === "findings" && overview,
     selection,
     failure,
     trouble,
@@ -154,7 +159,7 @@ function render() {
 
 /** @param {Trace} trace */
 async function fetchOverview(trace) {
-  const [count, bands] = [trace.rows.length, Math.min(OVERVIEW_BANDS, trace.rows.length)];
+  const [count, bands] = [trace.rows.length, trace.bands];
   if (count === 0) return undefined;
   const frame = await ask("frame", {
     to: trace.end,
@@ -167,7 +172,7 @@ async function fetchOverview(trace) {
   return {
     frame,
     labels: Array.from({ length: bands }, (_, band) =>
-      threadName(trace, Math.floor((band * count) / bands)),
+      threadName(trace, Math.floor((band * count) / bands), bands < count),
     ),
   };
 }
@@ -188,13 +193,19 @@ async function start() {
         ),
       );
     } else if (!timeline || stage === "ready" || error) {
-      const trace = timeline?.trace ?? (await ask("trace"));
-      const [report, picture] = await Promise.all([
+      /** @type {[Trace, Digest | undefined]} */
+      const [trace, report] = await Promise.all([
+        timeline?.trace ?? ask("trace"),
         stage === "ready" ? ask("report") : undefined,
-        fetchOverview(trace),
       ]);
+      keepApart(trace.regions.slice(2));
       timeline ??= new Timeline(trace);
-      [timeline.report, overview, failure] = [report, picture, error ?? ""];
+      [timeline.report, failure] = [report, error ?? ""];
+      render();
+      // The rows come first.
+      await timeline.fetching;
+      overview = await fetchOverview(trace);
+      timeline.strip = overview && meanStates(overview.frame);
       render();
       if (report || error) return;
     }

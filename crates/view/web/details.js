@@ -22,13 +22,14 @@ const markInWords = ({ level, name, text }) =>
   `${MARK_LEVELS[level]}: ${name}${text ? ` – ${text}` : ""}`;
 
 /** For a tooltip. @param {Trace} trace @param {Point} point */
-export function inBrief(trace, { row, stack, wait, marks }) {
+export function inBrief(trace, { row, stack, wait, sampled, marks }) {
   const calls = stack
     .slice(-6)
     .map(({ region, start, end }) => `${trace.regions[region][0]}: ${duration(end - start)}`);
   return [
     threadName(trace, row),
     ...(calls.length ? calls : ["In no region"]),
+    sampled && `Sampled in ${sampled}`,
     wait && waitInWords(trace, wait),
     ...marks.map(markInWords),
   ]
@@ -47,7 +48,11 @@ function listing({ site, function: inside, file, line = 0, first = 0, lines = []
     : "The program has no line numbers here. Compile it with -g.";
   return [
     el("h3", {}, "Source"),
-    el("p", { title: file ?? "" }, inside && inside !== site ? `${site} in ${inside}` : site),
+    el(
+      "p",
+      { title: file ?? "" },
+      inside && !inside.endsWith(site) ? `${site} in ${inside}` : site,
+    ),
     lines.length ? el("pre", {}, ...numbered) : faint(missing),
   ];
 }
@@ -55,13 +60,13 @@ function listing({ site, function: inside, file, line = 0, first = 0, lines = []
 /** @param {Timeline} timeline @param {Point} point */
 export async function pointDetails(
   timeline,
-  { row, time: at, stack, wait, critical, arrows, marks },
+  { row, time: at, stack, wait, critical, sampled, arrows, marks },
 ) {
   const { trace } = timeline;
   const calls = stack.map(({ region, start, end }) => {
-    const [name, , family] = trace.regions[region];
+    const [name, kind] = trace.regions[region];
     const button = link(name, () => timeline.reveal(row, start, end));
-    return el("p", {}, swatch(regionColour(name, family)), button, ` ${duration(end - start)}`);
+    return el("p", {}, swatch(regionColour(name, kind)), button, ` ${duration(end - start)}`);
   });
   const ends = arrows.map(({ start, end, from, to, bytes: size, tag, comm }) => {
     const leaves = from === row;
@@ -78,14 +83,14 @@ export async function pointDetails(
       ` ${bytes(size)}, tag ${tag}, ${comm}, ${duration(end - start)}`,
     );
   });
-  const innermost = stack.at(-1);
   const awaited = wait?.awaited ?? null;
   return el(
     "section",
     { ariaLabel: "Details" },
     el("h3", {}, `${threadName(trace, row)} on ${trace.rows[row][0]}, at ${moment(at, 1e3)}`),
     ...calls,
-    !innermost && el("p", {}, "In no region: the program's own code, or idle."),
+    stack.length === 0 && !sampled && el("p", {}, "In no region: the program's own code, or idle."),
+    sampled && el("p", {}, `The nearest sample is in ${sampled}.`),
     wait && el("p", {}, el("b", {}, waitInWords(trace, wait))),
     wait &&
       awaited !== null &&
@@ -96,7 +101,7 @@ export async function pointDetails(
     ...marks.map((mark) => el("p", {}, markInWords(mark))),
     ends.length > 0 && el("h3", {}, "Other ends"),
     ...ends,
-    ...(innermost ? listing(await ask("source", { region: innermost.region })) : []),
+    ...listing(await ask("source", { row, time: at })),
   );
 }
 
@@ -148,10 +153,11 @@ export const help = () =>
     ),
     el("h3", {}, "Getting around"),
     el(
-      "table",
+      "dl",
       {},
-      ...HELP.map(([how, what]) =>
-        el("tr", {}, el("td", { className: "faint" }, how), el("td", {}, what)),
-      ),
+      ...HELP.flatMap(([what, how, keys]) => [
+        el("dt", {}, what),
+        el("dd", {}, how, ...keys.split(" ").map((key) => key && el("kbd", {}, key))),
+      ]),
     ),
   );

@@ -30,6 +30,10 @@ export function styled(element, style) {
   return element;
 }
 
+/** @param {string} title @param {Child[]} children */
+export const section = (title, ...children) =>
+  el("section", { ariaLabel: title }, el("h2", {}, title), ...children);
+
 /** @param {string} text */
 export const empty = (text) => el("p", { className: "empty" }, text);
 

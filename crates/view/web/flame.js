@@ -1,8 +1,8 @@
 // A flame graph, with callers above what they call. A click widens one box to the whole width.
 
-import { familyOf, regionColour } from "./colours.js";
+import { regionColour } from "./colours.js";
 import { el, fill, styled, tooltip } from "./dom.js";
-import { percent, time } from "./words.js";
+import { percent, time, unqualified } from "./words.js";
 
 const ROW = 20;
 const THINNEST = 0.001;
@@ -15,7 +15,7 @@ export function flameGraph(flames) {
     const start = next[depth];
     next[depth] += seconds;
     next[depth + 1] = start;
-    return { depth: depth + 1, name, colour: regionColour(name, familyOf(kind)), start, seconds };
+    return { depth: depth + 1, name, colour: regionColour(name, kind), start, seconds };
   });
   const all = { depth: 0, name: "All", colour: "#c9ced6", start: 0, seconds: next[0] };
   const holder = el("div", { className: "flame", onpointerleave: () => tooltip() });
@@ -36,7 +36,7 @@ export function flameGraph(flames) {
           onclick: () => show(box),
           onpointermove: (event) => tooltip(event, text),
         },
-        width > 0.015 && box.name,
+        width > 0.015 && (width * 160 > box.name.length ? box.name : unqualified(box.name)),
       );
       const opacity = box.depth < focus.depth ? "0.55" : "1";
       return styled(button, {

@@ -8,18 +8,18 @@ import { state, update } from "./state.js";
 /** @typedef {import("./timeline.js").Timeline} Timeline */
 /** @typedef {import("./layout.js").Layout} Layout */
 
+/** What to do, how with the mouse, and the keys. */
 export const HELP = [
-  ["Wheel, or W and S", "Zoom in time"],
-  ["Drag, or A and D, or ← →", "Pan"],
-  ["Wheel over the names, or E and Q", "Zoom the rows"],
-  ["Drag, or ↑ ↓", "Move through the rows"],
-  ["Click a name", "Show only that node or rank"],
-  ["Shift-drag, or drag the axis", "Select a range"],
-  ["Click", "Details and source"],
-  ["/, then Enter or Shift-Enter", "Search, next and previous"],
-  ["F", "Fit the selection"],
-  ["0", "Show everything"],
-  ["Esc", "Clear"],
+  ["Zoom in time", "Wheel", "W S"],
+  ["Zoom the rows", "Wheel on names", "E Q"],
+  ["Pan", "Drag", "A D ↑ ↓"],
+  ["One node or rank", "Click its name", ""],
+  ["Details and source", "Click", ""],
+  ["Select a range", "Shift-drag", ""],
+  ["Fit the selection", "", "F"],
+  ["Search, and next", "", "/ Enter"],
+  ["Show everything", "", "0"],
+  ["Clear", "", "Esc"],
 ];
 
 /** @param {Layout} layout @param {number} factor @param {number} about */

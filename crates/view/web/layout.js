@@ -71,14 +71,16 @@ export class Layout {
       Math.min(depth, Math.floor(256 / Math.max(1, this.count))),
     );
     /** The height of a row's states, above its regions. */
-    this.shares = this.lanes ? Math.min(44, each - LANE * this.lanes - 5) : each - 1;
+    this.shares = this.lanes ? Math.min(60, each - LANE * this.lanes - 5) : each - 1;
     this.rowHeight = this.lanes
       ? Math.min(each, this.shares + LANE * this.lanes + 28)
       : each >= 8
         ? each
         : room / this.count;
     this.isHeatMap = each < 8;
-    this.bands = Math.min(this.count, MOST_BANDS, room);
+    // Thin bands for single threads would only be stripes, so many ranks get a band each.
+    const ranks = each < 4 && !this.byCpu ? new Set(shown.map(([, rank]) => rank)).size : 0;
+    this.bands = Math.min(ranks >= 16 ? ranks : this.count, MOST_BANDS, room);
     /** @type {Box} */
     this.box = {
       x: GUTTER,
@@ -173,8 +175,8 @@ export class Layout {
   }
 
   /** @param {number} row */
-  name(row) {
-    return this.byCpu ? `CPU ${this.trace.cpus[row][1]}` : threadName(this.trace, row);
+  name(row, isFolded = false) {
+    return this.byCpu ? `CPU ${this.trace.cpus[row][1]}` : threadName(this.trace, row, isFolded);
   }
 
   /** @param {number} row */

@@ -5,7 +5,7 @@ import { MARK_COLOURS, WAITING, WORK, regionColour, theme } from "./colours.js";
 import { COUNTER, GUTTER, LANE, clamp } from "./layout.js";
 import { paintHeat, paintShares, write } from "./paint.js";
 import { state } from "./state.js";
-import { amount, duration } from "./words.js";
+import { amount, duration, unqualified } from "./words.js";
 
 /** @typedef {import("./layout.js").Layout} Layout */
 
@@ -19,6 +19,15 @@ function placer(layout, frame) {
   const [left, right] = [layout.x(frame.from), layout.x(frame.to)];
   return (/** @type {number} */ place) =>
     clamp(left + ((right - left) * place) / (8 * frame.width), -1e4, 1e4);
+}
+
+/** What shows where a row is idle. @param {Pen} pen @param {Layout} layout */
+export function paintGround(pen, { box, count, isHeatMap, rowHeight, shares }) {
+  pen.fillStyle = theme().idle;
+  if (isHeatMap) pen.fillRect(box.x, box.y, box.width, box.height);
+  else
+    for (let at = 0; at < count; at++)
+      pen.fillRect(box.x, box.y + at * rowHeight, box.width, shares);
 }
 
 /**
@@ -55,9 +64,9 @@ export function paintRows(pen, layout, frame) {
           boxes[at + 3],
         ];
         if (right < left) continue;
-        const [name, , family] = layout.trace.regions[region];
+        const [name, kind] = layout.trace.regions[region];
         const look = looks.get(region) ?? {
-          colour: regionColour(name, family),
+          colour: regionColour(name, kind),
           strength: name.toLowerCase().includes(sought) ? 1 : 0.2,
         };
         looks.set(region, look);
@@ -84,7 +93,17 @@ export function paintRows(pen, layout, frame) {
       }
     });
   });
-  pen.globalAlpha = 1;
+  Object.assign(pen, { globalAlpha: 1, fillStyle: "#111" });
+  for (const [start, end, row, name] of layout.shares >= 14 ? frame.functions : []) {
+    const left = Math.max(GUTTER, place(start)) + 5;
+    write(
+      pen,
+      `≈ ${unqualified(name)}`,
+      left,
+      layout.top(row) + layout.shares - 9,
+      place(end) - left - 3,
+    );
+  }
   return covered;
 }
 
@@ -106,9 +125,37 @@ function arrow(pen, [x0, y0], [x1, y1]) {
 export function paintArrows(pen, layout, arrows) {
   for (const { start, end, from, to, comm } of arrows) {
     pen.setLineDash(comm === DEPENDENCE || comm === null ? [4, 3] : []);
-    arrow(pen, [layout.x(start), layout.middle(from)], [layout.x(end), layout.middle(to)]);
+    // Ends far out of view are moved in along the line: a canvas cannot draw that far.
+    const [x0, x1, y0, y1] = [
+      layout.x(start),
+      layout.x(end),
+      layout.middle(from),
+      layout.middle(to),
+    ];
+    /** @param {number} x @param {number} y */
+    const near = (x, y, at = clamp(x, -100, 1e4)) => [
+      at,
+      at === x ? y : y0 + ((y1 - y0) * (at - x0)) / (x1 - x0),
+    ];
+    arrow(pen, near(x0, y0), near(x1, y1));
   }
   pen.setLineDash([]);
+}
+
+/** A label on a filled box. @param {Pen} pen @param {string} text @param {number[]} corner @param {string[]} colours of the box and the text */
+function tag(pen, text, [x, y], [ground, ink]) {
+  Object.assign(pen, { fillStyle: ground }).fillRect(x, y, pen.measureText(text).width + 10, 16);
+  Object.assign(pen, { fillStyle: ink }).fillText(text, x + 5, y + 8);
+}
+
+/** Where rows are too thin to point at, says whose the long stretches of the critical path are. @param {Pen} pen @param {Layout} layout @param {Frame} frame */
+function namePath(pen, layout, frame) {
+  const [place, { ink, page }] = [placer(layout, frame), theme()];
+  for (const [left, right, row] of frame.path) {
+    const [x, y] = [Math.max(GUTTER, place(left)), Math.max(layout.box.y, layout.middle(row) - 19)];
+    if (layout.shows(row) && place(right) - x > 10 + 7 * layout.name(row).length)
+      tag(pen, layout.name(row), [x, y], [ink, page]);
+  }
 }
 
 /** @param {Pen} pen @param {Layout} layout @param {Frame} frame */
@@ -126,6 +173,7 @@ export function paintOverlays(pen, layout, frame) {
       [ink, 2.5],
     ])
       Object.assign(pen, { strokeStyle, lineWidth }).stroke();
+    if (layout.rowHeight < 12) namePath(pen, layout, frame);
   }
   if (state.arrows === "on") {
     Object.assign(pen, {
@@ -134,7 +182,13 @@ export function paintOverlays(pen, layout, frame) {
       lineWidth: 1,
       globalAlpha: frame.arrows.length > 100 ? 0.35 : 0.7,
     });
-    paintArrows(pen, layout, frame.arrows);
+    // Among chosen ranks, messages to the others would only distract.
+    const offered = (/** @type {number} */ row) => Number.isInteger(layout.place(row));
+    paintArrows(
+      pen,
+      layout,
+      frame.arrows.filter(({ from, to }) => offered(from) && offered(to)),
+    );
   }
   Object.assign(pen, { strokeStyle: page, lineWidth: 1, globalAlpha: 1 });
   for (const [at, row, level] of frame.marks) {
@@ -155,7 +209,7 @@ export function paintInstance(pen, layout, { row, start, end, cause }) {
   );
   /** @type {[number | null, string, string][]} */
   const parts = [
-    [cause, "Cause: what it waits for", accent],
+    [cause, "Cause: the wait is for this", accent],
     [
       row,
       `${cause === null ? "Takes" : "Waits"} ${duration(end - start)}`,
@@ -176,10 +230,7 @@ export function paintInstance(pen, layout, { row, start, end, cause }) {
         height - 1,
       );
     const label = layout.rowHeight - height >= 17 || !layout.lanes ? y + height : y;
-    pen.fillStyle = colour;
-    pen.fillRect(x - 1, label, pen.measureText(text).width + 10, 16);
-    pen.fillStyle = colour === WAITING ? "#fff" : page;
-    pen.fillText(text, x + 4, label + 8);
+    tag(pen, text, [x - 1, label], [colour, colour === WAITING ? "#fff" : page]);
   }
 }
 
@@ -193,7 +244,8 @@ export function paintNames(pen, layout) {
     const row = layout.offered[place];
     pen.fillStyle = ink;
     const y = layout.top(row) + clamp(layout.rowHeight / 2, 5, 10);
-    if (y < bottom - 3) write(pen, layout.name(row), NODES + 6, y, GUTTER - NODES - 10);
+    if (y < bottom - 3)
+      write(pen, layout.name(row, layout.bands < layout.count), NODES + 6, y, GUTTER - NODES - 10);
     pen.fillStyle = line;
     if (layout.lanes && layout.group(row, 1)[0] === place)
       pen.fillRect(NODES, layout.top(row) - 1, GUTTER - NODES, 1);
@@ -233,8 +285,14 @@ export function paintCounters(pen, layout, frame) {
     pen.fillStyle = ink;
     write(pen, unit ? `${name} (${unit})` : name, 6, top + 8, GUTTER - 10);
     pen.fillStyle = faint;
-    write(pen, values.length ? `most ${amount(most)}` : "no values here", 6, top + 24, GUTTER - 10);
-    if (values.length) write(pen, `least ${amount(least)}`, 6, top + 38, GUTTER - 10);
+    write(
+      pen,
+      values.length ? `most ${amount(most, 4)}` : "no values here",
+      6,
+      top + 24,
+      GUTTER - 10,
+    );
+    if (values.length) write(pen, `least ${amount(least, 4)}`, 6, top + 38, GUTTER - 10);
     pen.fillStyle = panel;
     pen.fillRect(GUTTER, top, layout.box.width, height);
     pen.fillStyle = WORK;

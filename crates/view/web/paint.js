@@ -8,16 +8,20 @@ const ZERO = 40;
 const STEPS = 50;
 const COLOURS = STATE_COLOURS.map(channels);
 
-/** @type {WeakMap<Frame, HTMLCanvasElement>} */
-const heatMaps = new WeakMap();
+/** One canvas serves all frames: browsers are slow to free them. */
+const heat = document.createElement("canvas");
+/** @type {{frame?: Frame, image?: ImageData}} */
+const latest = {};
 
 /** One pixel for each band and column, in the mix of its states' colours. @param {Frame} frame */
 function heatMap(frame) {
-  const known = heatMaps.get(frame);
-  if (known) return known;
+  if (latest.frame === frame) return heat;
   const [width, height] = [frame.bands[0].states.length / 4, frame.bands.length];
-  const image = new ImageData(width, height);
-  const pixels = image.data;
+  if (latest.image?.width !== width || latest.image.height !== height) {
+    latest.image = new ImageData(width, height);
+    Object.assign(heat, { width, height });
+  }
+  const pixels = latest.image.data;
   frame.bands.forEach(({ states }, band) => {
     for (let at = 0, to = 4 * width * band; at < states.length; at += 4, to += 4) {
       let red = 0,
@@ -37,10 +41,20 @@ function heatMap(frame) {
       pixels[to + 3] = (255 * all) / (STEPS - 1);
     }
   });
-  const canvas = Object.assign(document.createElement("canvas"), { width, height });
-  canvas.getContext("2d")?.putImageData(image, 0, 0);
-  heatMaps.set(frame, canvas);
-  return canvas;
+  heat.getContext("2d")?.putImageData(latest.image, 0, 0);
+  latest.frame = frame;
+  return heat;
+}
+
+/** The states of all bands together. @param {Frame} frame */
+export function meanStates({ bands, count }) {
+  const sums = new Float64Array(bands[0].states.length);
+  bands.forEach(({ states }, band) => {
+    const rows =
+      Math.floor(((band + 1) * count) / bands.length) - Math.floor((band * count) / bands.length);
+    for (let at = 0; at < sums.length; at++) sums[at] += rows * states.charCodeAt(at);
+  });
+  return String.fromCharCode(...sums.map((sum) => Math.round(sum / count)));
 }
 
 /** @param {Pen} pen @param {Frame} frame @param {Box} box */

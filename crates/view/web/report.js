@@ -1,7 +1,9 @@
 // The one-file report.
 
-import { setTheme, themeButton } from "./colours.js";
+import { keepApart, setTheme, themeButton } from "./colours.js";
 import { el, fill } from "./dom.js";
+import { balance, overview } from "./charts.js";
+import { findings } from "./findings.js";
 import * as sections from "./sections.js";
 
 /** @type {{trace: Summary, limits: string | null, report: Digest, frame: Frame, labels: string[]}} */
@@ -12,7 +14,7 @@ const { trace, limits, report, frame, labels } = JSON.parse(
 /** @param {string} choice */
 function show(choice) {
   setTheme(choice);
-  const { findings, efficiency, balance, waiting, profile, flames, messages, run } = sections;
+  const { efficiency, waiting, profile, flames, messages, run } = sections;
   fill(
     document.body,
     sections.heading(trace, report, themeButton(show)),
@@ -23,10 +25,11 @@ function show(choice) {
       {},
       findings(report),
       efficiency(report),
-      sections.overview(frame, labels),
+      overview(frame, labels),
       ...[balance, waiting, profile, flames, messages, run].map((part) => part(report)),
     ),
   );
 }
 
+keepApart(report.profile.rows.map(({ name, kind }) => [name, kind]));
 show("");

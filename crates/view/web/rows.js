@@ -1,8 +1,9 @@
 // Which threads have a row, and what they are called.
 
-/** @param {Trace} trace @param {number} row */
-export function threadName(trace, row) {
+/** @param {Trace} trace @param {number} row @param {boolean} isFolded whether it stands for the rows after it too */
+export function threadName(trace, row, isFolded = false) {
   const [, rank, thread, name] = trace.rows[row];
+  if (isFolded && thread === 0) return `rank ${rank}`;
   const alone = thread === 0 && trace.rows[row + 1]?.[1] !== rank;
   return `rank ${rank}${alone ? "" : ` thread ${thread}`}${name ? ` (${name})` : ""}`;
 }

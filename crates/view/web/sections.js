@@ -1,27 +1,11 @@
 // The parts of a report, which the viewer's tabs and the one-file report both show.
 
-import {
-  MPI,
-  STATES,
-  STATE_COLOURS,
-  WAITING,
-  WORK,
-  familyOf,
-  regionColour,
-  theme,
-} from "./colours.js";
-import { el, empty, explain, faint, legend, styled, surface, swatch } from "./dom.js";
+import { WAITING, WORK, regionColour } from "./colours.js";
+import { el, empty, faint, section, styled, swatch } from "./dom.js";
 import { flameGraph } from "./flame.js";
 import { matrix } from "./matrix.js";
-import { describeShares, paintAxis, paintHeat, paintShares, write } from "./paint.js";
 import { table } from "./table.js";
-import { amount, bytes, count, moment, percent, plural, span, time } from "./words.js";
-
-const WIDTH = 1148;
-
-/** @param {string} title @param {import("./dom.js").Child[]} children */
-const section = (title, ...children) =>
-  el("section", { ariaLabel: title }, el("h2", {}, title), ...children);
+import { amount, bytes, count, percent, plural, time } from "./words.js";
 
 /** @param {Summary} trace @param {Digest | undefined} report @param {Node} button */
 export function heading(trace, report, button) {
@@ -57,17 +41,6 @@ export function notices(trace, report, errors = []) {
   );
 }
 
-/** @param {Digest} report @param {(finding: number) => void} [follow] */
-export function findings(report, follow) {
-  const cards = report.findings.map(({ text, advice }, at) => {
-    const words = [el("span", {}, text), el("span", { className: "faint" }, advice)];
-    if (!follow || !report.instances?.[at]) return el("div", { className: "finding" }, ...words);
-    const link = el("span", { className: "link" }, "Show a typical case in the timeline →");
-    return el("button", { className: "finding", onclick: () => follow(at) }, ...words, link);
-  });
-  return section("Findings", ...cards, cards.length === 0 && empty("Nothing stands out."));
-}
-
 /** @param {Digest} report @param {boolean} brief */
 export function efficiency({ efficiency: all }, brief = false) {
   /** @type {[number, string, number, string][]} */
@@ -79,8 +52,8 @@ export function efficiency({ efficiency: all }, brief = false) {
   const hybrid = all.openmp.parallel < 0.9995;
   /** @type {(depth: number) => typeof factors} */
   const ofMpi = (depth) => [
-    [depth, "Serialisation", all.serialisation, "Lost to ranks that wait for each other in turn"],
-    [depth, "Transfer", all.transfer, "Lost to moving the data"],
+    [depth, "Serialisation", all.serialisation, "Falls as ranks wait for each other in turn"],
+    [depth, "Transfer", all.transfer, "Falls with the time it takes to move data"],
   ];
   /** @type {(name: string, own: Factors, meaning: string) => typeof factors} */
   const model = (name, own, meaning) => [
@@ -94,9 +67,9 @@ export function efficiency({ efficiency: all }, brief = false) {
       ...model("MPI's part", all.mpi, "Counting all time outside MPI as useful"),
       ...ofMpi(2),
     );
-    factors.push(...model("The threads' part", all.openmp, "What is lost within ranks"));
+    factors.push(...model("The threads' part", all.openmp, "Falls with what is lost within ranks"));
   }
-  if (!brief)
+  if (!brief && all.on_cpu < 0.995)
     factors.push([
       0,
       "On a processor",
@@ -123,80 +96,6 @@ export function efficiency({ efficiency: all }, brief = false) {
     ...rows,
     !brief && faint("Each figure is the product of those indented beneath it."),
   );
-}
-
-export const stateLegend = () => legend(STATES.map((name, at) => [name, STATE_COLOURS[at]]));
-
-/** @param {Frame} frame @param {string[]} labels by band */
-export function overview(frame, labels) {
-  const bands = frame.bands.length;
-  const height = Math.max(2, Math.min(36, Math.floor(300 / bands)));
-  const box = { x: 130, y: 20, width: WIDTH - 130, height: height * bands };
-  const canvas = el("canvas", { role: "img", ariaLabel: "What each thread does over time" });
-  const pen = surface(canvas, WIDTH, box.y + box.height);
-  paintAxis(pen, frame.from, frame.to, { ...box, y: 0, height: box.y });
-  for (let band = 0; band < bands; band += 2 ** Math.max(0, Math.ceil(Math.log2(15 / height)))) {
-    write(pen, labels[band], 0, box.y + height * band + Math.max(6, height / 2), box.x - 6);
-  }
-  if (height < 12) paintHeat(pen, frame, box);
-  else
-    frame.bands.forEach(({ states }, band) =>
-      paintShares(pen, states, { ...box, y: box.y + height * band, height: height - 2 }),
-    );
-  explain(canvas, (x, y) => {
-    const [band, along, length] = [
-      Math.floor((y - box.y) / height),
-      (x - box.x) / box.width,
-      frame.to - frame.from,
-    ];
-    if (along < 0 || !frame.bands[band]) return undefined;
-    const when = moment(frame.from + along * length, length / box.width);
-    return `${frame.count > bands ? "From " : ""}${labels[band]} at ${when}\n${describeShares(frame.bands[band].states, along)}`;
-  });
-  return section("The run over time", canvas, stateLegend());
-}
-
-/** @param {Digest} report */
-export function balance({ balance: bars, elapsed_s }) {
-  /** @type {[string, string][]} */
-  const parts = [
-    ["Work", WORK],
-    ["Work, but off the processor", "#b0bfd4"],
-    ["MPI and runtimes", MPI],
-    ["Waiting", WAITING],
-  ];
-  const [left, top, height] = [64, 8, 170];
-  const step = Math.min(64, Math.floor((WIDTH - left) / bars.length));
-  const canvas = el("canvas", { role: "img", ariaLabel: "Each rank's time" });
-  const pen = surface(canvas, WIDTH, top + height + 20);
-  const { faint: grey } = theme();
-  bars.forEach(({ first, seconds }, at) => {
-    let y = top + height;
-    seconds.forEach((own, part) => {
-      pen.fillStyle = parts[part][1];
-      pen.fillRect(left + at * step, y, step > 4 ? step - 2 : step, (-height * own) / elapsed_s);
-      y -= (height * own) / elapsed_s;
-    });
-    pen.fillStyle = grey;
-    if (at % 2 ** Math.max(0, Math.ceil(Math.log2(40 / step))) === 0)
-      pen.fillText(String(first), left + at * step, top + height + 11);
-  });
-  pen.textAlign = "right";
-  [0, 0.5, 1].forEach((share) =>
-    pen.fillText(time(share * elapsed_s), left - 8, top + height * (1 - share) - (share ? 0 : 4)),
-  );
-  pen.fillText("rank", left - 8, top + height + 11);
-  explain(canvas, (x) => {
-    const bar = bars[Math.floor((x - left) / step)];
-    return (
-      bar &&
-      [
-        span("Rank", bar.first, bar.last),
-        ...parts.map(([name], at) => `${name}: ${time(bar.seconds[at])}`),
-      ].join("\n")
-    );
-  });
-  return section("Balance by rank", faint("The mean time of a thread."), canvas, legend(parts));
 }
 
 /** @param {Digest} report */
@@ -241,7 +140,7 @@ export function profile({ profile: regions, functions, mpi_sites: sites }, searc
     el(
       "span",
       {},
-      swatch(regionColour(name, familyOf(kind))),
+      swatch(regionColour(name, kind)),
       search ? el("button", { className: "link", onclick: () => search(name) }, name) : name,
     );
   return el(
@@ -324,7 +223,10 @@ export function messages({ matrix: data, message_sizes: rows }) {
 }
 
 /** @param {Digest} report */
-export function run({ counters, settings }) {
+export function run({ counters, counted, settings, notes }) {
+  const names = [...new Set(counted.rows.flatMap((row) => Object.keys(row.counts)))];
+  /** @type {import("./table.js").Column<Digest["counted"]["rows"][number]>[]} */
+  const counts = names.map((name) => [name, (row) => row.counts[name] ?? "", count]);
   return el(
     "div",
     {},
@@ -342,6 +244,18 @@ export function run({ counters, settings }) {
           ])
         : faint("None were recorded. See weft run --counters."),
     ),
+    counted.total > 0 &&
+      section(
+        "Counters by place",
+        faint("Sums over all threads. An estimate is scaled up from a part of the time."),
+        table(counted, [
+          ["Place", (row) => row.name],
+          ["Site", (row) => row.site ?? ""],
+          ["Time", (row) => row.seconds, time, true],
+          ...counts,
+          ["Note", (row) => (row.estimated ? "estimate" : "")],
+        ]),
+      ),
     section(
       "Settings",
       settings.total
@@ -356,6 +270,7 @@ export function run({ counters, settings }) {
             { shown: 30 },
           )
         : faint("None were recorded."),
+      ...notes.map((note) => faint(note)),
     ),
   );
 }

@@ -11,11 +11,12 @@ import { count } from "./words.js";
 
 /**
  * @template Row
- * @param {Table<Row>} data @param {Column<Row>[]} columns
+ * @param {Table<Row>} data @param {Column<Row>[]} all
  * @param {{shown?: number, lead?: (row: Row) => Node}} options `lead` makes the first cell
  */
-export function table({ rows, total }, columns, { shown = 15, lead } = {}) {
-  const holder = el("div");
+export function table({ rows, total }, all, { shown = 15, lead } = {}) {
+  const holder = el("div", { className: "table" });
+  const columns = all.filter(([, value], at) => at === 0 || rows.some((row) => value(row) !== ""));
   let [sorted, descending] = [columns.findIndex((column) => column[3]), true];
 
   /** @param {Row} a @param {Row} b */

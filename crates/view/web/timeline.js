@@ -1,7 +1,8 @@
 // The timeline: asks for the frame that the state calls for, and draws it.
 
 import { ask, latestOnly } from "./api.js";
-import { STATES, STATE_COLOURS, regionColour, theme } from "./colours.js";
+import { stateLegend } from "./charts.js";
+import { regionColour, theme } from "./colours.js";
 import { findingDetails, help, inBrief, pointDetails, selectionDetails } from "./details.js";
 import { el, empty, fill, legend, surface, tooltip } from "./dom.js";
 import { listen } from "./gestures.js";
@@ -24,7 +25,8 @@ export class Timeline {
   legend = legend([]);
   aside = el("aside");
   /** @type {Picture | undefined} */ frame;
-  /** @type {Frame | undefined} */ strip;
+  /** The states of the whole run. @type {string | undefined} */ strip;
+  /** @type {Promise<void> | undefined} */ fetching;
   /** @type {Digest | undefined} */ report;
   /** @type {Digest | string | undefined} */ selected;
   /** @type {{point: Point, element: Node} | undefined} */ chosen;
@@ -72,10 +74,8 @@ export class Timeline {
     const request = layout.request();
     if (layout.all > 0 && this.changed("frame", JSON.stringify([request, Boolean(this.report)]))) {
       this.canvas.ariaBusy = "true";
-      void this.fetchFrame(layout);
+      this.fetching = this.fetchFrame(layout);
     }
-    if (layout.all > 0 && this.changed("strip", [request.width, Boolean(this.report)].join()))
-      void this.fetchStrip(request.width);
     if (this.changed("point", [state.point, Boolean(this.report)].join()))
       void this.fetchPoint(state.point);
     this.showAside();
@@ -90,18 +90,6 @@ export class Timeline {
     this.draw();
     if (JSON.stringify([request, Boolean(this.report)]) === this.last.frame)
       this.canvas.ariaBusy = "false";
-  });
-
-  fetchStrip = latestOnly(async (/** @type {number} */ width) => {
-    this.strip = await ask("frame", {
-      to: this.trace.end,
-      rows: `0-${this.trace.rows.length - 1}`,
-      bands: 1,
-      width,
-      columns: width,
-      bare: true,
-    });
-    this.redraw();
   });
 
   fetchPoint = latestOnly(async (/** @type {number[]} */ [row, time]) => {
@@ -203,7 +191,7 @@ export class Timeline {
     const bounds = frame?.counters[counter]?.[Math.floor(along * frame.counters[counter].length)];
     let text;
     if (bounds && counter < layout.counters.length) {
-      text = `${trace.counters[layout.counters[counter]][0]}: ${[...new Set(bounds)].map(amount).join(" to ")}`;
+      text = `${trace.counters[layout.counters[counter]][0]}: ${[...new Set(bounds)].map((value) => amount(value)).join(" to ")}`;
     } else if (row !== undefined && x < GUTTER) {
       text = `${layout.name(row)} on ${layout.host(row)}\nClick to show only this ${x < overlays.NODES ? "node" : "one"}`;
     } else if (row !== undefined && frame && along < 1) {
@@ -241,6 +229,7 @@ export class Timeline {
     pen.beginPath();
     pen.rect(box.x, box.y, box.width, box.height);
     pen.clip();
+    overlays.paintGround(pen, layout);
     // Far from its own window, a frame has nothing to show.
     const covered =
       frame.to - frame.from < 200 * layout.length
@@ -268,7 +257,7 @@ export class Timeline {
   /** @param {Pen} pen @param {Layout} layout */
   drawStrip(pen, layout) {
     const [{ page, faint, ink }, box] = [theme(), { ...layout.box, y: 2, height: STRIP - 6 }];
-    if (this.strip) paintShares(pen, this.strip.bands[0].states, box);
+    if (this.strip) paintShares(pen, this.strip, box);
     const [left, right] = [layout.from, layout.to].map(
       (time) => box.x + (box.width * time) / this.trace.end,
     );
@@ -308,6 +297,7 @@ export class Timeline {
       );
     else
       pen.strokeRect(left, layout.top(row), Math.max(1, right - left), Math.max(1, layout.shares));
+    pen.lineWidth = arrows.length > 2 ? 1 : 1.5;
     overlays.paintArrows(pen, layout, arrows);
   }
 
@@ -317,13 +307,12 @@ export class Timeline {
       .sort((a, b) => b[1] - a[1])
       .slice(0, 24)
       .map(([region]) => this.trace.regions[region]);
-    const regions = [
-      ...new Map(widest.map(([name, , family]) => [name, regionColour(name, family)])),
-    ]
+    const regions = [...new Map(widest.map(([name, kind]) => [name, regionColour(name, kind)]))]
       .slice(0, 10)
       .sort();
     const notes = [
       state.path === "on" && frame.path.length > 0 && "━ Critical path",
+      frame.functions.length > 0 && "≈ Most sampled",
       frame.marks.length > 0 && "▼ Marker",
       state.arrows === "on" &&
         frame.hidden_arrows > 0 &&
@@ -331,10 +320,9 @@ export class Timeline {
       layout.lanes === 0 && "Zoom the rows (E) to see regions",
     ];
     if (!this.changed("legend", JSON.stringify([regions, notes]))) return;
-    const states = legend(STATES.map((name, at) => [name, STATE_COLOURS[at]]));
     fill(
       this.legend,
-      ...states.children,
+      ...stateLegend().children,
       ...notes.map((note) => note && el("span", { className: "faint" }, note)),
       ...legend(regions).children,
     );

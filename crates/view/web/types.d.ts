@@ -11,8 +11,10 @@ interface Summary {
 }
 interface Trace extends Summary {
   rows: [host: string, rank: number, thread: number, name: string | null, depth: number][];
+  /** Of the overview. */
+  bands: number;
   cpus: [host: string, number: number][];
-  regions: [name: string, kind: string, family: number][];
+  regions: [name: string, kind: string][];
   counters: [name: string, unit: string][];
 }
 interface Status {
@@ -52,6 +54,7 @@ type Flame = [depth: number, name: string, kind: string, seconds: number];
 interface Digest {
   complete: boolean;
   warnings: string[];
+  notes: string[];
   events: number;
   elapsed_s: number;
   start_s: number;
@@ -94,8 +97,15 @@ interface Digest {
     max: number | string;
     last: number | string;
   }>;
+  counted: Table<{
+    name: string;
+    site: string | null;
+    seconds: number;
+    counts: Record<string, number>;
+    estimated: boolean;
+  }>;
   settings: Table<{ group: string; name: string; value: string; ranks: string | null }>;
-  balance: { first: number; last: number; seconds: number[] }[];
+  balance: { first: number; last: number; rank: number; seconds: number[] }[];
   matrix: {
     ranks: number;
     group: number;
@@ -125,6 +135,7 @@ interface Frame {
   hidden_arrows: number;
   path: [left: number, right: number, row: number][];
   marks: [x: number, row: number, level: number][];
+  functions: [left: number, right: number, row: number, name: string][];
   counters: ([least: number, most: number] | null)[][];
 }
 /** A frame of the timeline, with the rows that it was asked for. */
@@ -140,6 +151,7 @@ interface Point {
   stack: Call[];
   wait: { start: number; end: number; pattern: string; awaited: number | null } | null;
   critical: boolean;
+  sampled: string | null;
   arrows: Arrow[];
   marks: { time: number; level: number; name: string; text: string }[];
 }

@@ -46,14 +46,17 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.00995 ? 1 : 0)}%`;
 
 /** A counter's value, which is text if JSON lacks it. @param {number | string} value */
-export function amount(value) {
+export function amount(value, digits = 7) {
   if (typeof value === "string") return value;
   const usual = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e7);
   return usual
-    ? value.toLocaleString("en-US", { maximumSignificantDigits: 7 })
+    ? value.toLocaleString("en-US", { maximumSignificantDigits: digits })
     : value.toExponential(3);
 }
 
 /** @param {string} noun @param {number} first @param {number} last */
 export const span = (noun, first, last) =>
   first === last ? `${noun} ${first}` : `${noun}s ${first}–${last}`;
+
+/** A function's name without the namespaces around its class. @param {string} name */
+export const unqualified = (name) => name.replace(/^(\w+::)+(?=\w+::)/, "");

@@ -17,7 +17,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 use crate::Error;
 
 /// Raise this with any change to what an index holds.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
 
 /// The offset and length of an array, in bytes.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

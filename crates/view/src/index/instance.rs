@@ -5,6 +5,7 @@ use weft_analysis::listing::Wait;
 use weft_analysis::{Finding, FindingKind, Pattern, Report};
 use weft_read::Trace;
 
+use super::track::Class;
 use super::{Threads, Timeline};
 
 pub struct Finder<'a> {
@@ -39,6 +40,7 @@ impl Finder<'_> {
             IdleThreads => wait(|pattern| pattern == Pattern::OmpIdle).or_else(call),
             LockContention => wait(|pattern| pattern == Pattern::OmpLock).or_else(call),
             FewTasks => wait(Pattern::is_openmp).or_else(call),
+            SharedCores | OffCpu | Overhead => call(),
             _ => call().or_else(|| wait(|_| true)),
         };
         found.unwrap_or_default()
@@ -62,6 +64,15 @@ impl Finder<'_> {
             };
             wait.region().is_some_and(|region| named[region.0 as usize])
                 || wait.awaited.is_some_and(|by| in_named(self.threads.row(by)))
+        });
+        prefer(&|wait| {
+            let track = |by| self.timeline.track(self.threads.row(by) as usize);
+            let meanwhile =
+                wait.awaited.and_then(|by| track(by).at(wait.start + wait.duration / 2));
+            meanwhile.is_some_and(|slice| slice.key.class() == Class::Work as usize)
+        });
+        prefer(&|wait| {
+            wait.region().is_some_and(|call| finding.text.contains(&self.trace.region(call).name))
         });
         waits.sort_by_key(|(row, wait)| (wait.duration, wait.start, *row));
         let (row, wait) = waits.get(waits.len() / 2)?;

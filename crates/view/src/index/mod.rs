@@ -4,6 +4,7 @@ mod file;
 mod instance;
 mod overlay;
 pub mod paths;
+mod samples;
 pub mod series;
 mod timeline;
 pub mod track;
@@ -13,6 +14,7 @@ use weft_analysis::listing::Thread;
 use weft_read::{Process, Stream, Trace};
 
 pub use self::overlay::{Arrow, DEPENDENCE, Overlay};
+pub use self::samples::Sample;
 pub use self::timeline::{Mark, SEVERAL, Timeline};
 
 /// All threads in the order of the timeline's rows: by node, rank and thread.

@@ -1,4 +1,5 @@
-//! The part of the index that takes an analysis: waits, arrows, the critical path and the report.
+//! The part of the index that takes an analysis: waits, arrows, samples, the critical path and
+//! the report.
 
 use std::ops::Range;
 
@@ -14,11 +15,12 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use super::file::{self, Extent, Mapped, Sink};
 use super::track::{self, Class, Key, Track};
-use super::{Threads, Timeline, instance};
+use super::{Sample, Threads, Timeline, instance, samples};
 use crate::{Error, digest};
 
 /// The `comm` of an arrow from a task to one that depends on it.
 pub const DEPENDENCE: u32 = u32::MAX;
+const ARROWS_IN_FLIGHT: usize = 64;
 /// About this many waits are drawn, evenly by waiting time, to find typical ones among.
 const WAITS_DRAWN: f64 = 4_000.0;
 
@@ -52,6 +54,9 @@ struct Contents {
     path: track::Stored,
     /// In words, by number.
     patterns: FxHashMap<u32, String>,
+    functions: Vec<String>,
+    /// By row.
+    samples: FxHashMap<u32, Extent>,
     report: Extent,
 }
 
@@ -91,8 +96,25 @@ impl Overlay {
         )
     }
 
+    pub fn samples(&self, row: usize, window: Range<u64>) -> &[Sample] {
+        let extent = self.contents.samples.get(&(row as u32)).copied().unwrap_or_default();
+        let samples: &[Sample] = self.file.get(extent);
+        let before = |limit| samples.partition_point(|sample| sample.time < limit);
+        &samples[before(window.start)..before(window.end)]
+    }
+
+    pub fn function(&self, sample: &Sample) -> &str {
+        &self.contents.functions[sample.function as usize]
+    }
+
     pub fn critical_path(&self) -> Track<'_> {
         Track::new(&self.file, &self.contents.path)
+    }
+
+    /// The arrows from a row that begin before a window and end after it. Only the latest are tried.
+    pub fn arrows_across(&self, row: usize, window: &Range<u64>) -> impl Iterator<Item = &Arrow> {
+        let [earlier, _] = self.arrows(row, &(0..window.start));
+        earlier.iter().rev().take(ARROWS_IN_FLIGHT).filter(|arrow| arrow.end >= window.end)
     }
 
     /// The arrows that leave a row within a window, and those that arrive there.
@@ -176,7 +198,15 @@ fn build(
     let mut digest = digest::of(&report);
     digest["instances"] = report.findings.iter().map(|f| finder.typical(f, &report)).collect();
     let report = sink.put(digest.to_string().as_bytes());
-    Ok(Contents { rows, path: path.finish(), patterns: patterns.collect(), report })
+    let (functions, samples) = samples::store(trace, threads, sink);
+    Ok(Contents {
+        rows,
+        path: path.finish(),
+        patterns: patterns.collect(),
+        functions,
+        samples,
+        report,
+    })
 }
 
 fn arrow(threads: &Threads, message: Message) -> Option<Arrow> {

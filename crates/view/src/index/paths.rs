@@ -63,7 +63,7 @@ impl Interner {
     }
 }
 
-pub fn class(region: &weft_read::Region) -> Class {
+fn class(region: &weft_read::Region) -> Class {
     match region.kind {
         _ if region.role.is_useful() => Class::Work,
         RegionKind::Mpi => Class::Mpi,

@@ -1,18 +1,21 @@
-//! What is drawn over and under the rows: arrows, the critical path, markers and counters.
+//! What is drawn over and under the rows: arrows, the critical path, markers, sampled functions
+//! and counters.
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{Index, Screen};
 use crate::index::series::{self, Bounds, NO_BOUNDS};
-use crate::index::track::Piece;
-use crate::index::{Arrow, Overlay};
+use crate::index::track::{Class, Piece, Slice};
+use crate::index::{Arrow, Overlay, Sample};
 
 /// More arrows than one in this many pixels, or than `MOST_ARROWS`, would hide the rows.
-const PIXELS_PER_ARROW: usize = 4;
-const MOST_ARROWS: usize = 2_000;
+const PIXELS_PER_ARROW: usize = 10;
+const MOST_ARROWS: usize = 1_000;
 const MOST_MARKS: usize = 4_000;
 const PIXELS_PER_MARK: usize = 6;
+const PIXELS_PER_NAME: f64 = 50.0;
+const SAMPLES_PER_ROW: usize = 64;
 
 #[derive(Default, Serialize)]
 pub struct Extras {
@@ -23,6 +26,8 @@ pub struct Extras {
     path: Vec<[i32; 3]>,
     /// The place, row and level of each.
     marks: Vec<[i32; 3]>,
+    /// The left, right and row of each wide stretch of work, and the function most sampled in it.
+    functions: Vec<(i32, i32, usize, String)>,
     /// For each counter and column, the extremes over the rows.
     counters: Vec<Vec<Option<Bounds>>>,
 }
@@ -34,6 +39,10 @@ pub fn of(screen: &Screen, index: Index) -> Extras {
     }
     if let Some(overlay) = index.overlay {
         extras.path = critical_path(screen, overlay);
+        if screen.lanes > 0 {
+            let of_row = |&row: &usize| functions(screen, index, overlay, row);
+            extras.functions = screen.rows.iter().flat_map(of_row).collect();
+        }
         if screen.bands == screen.rows.len() {
             (extras.arrows, extras.hidden_arrows) = arrows(screen, overlay);
         }
@@ -58,7 +67,35 @@ fn arrows(screen: &Screen, overlay: &Overlay) -> (Vec<Arrow>, usize) {
     };
     let all =
         lists.iter().flat_map(|[out, into]| out.iter().chain(into.iter().filter(from_elsewhere)));
-    (all.copied().collect(), 0)
+    let across = screen.rows.iter().flat_map(|&row| overlay.arrows_across(row, &screen.window));
+    (all.chain(across.take(MOST_ARROWS)).copied().collect(), 0)
+}
+
+fn functions(
+    screen: &Screen,
+    index: Index,
+    overlay: &Overlay,
+    row: usize,
+) -> Vec<(i32, i32, usize, String)> {
+    let (track, window) = (index.timeline.track(row), &screen.window);
+    // Samples just out of view tell of the same stretch of work.
+    let first = track.at(window.start).map_or(window.start, |slice| slice.start);
+    let end = track.at(window.end).map_or(window.end, |slice| slice.end);
+    let near = [window.clone(), first..end].map(|time| overlay.samples(row, time));
+    let samples = near[usize::from(near[0].len() < SAMPLES_PER_ROW)];
+    let drawn = samples.iter().step_by(samples.len() / SAMPLES_PER_ROW + 1);
+    let placed: Vec<_> =
+        drawn.filter_map(|sample| Some((track.at(sample.time)?, sample))).collect();
+    let name = |alike: &[(Slice, &Sample)]| {
+        let (slice, _) = alike[0];
+        let (start, end) = (slice.start.max(window.start), slice.end.min(window.end));
+        let is_wide = end.saturating_sub(start) as f64 >= PIXELS_PER_NAME * screen.pixel_ns();
+        let votes = |function| alike.iter().filter(|(_, other)| other.function == function).count();
+        let (_, main) = alike.iter().max_by_key(|(_, sample)| votes(sample.function))?;
+        (is_wide && slice.key.class() == Class::Work as usize)
+            .then(|| (screen.x(start), screen.x(end), row, overlay.function(main).into()))
+    };
+    placed.chunk_by(|a, b| a.0 == b.0).filter_map(name).collect()
 }
 
 fn critical_path(screen: &Screen, overlay: &Overlay) -> Vec<[i32; 3]> {

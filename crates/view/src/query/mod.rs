@@ -94,15 +94,12 @@ impl Screen {
         let add_row = |mut states: States, &row: &usize| {
             self.stays(index, row, grain, |stay| match stay {
                 Stay::Thread(row, time) => {
-                    index
-                        .timeline
-                        .track(row)
-                        .visit(&time, grain, &mut |a, b, p| states.add(a, b, p));
+                    states.add_regions(&index.timeline.track(row), &time, grain);
                     if let Some(overlay) = index.overlay {
-                        overlay.waits(row).visit(&time, grain, &mut |a, b, p| states.wait(a, b, p));
+                        states.add_waits(&overlay.waits(row), &time, grain);
                     }
                 }
-                Stay::Unclear(time, piece) => states.add(time.start, time.end, piece),
+                Stay::Unclear(time, piece) => states.add(time, piece),
             });
             states
         };

@@ -1,14 +1,15 @@
-//! All that is known of one thread at one time, and the source of a region.
+//! All that is known of one thread at one time, and the source there.
 
 use std::fs;
 
 use serde_json::{Value, json};
 use weft_analysis::{comm_name, describe_site};
 use weft_format::{CommId, LabelId, RegionId};
-use weft_read::Trace;
+use weft_read::{Location, Trace};
 
 use super::Index;
-use crate::index::{Arrow, DEPENDENCE, Mark, SEVERAL};
+use crate::index::track::Class;
+use crate::index::{Arrow, DEPENDENCE, Mark, SEVERAL, Sample};
 
 const MOST_LISTED: usize = 12;
 const LINES_AROUND: usize = 6;
@@ -48,6 +49,7 @@ pub fn thread(trace: &Trace, index: Index, row: usize, time: u64, reach: u64) ->
         "stack": stack,
         "wait": index.overlay.and_then(|overlay| overlay.wait_at(row, time)),
         "critical": on_path.is_some_and(|slice| slice.key.id() as usize == row + 1),
+        "sampled": index.overlay.zip(sample(index, row, time)).map(|(all, one)| all.function(one)),
         "arrows": arrows,
         "marks": marks.collect::<Vec<_>>(),
     })
@@ -60,10 +62,26 @@ pub fn cpu(trace: &Trace, index: Index, cpu: usize, time: u64) -> Value {
     }
 }
 
-/// A region's site, and the lines around it. The page names a region, never a file.
-pub fn source(trace: &Trace, region: RegionId) -> Value {
-    let Some(location) = trace.location(region) else { return json!({ "site": null }) };
-    let mut found = json!({ "site": describe_site(&location), "function": location.function() });
+/// The nearest sample in the same stretch of work.
+fn sample(index: Index<'_>, row: usize, time: u64) -> Option<&Sample> {
+    let slice = index.timeline.track(row).at(time);
+    let slice = slice.filter(|slice| slice.key.class() == Class::Work as usize)?;
+    let before = index.overlay?.samples(row, slice.start..time).last();
+    let after = index.overlay?.samples(row, time..slice.end).first();
+    before.into_iter().chain(after).min_by_key(|sample| sample.time.abs_diff(time))
+}
+
+/// Where in its source a thread is: by a sample if that has a line, and else by its innermost
+/// region. The page names a thread and a time, never a file.
+pub fn source(trace: &Trace, index: Index, row: usize, time: u64) -> Value {
+    let sampled = sample(index, row, time).and_then(|sample| trace.locate(&[sample.site()]).pop());
+    let called = || trace.location(RegionId(index.timeline.stack(row, time).last()?.region));
+    let location = sampled.filter(|location| location.file_line().is_some()).or_else(called);
+    location.map_or(json!({ "site": null }), |location| listing(&location))
+}
+
+fn listing(location: &Location) -> Value {
+    let mut found = json!({ "site": describe_site(location), "function": location.function() });
     if let Some(frame) = location.frames.first()
         && let (Some(file), Some(line)) = (&frame.file, frame.line)
     {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::index::track::{Class, Piece};
+use crate::index::track::{Piece, Track};
 
 /// A share is one character: `ZERO` plus up to `STEPS`. None of them needs escaping in JSON.
 const ZERO: u8 = b'(';
@@ -35,30 +35,61 @@ impl States {
         }
     }
 
-    /// Adds the classes from `first` on, each `shift` kinds further.
+    /// Adds a stretch of time of one class or a mix, with each class `shift` kinds further.
     #[inline(always)]
-    fn add_classes(&mut self, start: u64, end: u64, piece: Piece, first: usize, shift: usize) {
-        match piece {
-            Piece::One(key) if key.class() == Class::Nothing as usize => {}
-            Piece::One(key) => self.spread(start, end, key.class() + shift, 1.0),
-            Piece::Many(node) => {
-                for (class, share) in node.shares().into_iter().enumerate().skip(first) {
-                    if share > 0.0 {
-                        self.spread(start, end, class + shift, share);
-                    }
-                }
-            }
+    fn add_piece(&mut self, start: u64, end: u64, piece: Piece, shift: usize) {
+        let shares = match piece {
+            Piece::One(key) => std::array::from_fn(|class| f64::from(class == key.class())),
+            Piece::Many(node) => node.shares(),
+        };
+        self.add_shares(start, end, shares, shift);
+    }
+
+    #[inline(always)]
+    fn add_shares(&mut self, start: u64, end: u64, shares: [f64; 3], shift: usize) {
+        for (class, share) in shares.into_iter().enumerate().filter(|&(_, share)| share > 0.0) {
+            self.spread(start, end, class + shift, share);
         }
     }
 
-    #[inline(always)]
-    pub fn add(&mut self, start: u64, end: u64, piece: Piece) {
-        self.add_classes(start, end, piece, 0, 0);
+    pub fn add(&mut self, time: Range<u64>, piece: Piece) {
+        self.add_piece(time.start, time.end, piece, 0);
     }
 
-    #[inline(always)]
-    pub fn wait(&mut self, start: u64, end: u64, piece: Piece) {
-        self.add_classes(start, end, piece, 1, 2);
+    pub fn add_regions(&mut self, track: &Track, time: &Range<u64>, grain: u64) {
+        self.add_track(track, time, grain, 0);
+    }
+
+    pub fn add_waits(&mut self, track: &Track, time: &Range<u64>, grain: u64) {
+        self.add_track(track, time, grain, 2);
+    }
+
+    /// Slices that follow each other within a column's width are spread together.
+    fn add_track(&mut self, track: &Track, time: &Range<u64>, grain: u64, shift: usize) {
+        let column_ns = (1.0 / self.columns_per_ns) as u64;
+        let (mut run, mut ns) = (time.start..time.start, [0; 4]);
+        let end_run = |states: &mut Self, run: &Range<u64>, ns: [u64; 4]| {
+            if run.start < run.end {
+                let scale = 1.0 / (run.end - run.start) as f64;
+                states.add_shares(
+                    run.start,
+                    run.end,
+                    [0, 1, 2].map(|c| ns[c] as f64 * scale),
+                    shift,
+                );
+            }
+        };
+        track.visit(time, grain, &mut |start, end, piece| match piece {
+            Piece::One(key) if end - run.start <= column_ns => {
+                (run.end, ns[key.class()]) = (end, ns[key.class()] + end - start);
+            }
+            _ => {
+                end_run(self, &run, std::mem::take(&mut ns));
+                self.add_piece(start, end, piece, shift);
+                run = end..end;
+            }
+        });
+        end_run(self, &run, ns);
     }
 
     pub fn merge(mut self, other: Self) -> Self {

@@ -36,6 +36,19 @@ fn pixels_add_up_to_the_report_at_every_scale() {
     let ends =
         step["arrows"].as_array().unwrap().iter().map(|a| json!([a["from"], a["to"], a["bytes"]]));
     assert!(ends.eq((0..6).map(|rank| json!([rank, (rank + 1) % 6, 512]))));
+    // An arrow stays when both its ends are out of view, and only rows that were asked for count.
+    let longest = step["arrows"].as_array().unwrap().iter();
+    let time = |arrow: &Value, end| arrow[end].as_u64().unwrap();
+    let longest = longest.max_by_key(|arrow| time(arrow, "end") - time(arrow, "start")).unwrap();
+    let (from, row) = (time(longest, "start") + 100, &longest["from"]);
+    let within = viewer.ask(&format!(
+        "frame?from={from}&to={}&rows={row}-{row}&bands=1&width=500&columns=500",
+        from + 50
+    ));
+    assert_eq!(within["arrows"], json!([longest]));
+    let apart =
+        viewer.ask("frame?from=5000000&to=6000000&rows=1-1,4-4&bands=2&width=500&columns=500");
+    assert_eq!(apart["bands"], json!([step["bands"][1], step["bands"][4]]));
     let path = step["path"].as_array().unwrap().iter();
     let length: i64 = path.map(|p| p[1].as_i64().unwrap() - p[0].as_i64().unwrap()).sum();
     assert!((8 * 498..=8 * 500).contains(&length), "{length}");

@@ -7,7 +7,7 @@ mod frames;
 mod generated;
 mod server;
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -52,6 +52,24 @@ impl Viewer {
         stream.write_all(request.as_bytes()).unwrap();
         stream.read_to_string(&mut response).unwrap();
         (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.into())
+    }
+
+    /// How many of two requests on one connection are answered.
+    fn converse(&self, first: &str, second: &str) -> usize {
+        let mut stream = BufReader::new(TcpStream::connect(&self.address).unwrap());
+        let mut exchange = |start: &&str| {
+            let request =
+                format!("{start} HTTP/1.1\r\nHost: localhost\r\nConnection: keep-alive\r\n\r\n");
+            stream.get_mut().write_all(request.as_bytes()).ok()?;
+            let head: Vec<_> = (&mut stream)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
+            let length = head.iter().find_map(|line| line.strip_prefix("Content-Length: "))?;
+            stream.read_exact(&mut vec![0; length.parse().unwrap()]).ok()
+        };
+        [first, second].iter().map_while(&mut exchange).count()
     }
 
     fn get(&self, page: &str) -> (u16, String) {

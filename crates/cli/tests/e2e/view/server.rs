@@ -4,6 +4,7 @@ use std::fs;
 use std::net::TcpStream;
 use std::os::unix::fs::MetadataExt;
 
+use serde_json::json;
 use weft_format::writer::ProcessWriter;
 use weft_format::{Event, RegionKind, Role, StreamKind};
 
@@ -32,6 +33,9 @@ fn only_local_requests_with_the_token_are_answered() {
     for target in ["/", "//", "/api/status", "/app.js", &token[..20], &format!("/{:032}/", 0)] {
         assert_eq!(status(&format!("GET {target}"), local), 403, "{target}");
     }
+    // Only a connection that has shown the token is kept for another request.
+    let again = |start| viewer.converse(start, &page);
+    assert_eq!((again(page.as_str()), again("GET /")), (2, 1));
     assert_eq!(status(&format!("POST {token}"), local), 405);
     assert_eq!(viewer.send(&format!("GET /{}", "x".repeat((32 << 10) - 5))).0, 431);
     assert_eq!(viewer.get("../weft-trace").0, 404);
@@ -52,7 +56,7 @@ fn only_local_requests_with_the_token_are_answered() {
     ] {
         assert_eq!(viewer.get(&format!("{frame}&{bad}")).0, 400, "{bad}");
     }
-    assert_eq!(viewer.get("api/source?region=weft-trace").0, 400);
+    assert_eq!(viewer.ask("source?file=weft-trace"), json!({ "site": null }));
     assert_eq!(viewer.get("api/point?row=2").0, 400);
 
     let taken = trace.weft(&["view", "--no-open", "--port", port]).finish();
@@ -72,8 +76,11 @@ fn the_index_is_kept_until_it_is_damaged_or_the_trace_changes() {
     assert_eq!(open(), first);
     trace.weft(&["check"]).succeed();
 
+    // As a viewer leaves it that is interrupted.
+    let draft = index.with_extension("part");
+    fs::write(&draft, "half").unwrap();
     fs::write(&index, &fs::read(&index).unwrap()[..100]).unwrap();
-    assert!(open().1.1 > 100);
+    assert!(open().1.1 > 100 && !draft.exists());
     let case = generated::Case { name: "", ranks: 3, steps: 1, calls: 0 };
     generated::write_rank(&trace.path, &case, 2).unwrap();
     assert_eq!((first.0, open().0), (2, 3));

@@ -1,8 +1,14 @@
 /* On two ranks: in each step rank 0 works longer, and rank 1 waits for its message. */
 #include <mpi.h>
+#include <time.h>
 #include <weft.h>
 
-#include "../analysis/clock.h"
+static void spin(double seconds) {
+    static volatile double sum;
+    clock_t end = clock() + seconds * CLOCKS_PER_SEC;
+    while (clock() < end)
+        for (int i = 0; i < 1000000; i++) sum += i;
+}
 
 int main(int argc, char **argv) {
     int rank;
@@ -10,7 +16,7 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int step = 0; step < 10; step++) {
         weft_enter(weft_region("solve"));
-        delay(rank == 0 ? 0.1 : 0.01);
+        spin(rank == 0 ? 0.1 : 0.005);
         weft_leave(weft_region("solve"));
         if (rank == 0)
             MPI_Send(&step, 1, MPI_INT, 1, 7, MPI_COMM_WORLD);

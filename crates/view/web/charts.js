@@ -1,0 +1,101 @@
+// The whole run at a glance: over time, and by rank.
+
+import { MPI, STATES, STATE_COLOURS, WAITING, WORK, theme } from "./colours.js";
+import { el, explain, faint, legend, section, surface } from "./dom.js";
+import { describeShares, paintAxis, paintHeat, paintShares, write } from "./paint.js";
+import { moment, span, time } from "./words.js";
+
+const WIDTH = 1148;
+
+export const stateLegend = () =>
+  legend([...STATES, "Idle"].map((name, at) => [name, STATE_COLOURS[at] ?? "var(--idle)"]));
+
+/** @param {Frame} frame @param {string[]} labels by band
+ * @param {(row: number, time: number) => void} [visit] */
+export function overview(frame, labels, visit) {
+  const bands = frame.bands.length;
+  const height = Math.max(2, Math.min(36, Math.floor(300 / bands)));
+  const box = { x: 130, y: 20, width: WIDTH - 130, height: height * bands };
+  const canvas = el("canvas", { role: "img", ariaLabel: "What each thread does over time" });
+  const pen = surface(canvas, WIDTH, box.y + box.height);
+  paintAxis(pen, frame.from, frame.to, { ...box, y: 0, height: box.y });
+  for (let band = 0; band < bands; band += 2 ** Math.max(0, Math.ceil(Math.log2(15 / height)))) {
+    write(pen, labels[band], 0, box.y + height * band + Math.max(6, height / 2), box.x - 6);
+  }
+  Object.assign(pen, { fillStyle: theme().idle }).fillRect(box.x, box.y, box.width, box.height);
+  if (height < 12) paintHeat(pen, frame, box);
+  else
+    frame.bands.forEach(({ states }, band) =>
+      paintShares(pen, states, { ...box, y: box.y + height * band, height: height - 2 }),
+    );
+  explain(canvas, (x, y) => {
+    const [band, along, length] = [
+      Math.floor((y - box.y) / height),
+      (x - box.x) / box.width,
+      frame.to - frame.from,
+    ];
+    if (along < 0 || !frame.bands[band]) return undefined;
+    const when = moment(frame.from + along * length, length / box.width);
+    return `${frame.count > bands ? "From " : ""}${labels[band]} at ${when}\n${describeShares(frame.bands[band].states, along)}`;
+  });
+  if (visit) {
+    canvas.style.cursor = "zoom-in";
+    canvas.onclick = ({ offsetX, offsetY }) => {
+      const [x, y] = [offsetX, offsetY].map((at) => (at * WIDTH) / canvas.clientWidth);
+      const [down, along] = [(y - box.y) / box.height, (x - box.x) / box.width];
+      if (down >= 0 && along >= 0)
+        visit(
+          Math.min(frame.count - 1, Math.floor(down * frame.count)),
+          frame.from + along * (frame.to - frame.from),
+        );
+    };
+  }
+  return section("The run over time", canvas, stateLegend());
+}
+
+/** @param {Digest} report */
+export function balance({ balance: bars, elapsed_s }) {
+  /** @type {[string, string][]} */
+  const parts = [
+    ["Work", WORK],
+    ["Work, but off the processor", "#b0bfd4"],
+    ["MPI and runtimes", MPI],
+    ["Waiting", WAITING],
+  ];
+  const [left, top, height] = [64, 8, 170];
+  const step = Math.min(64, (WIDTH - left) / bars.length);
+  const canvas = el("canvas", { role: "img", ariaLabel: "Each rank's time" });
+  const pen = surface(canvas, WIDTH, top + height + 20);
+  const { faint: grey } = theme();
+  pen.textAlign = "center";
+  bars.forEach(({ first, seconds }, at) => {
+    let y = top + height;
+    seconds.forEach((own, part) => {
+      pen.fillStyle = parts[part][1];
+      const [x, end] = [at, at + 1].map((edge) => Math.round(left + edge * step));
+      pen.fillRect(x, y, end - x - (step > 8 ? 2 : 0), (-height * own) / elapsed_s);
+      y -= (height * own) / elapsed_s;
+    });
+    pen.fillStyle = grey;
+    if (at % 2 ** Math.max(0, Math.ceil(Math.log2(40 / step))) === 0)
+      pen.fillText(String(first), left + (at + 0.5) * step, top + height + 11);
+  });
+  pen.textAlign = "right";
+  [0, 0.5, 1].forEach((share) =>
+    pen.fillText(time(share * elapsed_s), left - 8, top + height * (1 - share) - (share ? 0 : 4)),
+  );
+  pen.fillText("rank", left - 8, top + height + 11);
+  explain(canvas, (x) => {
+    const bar = bars[Math.floor((x - left) / step)];
+    return (
+      bar &&
+      [
+        `Rank ${bar.rank}${bar.first < bar.last ? `, the busiest of ${span("rank", bar.first, bar.last)}` : ""}`,
+        ...parts.map(([name], at) => `${name}: ${time(bar.seconds[at])}`),
+      ].join("\n")
+    );
+  });
+  const group = bars.length && bars[0].last - bars[0].first + 1;
+  const note = `The mean time of a thread.${group > 1 ? ` Each bar is the busiest of ${group} ranks.` : ""}`;
+  return section("Balance by rank", faint(note), canvas, legend(parts));
+}
