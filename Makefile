@@ -8,7 +8,7 @@
 DEMO_PACKAGES = gcc libc6-dev libopenmpi-dev openmpi-bin
 TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich python3-mpi4py \
 	libpapi-dev libpfm4
-TEST_PACKAGES += otf2-tools eztrace python3-venv cmake pkg-config chromium fonts-dejavu-core
+TEST_PACKAGES += otf2-tools eztrace python3-venv cmake pkg-config iproute2 valgrind chromium fonts-dejavu-core
 
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
 WEFT = $(TARGET)/release/weft

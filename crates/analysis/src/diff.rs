@@ -133,7 +133,7 @@ impl Run {
             useful_s: mean(|row| row.useful_s),
             off_cpu_s: mean(|row| row.off_cpu_s),
             waiting_s: mean(|row| row.waiting_s),
-            library_s: mean(|row| (row.mpi_s + row.openmp_s - row.waiting_s).max(0.0)),
+            library_s: mean(|row| (row.mpi_s + row.openmp_s - row.waiting_s.max(0.0)).max(0.0)),
             messages: report.message_sizes.iter().map(|row| row.count).sum(),
             message_bytes: report
                 .message_sizes

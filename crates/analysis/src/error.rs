@@ -19,6 +19,9 @@ pub enum Error {
     #[error("nothing ran in the part asked for. The trace runs from 0 to {0:.6} s")]
     NothingInScope(f64),
 
+    #[error("this needs the times of events, and the trace has only totals (--profile-only)")]
+    OnlyTotals,
+
     #[error(
         "rank {0} has a thread with more than two billion calls. Record a shorter run, or pause \
          recording for part of it"

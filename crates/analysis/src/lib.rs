@@ -80,7 +80,8 @@ pub struct Analysis<'t> {
 
 impl<'t> Analysis<'t> {
     pub fn new(trace: &'t Trace, options: &Options) -> Result<Self, Error> {
-        Self::listing(trace, options, None)
+        let options = Options { limits: options.limits.within(trace)?, ..options.clone() };
+        Self::listing(trace, &options, None)
     }
 
     fn listing(

@@ -5,6 +5,7 @@ use std::ops::{Range, RangeInclusive};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use weft_format::Event;
+use weft_read::Trace;
 
 use crate::Error;
 use crate::context::Context;
@@ -26,6 +27,18 @@ pub struct Limits {
 impl Limits {
     pub(crate) fn has_rank(&self, rank: u32) -> bool {
         self.ranks.is_empty() || self.ranks.iter().any(|range| range.contains(&rank))
+    }
+
+    /// Unless other times are asked for, only that which all ranks have kept is compared.
+    pub(crate) fn within(&self, trace: &Trace) -> Result<Self, Error> {
+        if trace.is_profile() && self.from.or(self.to).is_some() {
+            return Err(Error::OnlyTotals);
+        }
+        let kept = trace.kept();
+        let from = self.from.or(Some(kept.start).filter(|&start| start > 0));
+        let to = self.to.or(Some(kept.end).filter(|&end| end < u64::MAX));
+        let is_empty = from.zip(to).is_some_and(|(from, to)| from >= to);
+        Ok(if is_empty { self.clone() } else { Self { from, to, ..self.clone() } })
     }
 
     pub(crate) fn limits_time(&self) -> bool {

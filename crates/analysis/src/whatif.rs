@@ -31,6 +31,9 @@ impl Analysis<'_> {
     /// Makes all the changes at once.
     pub fn predict(&self, changes: &[Change]) -> Result<Prediction, Error> {
         let (survey, names) = (&self.survey, Names::new(&self.survey));
+        if survey.context.trace.is_profile() {
+            return Err(Error::OnlyTotals);
+        }
         let (mut scenario, mut warnings) = (Scenario::default(), Vec::new());
         let select = |region: &str| {
             let mut selection = Selection::named(self, &names, region)?;

@@ -9,6 +9,7 @@ pub(crate) fn seconds(ns: u64) -> f64 {
 /// Three significant digits in the unit that suits: "41.2 s", "870 us".
 pub fn time(seconds: f64) -> String {
     match seconds.abs() {
+        unknown if unknown.is_nan() => "-".into(),
         0.0 => "0".into(),
         0.9995.. => format!("{} s", three_digits(seconds)),
         0.9995e-3.. => format!("{} ms", three_digits(seconds * 1e3)),

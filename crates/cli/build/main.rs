@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-/// Each package, the library that it makes, and where that is unpacked to.
+/// Each package, the library or program that it makes, and where that is unpacked to.
 const LIBRARIES: &[(&str, &str, &str)] = &[
     ("weft-record", "libweft_record.so", "lib/libweft_record.so"),
+    ("weft-record", "weft-agent", "libexec/weft-agent"),
     ("weft-api", "libweft.so", "lib/libweft.so"),
     ("weft-ovni", "libovni.so", "ovni/lib/libovni.so.1"),
     ("weft-papi", "libweft_papi.so", "papi/lib/libpapi.so"),

@@ -7,29 +7,36 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
+pub const READABLE: u32 = 0o644;
+
 /// Writes the file, in place of any that is there.
 pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
-    draft(path, contents)?.persist(path)?;
+    draft(path, contents, READABLE)?.persist(path)?;
     Ok(())
 }
 
 /// Writes the file unless it exists. Of several processes that try at once, one gets `true`.
 pub fn create(path: &Path, contents: &[u8]) -> io::Result<bool> {
+    create_as(path, contents, READABLE)
+}
+
+pub fn create_as(path: &Path, contents: &[u8], mode: u32) -> io::Result<bool> {
     if fs::exists(path)? {
         return Ok(false);
     }
-    match draft(path, contents)?.persist_noclobber(path) {
+    match draft(path, contents, mode)?.persist_noclobber(path) {
         Ok(_) => Ok(true),
         Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
         Err(failure) => Err(failure.error),
     }
 }
 
-fn draft(path: &Path, contents: &[u8]) -> io::Result<NamedTempFile> {
+/// The file under a hidden name beside `path`.
+pub fn draft(path: &Path, contents: &[u8], mode: u32) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut file = tempfile::Builder::new()
         .prefix(".weft-draft")
-        .permissions(Permissions::from_mode(0o644))
+        .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder)
         // The draft's random name would only confuse.
         .map_err(|error| io::Error::from(error.kind()))?;

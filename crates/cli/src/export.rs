@@ -54,6 +54,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let Args { trace, format, output, extent } = args;
     let selection = extent.selection()?;
     let trace = Trace::open(crate::locate::trace(trace)?)?;
+    anyhow::ensure!(!trace.is_profile(), weft_analysis::Error::OnlyTotals);
     let outcome = crate::progress::show(|progress| {
         weft_convert::export(format.exporter(), &trace, &selection, &output, progress)
     })?;

@@ -15,6 +15,7 @@ use crate::atomic_file;
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 pub const RECORDER: &str = "libweft_record.so";
+const AGENT: &str = "libexec/weft-agent";
 
 /// Where to unpack.
 const HOME_VARIABLE: &str = "WEFT_HOME";
@@ -65,6 +66,10 @@ impl Libraries {
         self.lib().join(RECORDER)
     }
 
+    pub fn agent(&self) -> PathBuf {
+        self.prefix.join(AGENT)
+    }
+
     fn installed(prefix: &Path) -> Result<Self> {
         let libraries = Self { prefix: plain_path(prefix)?, is_temporary: false };
         ensure!(libraries.recorder().is_file(), "it holds no lib/{RECORDER}");
@@ -81,13 +86,14 @@ impl Libraries {
         check_executable(&prefix)?;
         for &(name, contents) in FILES {
             let path = prefix.join(name);
+            let mode = if name == AGENT { 0o755 } else { atomic_file::READABLE };
             match fs::read(&path) {
                 Ok(found) if found == contents => {}
-                Ok(_) => atomic_file::replace(&path, contents)?,
+                Ok(_) => _ = atomic_file::draft(&path, contents, mode)?.persist(&path)?,
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     make_own_folder(path.parent().unwrap_or(&prefix))?;
                     // Never replaced: on a network file system that would crash those using it.
-                    atomic_file::create(&path, contents)?;
+                    atomic_file::create_as(&path, contents, mode)?;
                 }
                 Err(error) => return Err(error.into()),
             }

@@ -8,8 +8,13 @@ use anyhow::Context;
 use weft_format::layout;
 use weft_read::RunInfo;
 
-/// The trace that was given; or else the working directory if it is one, or the newest in it.
+/// As `path`, for reading. If the job is running on other nodes, they bring the trace up to date.
 pub fn trace(given: Option<PathBuf>) -> anyhow::Result<PathBuf> {
+    path(given).inspect(|trace| crate::nodes::refresh(trace))
+}
+
+/// The trace that was given; or else the working directory if it is one, or the newest in it.
+pub fn path(given: Option<PathBuf>) -> anyhow::Result<PathBuf> {
     if let Some(given) = given {
         return Ok(given);
     }

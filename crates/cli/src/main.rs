@@ -2,6 +2,7 @@
 
 mod atomic_file;
 mod check;
+mod collect;
 mod diff;
 mod dump;
 mod export;
@@ -11,6 +12,7 @@ mod libraries;
 mod limits;
 mod list;
 mod locate;
+mod nodes;
 mod page;
 mod progress;
 mod report;
@@ -43,6 +45,7 @@ enum Command {
     Import(import::Args),
     Dump(dump::Args),
     Check(check::Args),
+    Collect(collect::Args),
     List(list::Args),
     Flags(flags::Args),
 }
@@ -60,6 +63,7 @@ impl Command {
             Self::Import(args) => import::execute(args),
             Self::Dump(args) => dump::execute(args),
             Self::Check(args) => check::execute(args),
+            Self::Collect(args) => collect::execute(args),
             Self::List(args) => list::execute(args),
             Self::Flags(args) => flags::execute(args),
         }

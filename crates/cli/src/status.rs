@@ -16,7 +16,7 @@ const NEEDS_SHOWN: usize = 3;
 
 /// Show where each rank is now, or was when it was killed, and who waits for whom
 ///
-/// It only reads the trace, so the job is not disturbed.
+/// It sends the job no signal, and works from any node that sees the trace.
 #[derive(clap::Args)]
 pub struct Args {
     /// The trace [default: the newest in the working directory]

@@ -24,6 +24,10 @@ pub const LENGTH_OFFSET: usize = 12;
 pub const AFTER_GAP: u32 = 1;
 /// The stream ends with this chunk.
 pub const LAST: u32 = 2;
+/// The chunk holds the totals of a stretch of time. The order of its events is made up.
+pub const TOTALS: u32 = 4;
+/// The smallest of those totals did not fit, and are left out.
+pub const TRIMMED: u32 = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Header {

@@ -6,11 +6,11 @@
 
 use crate::field::{CommId, CounterId, Field, LabelId, RegionId, Sink, Text};
 use crate::kinds::{
-    Clock, CommKind, CommOrigin, CounterType, RegionKind, Role, Severity, StreamKind,
+    Clock, CommKind, CommOrigin, CounterType, Keep, RegionKind, Role, Severity, StreamKind,
 };
 
 pub const MAGIC: [u8; 4] = *b"wfDF";
-const FRAME_BYTES: usize = 12;
+pub(crate) const FRAME_BYTES: usize = 12;
 
 /// One row of the definition table.
 #[derive(Clone, Copy, Debug)]
@@ -191,6 +191,44 @@ definitions! {
     13 Exit {
         ticks: u64,
         status: i32,
+    }
+
+    /// Where the process's live file is, and how to tell on its node whether it still runs.
+    14 Buffers {
+        /// A directory on the node, or empty if the file is beside the others.
+        directory: Text,
+        /// In that directory, the file is `weft-KEY.live`, with 16 hexadecimal digits.
+        key: u64,
+        /// The inode number of its namespace of process ids.
+        pid_namespace: u64,
+        /// Field 22 of `/proc/PID/stat`.
+        start_time: u64,
+    }
+
+    /// What the user chose to leave out.
+    15 Bounds {
+        keep: Keep,
+        /// The limit of the whole trace, for `start` and `latest`.
+        max_bytes: u64,
+        /// The ranks that are recorded, as `--ranks` takes them; empty for all.
+        ranks: Text,
+    }
+
+    /// The process has used up its share of `max_bytes`, and leaves out events from now on.
+    16 Full {
+        ticks: u64,
+    }
+
+    /// Begins a snapshot, and is in no other file.
+    17 Snapshot {
+        /// The latest request that it answers.
+        request: u64,
+        monotonic_ns: u64,
+        realtime_ns: u64,
+        /// The names of the running processes' files, without extensions.
+        processes: Vec<Text>,
+        /// The bytes of each one's chunks, which follow in the same order.
+        lengths: Vec<u64>,
     }
 
     /// A text that events refer to.

@@ -289,6 +289,16 @@ events! {
     82 TIMED OvniJumbo "ovni_jumbo" { mcv: Mcv, bytes: u32 }
     /// The next 32 bytes of a jumbo event, as little-endian words. Readers hide these.
     83 UNTIMED OvniData "ovni_data" { first: u64, second: u64, third: u64, fourth: u64 }
+
+    /// In a chunk of totals: the innermost region stands for this many calls, which sent, read or
+    /// wrote this much.
+    96 UNTIMED TotalCalls "total_calls" { calls: u64, bytes: u64 }
+    /// In a chunk of totals: messages sent to a rank of the communicator. Their sizes have the
+    /// same number of bits.
+    97 UNTIMED TotalMessages "total_messages" { comm: CommId, peer: i32, count: u64, bytes: u64 }
+    /// In a chunk of totals: the counter had this many more values than the three just before,
+    /// which are its least, its greatest and its last.
+    98 UNTIMED TotalValues "total_values" { counter: CounterId, more: u64 }
 }
 
 /// The `root` of a collective that has none.

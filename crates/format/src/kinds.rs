@@ -221,6 +221,14 @@ kinds! {
         2 Loss "loss",
     }
 
+    /// Which of its events a process keeps.
+    Keep {
+        0 All "all",
+        1 Start "start",
+        2 Latest "latest",
+        3 Totals "totals",
+    }
+
     DependKind {
         0 In "in",
         1 Out "out",

@@ -7,6 +7,8 @@
 //! TRACE/nodes/HOST/PROCESS.defs     definitions
 //! TRACE/nodes/HOST/PROCESS.events   finished chunks of all the process's streams
 //! TRACE/nodes/HOST/PROCESS.live     unfinished chunks; removed when the process exits
+//! TRACE/running/HOST.NAMESPACE      a node's snapshot of its unfinished chunks
+//! TRACE/running/request             changed by a reader that wants fresh snapshots
 //! ```
 
 use std::path::{Path, PathBuf};
@@ -17,6 +19,8 @@ pub const MARKER: &str = "weft-trace";
 pub const RUN_INFO: &str = "run.json";
 pub const SYMBOLS: &str = "symbols.json";
 pub const NODES: &str = "nodes";
+pub const RUNNING: &str = "running";
+pub const REQUEST: &str = "request";
 
 pub const DEFINITIONS_EXTENSION: &str = "defs";
 pub const EVENTS_EXTENSION: &str = "events";
@@ -24,6 +28,14 @@ pub const LIVE_EXTENSION: &str = "live";
 
 /// The variable that gives the recorder the absolute path of its trace.
 pub const TRACE_VARIABLE: &str = "WEFT_TRACE";
+/// A directory on each node for the live files.
+pub const BUFFERS_VARIABLE: &str = "WEFT_BUFFERS";
+/// The program that the recorder starts on each node to publish its snapshots.
+pub const AGENT_VARIABLE: &str = "WEFT_AGENT";
+/// The name of a [`Keep`](crate::Keep), the limit in bytes, and the ranks to record.
+pub const KEEP_VARIABLE: &str = "WEFT_KEEP";
+pub const MAX_SIZE_VARIABLE: &str = "WEFT_MAX_SIZE";
+pub const RANKS_VARIABLE: &str = "WEFT_RANKS";
 
 const MARKER_PREFIX: &str = "weft trace format ";
 
@@ -39,7 +51,17 @@ pub fn marker_version(text: &str) -> Option<u32> {
 
 /// The directory for the processes of one host.
 pub fn node_directory(trace: &Path, host: &str) -> PathBuf {
+    trace.join(NODES).join(plain_name(host))
+}
+
+/// The snapshot of the processes that share a host and a namespace of process ids.
+pub fn snapshot(trace: &Path, host: &str, pid_namespace: u64) -> PathBuf {
+    trace.join(RUNNING).join(format!("{}.{pid_namespace}", plain_name(host)))
+}
+
+/// A host's name, made safe as the name of a file.
+pub fn plain_name(host: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
     let name: String = host.chars().map(|c| if plain(c) { c } else { '_' }).collect();
-    trace.join(NODES).join(if name.is_empty() { "_" } else { &name })
+    if name.is_empty() { "_".into() } else { name }
 }

@@ -7,8 +7,11 @@ pub mod definition;
 pub mod event;
 pub mod field;
 pub mod kinds;
+pub mod launch;
 pub mod layout;
+pub mod live;
 pub mod ovni;
+pub mod snapshot;
 pub mod writer;
 
 pub use definition::Definition;

@@ -12,7 +12,7 @@ use crate::channels::{Channel, Channels, Peer};
 use crate::clock::TimeMap;
 use crate::index::Chunk;
 use crate::ovni::Weaver;
-use crate::{Process, Stream, Trace};
+use crate::{Process, ProcessState, Stream, Trace};
 
 /// The events of a stream, each with its time in nanoseconds since the trace began.
 ///
@@ -254,6 +254,9 @@ impl<'a> Cursor<'a> {
         let file = self.process.events_path.strip_prefix(&self.trace.path);
         let (file, stream) = (file.unwrap_or(&self.process.events_path).display(), self.stream.id);
         let chunk = self.next_sequence.wrapping_sub(1);
+        let is_moving = self.process.state == ProcessState::Running;
+        let was_replaced = is_moving && self.process.bounds.drops_oldest();
+        let why = if was_replaced { "was overwritten before it could be read" } else { why };
         self.lose(format!("Chunk {chunk} of stream {stream} in {file} {why}."));
         self.bytes.clear();
         self.begin_gap();
@@ -264,7 +267,10 @@ impl<'a> Cursor<'a> {
         self.trace.bytes_read.fetch_add(header.length.into(), Relaxed);
         if header.sequence != self.next_sequence || header.flags & AFTER_GAP != 0 {
             self.channels.note_gap();
-            if self.contiguous {
+            // Without its first chunks, a thread would seem to have worked until this one.
+            let lacks_start = self.next_sequence == 0;
+            if self.contiguous || lacks_start {
+                self.now = self.now.max(self.process.start);
                 self.begin_gap();
             }
         }

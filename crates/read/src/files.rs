@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use weft_format::definition::{self, Anchor, Definition, Exit, Rank};
 use weft_format::layout;
+use weft_format::live::Owner;
 
 use crate::Error;
 use crate::index::Index;
 use crate::ovni::Survey;
+use crate::unfinished::{self, Presence};
 
 pub(crate) struct ProcessFiles {
     pub events_path: PathBuf,
@@ -18,6 +20,7 @@ pub(crate) struct ProcessFiles {
     pub anchors: Vec<Anchor>,
     pub rank: Option<Rank>,
     pub exit: Option<Exit>,
+    pub presence: Presence,
     /// Whether it has no exit because it called `exec`.
     pub was_replaced: bool,
     /// All the other definitions, in order.
@@ -75,7 +78,6 @@ fn list(directory: &Path) -> Result<Vec<PathBuf>, Error> {
 /// `None` for a process that has only just made its files.
 fn read_process(path: PathBuf) -> Result<Option<Result<ProcessFiles, PathBuf>>, Error> {
     let events_path = path.with_extension(layout::EVENTS_EXTENSION);
-    let live_path = path.with_extension(layout::LIVE_EXTENSION);
     let read_definitions = || match fs::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(definition::Parsed::default()),
         bytes => bytes.map(|bytes| definition::parse(&bytes)).map_err(Error::io(&path)),
@@ -87,7 +89,15 @@ fn read_process(path: PathBuf) -> Result<Option<Result<ProcessFiles, PathBuf>>, 
         Definition::Exit(exit) => Some(exit.clone()),
         _ => None,
     });
-    let mut index = Index::read(&live_path, &events_path).map_err(Error::io(&events_path))?;
+    let owner = match &parsed.definitions[..] {
+        [Definition::Process(process), rest @ ..] => Owner::new(&path, process, rest),
+        _ => None,
+    };
+    let (live, presence) = match exit {
+        Some(_) => Default::default(),
+        None => unfinished::find(&path, owner.as_ref()).map_err(Error::io(&path))?,
+    };
+    let mut index = Index::read(live, &events_path).map_err(Error::io(&events_path))?;
     if exit.is_none() {
         parsed = read_definitions()?;
     }
@@ -113,6 +123,7 @@ fn read_process(path: PathBuf) -> Result<Option<Result<ProcessFiles, PathBuf>>, 
         anchors,
         rank: rank.filter(|rank| rank.rank < rank.size && rank.size <= crate::comms::MAX_RANKS),
         exit,
+        presence,
         was_replaced: false,
         definitions,
         damaged_definitions: parsed.damaged_bytes > 0,

@@ -7,8 +7,9 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use weft_format::Event;
-use weft_format::chunk::{HEADER_BYTES, Header, MAGIC, SLOT_BYTES};
+use weft_format::chunk::{HEADER_BYTES, Header, LAST, MAGIC, TOTALS};
 use weft_format::event::AsStored;
+use weft_format::live::Unfinished;
 
 pub(crate) struct Chunk {
     pub header: Header,
@@ -23,6 +24,18 @@ pub(crate) enum Place {
 }
 
 impl Chunk {
+    pub fn is_stored(&self) -> bool {
+        matches!(self.place, Place::Stored(_))
+    }
+
+    /// Of two copies of a chunk, the greater is the one to read. A stored one may have been cut
+    /// short, so it must have more to offer than a live one.
+    fn merit(&self) -> (bool, u64, u64, bool) {
+        let Header { flags, start, end, length, .. } = self.header;
+        let is_totals = flags & TOTALS != 0;
+        (is_totals, start, if is_totals { end } else { length.into() }, !self.is_stored())
+    }
+
     /// Puts its events in `bytes`. The error is the predicate of a sentence about it.
     pub fn read(&self, events_path: &Path, bytes: &mut Vec<u8>) -> Result<(), String> {
         match &self.place {
@@ -50,11 +63,13 @@ pub(crate) struct Index {
 }
 
 impl Index {
-    pub fn read(live: &Path, events: &Path) -> io::Result<Self> {
+    /// Chunks move from the live file to the events file, so `live` must have been read first.
+    pub fn read(live: Vec<Unfinished>, events: &Path) -> io::Result<Self> {
         let mut index = Self::default();
-        // Chunks move from the live file to the events file, so this order misses none.
-        if let Some(file) = open_if_present(live)? {
-            index.read_live(&file)?;
+        for (header, events) in live {
+            index.bytes += u64::from(header.length);
+            let header = Header { end: latest_time(header.start, &events), ..header };
+            index.add(Chunk { header, place: Place::Live(events) });
         }
         if let Some(file) = open_if_present(events)? {
             index.read_stored(&file)?;
@@ -65,35 +80,16 @@ impl Index {
     fn add(&mut self, mut chunk: Chunk) {
         let chunks = self.streams.entry(chunk.header.stream).or_default();
         if let Some(mut known) = chunks.remove(&chunk.header.sequence) {
-            // A thread may write its chunk just as the exiting process saves it as the last.
-            let flags = known.header.flags | chunk.header.flags;
-            if known.header.length > chunk.header.length {
+            if known.merit() > chunk.merit() {
                 std::mem::swap(&mut known, &mut chunk);
             }
-            chunk.header.flags = flags;
-        }
-        chunks.insert(chunk.header.sequence, chunk);
-    }
-
-    fn read_live(&mut self, file: &File) -> io::Result<()> {
-        for slot in 0..file.metadata()?.len() / SLOT_BYTES as u64 {
-            let offset = slot * SLOT_BYTES as u64;
-            let header_now = || read_header(file, offset).map(|bytes| Header::parse_live(&bytes));
-            let Some(mut header) = header_now()? else { continue };
-            let mut events = vec![0; header.length as usize].into_boxed_slice();
-            file.read_exact_at(&mut events, offset + HEADER_BYTES as u64)?;
-            // If the thread has moved on meanwhile, the chunk is in the events file by now.
-            let same = |now: Header| {
-                (now.stream, now.sequence) == (header.stream, header.sequence)
-                    && now.length >= header.length
-            };
-            if header_now()?.is_some_and(same) {
-                header.end = latest_time(header.start, &events);
-                self.bytes += u64::from(header.length);
-                self.add(Chunk { header, place: Place::Live(events) });
+            // A thread may write its chunk just as the exiting process saves it as the last.
+            chunk.header.flags |= known.header.flags & LAST;
+            if known.merit().0 == chunk.merit().0 {
+                chunk.header.end = chunk.header.end.max(known.header.end);
             }
         }
-        Ok(())
+        chunks.insert(chunk.header.sequence, chunk);
     }
 
     fn read_stored(&mut self, file: &File) -> io::Result<()> {

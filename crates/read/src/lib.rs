@@ -4,6 +4,7 @@
 //! stream, on any thread, with ids that hold across the whole trace and times in nanoseconds from
 //! its start. A trace opens at any moment: finished, running or killed.
 
+mod bounds;
 mod channels;
 mod clock;
 mod comms;
@@ -21,6 +22,7 @@ mod samples;
 mod symbols;
 mod tables;
 mod trace;
+mod unfinished;
 
 pub use channels::{Channel, Peer};
 pub use comms::Comm;

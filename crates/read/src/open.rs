@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use weft_format::chunk::LAST;
 use weft_format::{Clock, Definition, Severity, StreamKind};
 
+use crate::bounds::Bounds;
 use crate::clock::{self, Clocks, Drift};
 use crate::files::{self, ProcessFiles};
 use crate::index::Chunk;
@@ -17,6 +18,7 @@ use crate::problems::Problems;
 use crate::ranks::{self, Placement};
 use crate::symbols::Symbols;
 use crate::tables::Tables;
+use crate::unfinished::Presence;
 use crate::{Error, Process, ProcessState, RunInfo, Setting, Stream, Trace, comms, lineage};
 
 impl Trace {
@@ -63,13 +65,8 @@ impl Trace {
             processes.push(process);
         }
         end_unfinished(&mut processes, run, origin_unix_ns);
-        for world in worlds.iter().filter(|world| world.traced < world.size) {
-            let (missing, size) = (world.size - world.traced, world.size);
-            let text = format!("{missing} of the job's {size} ranks left no trace.");
-            problems.add(Severity::Loss, None, text);
-        }
 
-        Ok(Self {
+        let trace = Self {
             path: path.to_owned(),
             end: processes.iter().map(|process| process.end).max().unwrap_or(0),
             processes,
@@ -84,7 +81,9 @@ impl Trace {
             bytes_read: Default::default(),
             ovni,
             problems,
-        })
+        };
+        trace.explain_bounds();
+        Ok(trace)
     }
 }
 
@@ -163,8 +162,10 @@ fn build_process(
     let lose = |text: &str| problems.add(Severity::Loss, Some(rank), text.to_owned());
     let state = match &files.exit {
         Some(exit) => ProcessState::Exited(exit.status),
-        None if is_running(&files) => ProcessState::Running,
         None if files.was_replaced => ProcessState::Exited(0),
+        None if matches!(files.presence, Presence::Here | Presence::Elsewhere(_)) => {
+            ProcessState::Running
+        }
         None => ProcessState::CutShort,
     };
     match state {
@@ -173,6 +174,11 @@ fn build_process(
             lose("The program is still running; this is what it has done so far.")
         }
         ProcessState::CutShort => lose("The run was cut short; events up to that moment are kept."),
+    }
+    if let Presence::Stranded(directory) = &files.presence {
+        lose(&format!(
+            "The last events are still in {directory} on the nodes. Run 'weft collect' on each."
+        ));
     }
     if files.damaged_definitions {
         lose("Some definitions are damaged, so names or peers may be missing.");
@@ -204,9 +210,11 @@ fn build_process(
     }
 
     let start = start_of(&files, &clocks);
+    let mut bounds = Bounds::new(&files.definitions, clocks.own());
+    bounds.settle(&mut files.index.streams, clocks.own(), files.exit.is_some());
     let mut streams = Vec::new();
     for (id, chunks) in std::mem::take(&mut files.index.streams) {
-        let missing = missing_chunks(&chunks, files.exit.is_some());
+        let missing = missing_chunks(&chunks, files.exit.is_some(), bounds.drops_oldest());
         if !missing.is_empty() {
             let file = files.events_path.file_name().unwrap_or_default().display();
             lose(&format!("{file} is damaged or cut off: stream {id} lacks chunks {missing}."));
@@ -269,6 +277,11 @@ fn build_process(
         event_bytes: files.index.bytes,
         events_path: files.events_path,
         ovni,
+        bounds,
+        seen_at: match files.presence {
+            Presence::Elsewhere(ns) => Some(clocks.of(Clock::Monotonic).time(ns)),
+            _ => None,
+        },
         ids: tables.add_process(
             &files.definitions,
             !files.damaged_definitions && !files.unknown_definitions,
@@ -278,19 +291,10 @@ fn build_process(
     }
 }
 
-/// Whether the process is on this machine and still has its live file mapped.
-fn is_running(files: &ProcessFiles) -> bool {
-    let live = files.events_path.with_extension(weft_format::layout::LIVE_EXTENSION).canonicalize();
-    let maps = std::fs::read(format!("/proc/{}/maps", files.process.pid));
-    let (Ok(live), Ok(maps)) = (live, maps) else { return false };
-    maps.split(|&byte| byte == b'\n')
-        .any(|line| line.ends_with(live.as_os_str().as_encoded_bytes()))
-}
-
 /// The sequence numbers that should be there and are not, such as "2, 5-7, 9 onwards".
-fn missing_chunks(chunks: &BTreeMap<u64, Chunk>, exited: bool) -> String {
+fn missing_chunks(chunks: &BTreeMap<u64, Chunk>, exited: bool, drops_oldest: bool) -> String {
     let mut missing = Vec::new();
-    let mut expected = 0;
+    let mut expected = chunks.keys().next().filter(|_| drops_oldest).map_or(0, |first| *first);
     for &sequence in chunks.keys() {
         match sequence - expected {
             0 => {}
@@ -319,7 +323,9 @@ fn end_unfinished(processes: &mut [Process], run: Option<RunInfo>, origin_unix_n
     for process in processes {
         process.end = match (process.state, job_ends[&process.world]) {
             (ProcessState::Exited(_), _) => continue,
-            (ProcessState::Running, _) => process.end.max(since_origin(now)),
+            (ProcessState::Running, _) => {
+                process.end.max(process.seen_at.unwrap_or(since_origin(now)))
+            }
             // A hung job writes nothing, so only the run's end tells how long it hung.
             (ProcessState::CutShort, job_end) if job_end >= last_start => job_end.max(run_end),
             (ProcessState::CutShort, job_end) => job_end,

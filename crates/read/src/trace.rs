@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use rustc_hash::FxHashMap;
 use weft_format::{CommId, CounterId, LabelId, RegionId, Severity, StreamKind};
 
+use crate::bounds::Bounds;
 use crate::clock::TimeMap;
 use crate::index::Chunk;
 use crate::ovni::{Declarations, Meanings, OvniThread};
@@ -71,6 +72,9 @@ pub struct Process {
     pub event_bytes: u64,
     pub events_path: PathBuf,
     pub ovni: Meanings,
+    pub(crate) bounds: Bounds,
+    /// If it runs on another node, the time of that node's snapshot.
+    pub(crate) seen_at: Option<u64>,
     pub(crate) ids: OwnIds,
     pub(crate) own_comms: FxHashMap<CommId, CommId>,
     pub(crate) seats: FxHashMap<CommId, (usize, u32)>,
@@ -80,7 +84,7 @@ pub struct Process {
 pub enum ProcessState {
     Exited(i32),
     Running,
-    /// It was killed or crashed, or it runs on another node.
+    /// It was killed or crashed, or it is on a node that does not answer.
     CutShort,
 }
 

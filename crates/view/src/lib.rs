@@ -54,6 +54,8 @@ impl Viewer {
         let trace = Trace::open(path)?;
         if trace.processes.is_empty() {
             return Err(weft_analysis::Error::Empty(PathBuf::from(path)).into());
+        } else if trace.is_profile() {
+            return Err(weft_analysis::Error::OnlyTotals.into());
         }
         Ok(Self {
             threads: Threads::new(&trace),

@@ -1,6 +1,7 @@
 //! What a user should look at first. Each suspicion comes with a change that would remove it; the
 //! changes are replayed, and those that save enough time become findings.
 
+pub(crate) mod bounded;
 mod communication;
 mod machine;
 mod processor;

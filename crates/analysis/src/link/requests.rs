@@ -162,6 +162,11 @@ impl<'a> Requests<'a> {
                     *from = from.saturating_add(received);
                 }
             }
+            Action::TotalMessages { comm, peer, count, bytes } => {
+                if let Some(peer) = self.target(comm, peer).filter(|_| op.counts) {
+                    self.traffic.count_messages(peer, count, bytes);
+                }
+            }
             Action::RmaSync { window, target, op: sync } => {
                 self.sync(window, target, sync, op.step)
             }

@@ -12,7 +12,7 @@ pub(crate) struct Volume {
 
 impl Volume {
     pub fn add(&mut self, count: u64, bytes: u64) {
-        self.count += count;
+        self.count = self.count.saturating_add(count);
         self.bytes = self.bytes.saturating_add(bytes);
     }
 }
@@ -37,6 +37,12 @@ impl Traffic {
         bucket(&mut self.sizes, bytes).add(1, bytes);
         self.sent.entry(peer).or_default().add(1, bytes);
         self.comms.entry(comm).or_default().0.add(1, bytes);
+    }
+
+    /// Messages whose sizes have the same number of bits.
+    pub(super) fn count_messages(&mut self, peer: u32, count: u64, bytes: u64) {
+        bucket(&mut self.sizes, bytes / count.max(1)).add(count, bytes);
+        self.sent.entry(peer).or_default().add(count, bytes);
     }
 }
 

@@ -36,6 +36,8 @@ use crate::{Analysis, Error, Finding, blame, findings};
 pub struct Report {
     pub schema: u32,
     pub complete: bool,
+    /// Whether only totals were recorded. What those cannot show is empty, or NaN.
+    pub profile_only: bool,
     pub warnings: Vec<String>,
     /// Remarks of the recorder that call for no doubt.
     pub notes: Vec<String>,
@@ -113,6 +115,7 @@ impl Analysis<'_> {
         let mut report = Report {
             schema: crate::SCHEMA,
             complete: trace.complete() && abort(survey, &names).is_none(),
+            profile_only: trace.is_profile(),
             warnings: Vec::new(),
             notes: trace.sentences(weft_format::Severity::Info),
             command: trace.processes[0].command.clone(),
@@ -172,6 +175,7 @@ impl Analysis<'_> {
         let trials = findings::Trials::run(evidence, &report);
         report.efficiency = efficiency::measure(self, &report.by_rank, trials.ideal_network_gain_s);
         report.findings = trials.conclude(&report);
+        findings::bounded::restrict(&mut report, trace);
         // Looking up sites can add warnings, so these come last.
         report.warnings = run::warnings(survey, &names);
         report.warnings.extend(annotations::warnings(survey, unmatched_own));

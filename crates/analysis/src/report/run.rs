@@ -139,8 +139,13 @@ pub(super) fn unmatched(survey: &Survey) -> (u64, u64) {
             survey.context.process_index(rank).map(|p| survey.context.crews[p].threads.clone());
         threads.is_some_and(|threads| survey.scans[threads].iter().any(|scan| scan.notes.gaps > 0))
     };
-    let mut counts = [survey.linked.iter().map(|linked| linked.traffic.with_strangers).sum(), 0];
-    for (&(from, to), outcome) in &survey.matching.pairs {
+    // The other end is not missed if its rank was left out on purpose.
+    let has_all = !survey.context.trace.has_chosen_ranks();
+    let is_expected = |rank| has_all || survey.context.process_index(rank).is_some();
+    let strangers = survey.linked.iter().map(|linked| linked.traffic.with_strangers);
+    let mut counts = [strangers.filter(|_| has_all).sum(), 0];
+    let pairs = survey.matching.pairs.iter();
+    for (&(from, to), outcome) in pairs.filter(|((a, b), _)| is_expected(*a) && is_expected(*b)) {
         counts[usize::from(has_gaps(to))] += outcome.unreceived.values().sum::<u64>();
         counts[usize::from(has_gaps(from))] += outcome.unsent;
         counts[1] += outcome.half_seen;
@@ -202,7 +207,9 @@ pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {
         ));
     }
     warnings.extend(trace.warnings());
-    warnings.extend(doubts_on_matching(survey));
+    if !trace.is_profile() {
+        warnings.extend(doubts_on_matching(survey));
+    }
 
     let (mut misuses, mut paused, mut failed) = (BTreeMap::new(), Vec::new(), 0);
     for thread in survey.chosen_threads() {
@@ -247,7 +254,7 @@ pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {
     warnings.extend(
         (more > 0).then(|| format!("{} unbalanced too.", plural(more as u64, "other region"))),
     );
-    if !paused.is_empty() {
+    if !paused.is_empty() && trace.kept() == (0..u64::MAX) {
         let ranks = words::ranks(paused);
         warnings.push(format!(
             "Part of the time of {ranks} was not recorded. It counts \

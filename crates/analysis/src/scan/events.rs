@@ -70,6 +70,18 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
                 *self.notes.annotations.untimed_calls.entry(region.0).or_default() +=
                     u64::from(calls.0);
             }
+            Event::TotalCalls { calls, bytes } if self.counts => {
+                let node = &mut self.tree.nodes[self.tree.top];
+                node.calls = node.calls.saturating_add(calls);
+                self.count_bytes(bytes);
+            }
+            Event::TotalMessages { comm, peer, count, bytes } => {
+                self.act(Action::TotalMessages { comm: comm.0, peer, count, bytes });
+            }
+            Event::TotalValues { counter, more } if self.counts => {
+                let series = self.notes.counters.entry(counter.0);
+                series.and_modify(|series| series.samples = series.samples.saturating_add(more));
+            }
             Event::Marker { .. }
             | Event::UserSend { .. }
             | Event::UserReceive { .. }

@@ -75,6 +75,13 @@ pub(crate) enum Action {
         target: i32,
         op: WindowSync,
     },
+    /// Sent in a trace of totals. `peer` is a rank in the communicator.
+    TotalMessages {
+        comm: u32,
+        peer: i32,
+        count: u64,
+        bytes: u64,
+    },
     Failed,
     /// The MPI call of the operations before has returned.
     Return,

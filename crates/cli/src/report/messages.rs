@@ -15,14 +15,12 @@ pub fn in_brief(page: &mut Page, report: &Report) {
         let sizes = size_range(commonest.min_bytes, commonest.max_bytes);
         let share = percent(commonest.count as f64 / number as f64);
         let unmatched = match report.unmatched_messages {
-            0 => "none".into(),
-            some => count(some),
+            _ if report.profile_only => String::new(),
+            0 => ", none unmatched".into(),
+            some => format!(", {} unmatched", count(some)),
         };
-        let text = format!(
-            "{} with {}, {unmatched} unmatched; {share} are of {sizes}.",
-            count(number),
-            bytes(volume)
-        );
+        let text =
+            format!("{} with {}{unmatched}; {share} are of {sizes}.", count(number), bytes(volume));
         page.paragraph("Messages:  ", &text);
     }
     if !report.one_sided.is_empty() {

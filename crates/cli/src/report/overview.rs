@@ -95,7 +95,8 @@ pub fn efficiency(report: &Report) -> Table {
         row("    transfer", &|title, _| (title == "MPI").then_some(all.transfer)),
     ];
     let headings = ["Efficiency"].into_iter().chain(columns.iter().map(|column| column.0));
-    Table::new(headings, rows.into_iter().take(if uses_mpi(report) { 5 } else { 3 }), usize::MAX)
+    let is_split = uses_mpi(report) && !all.transfer.is_nan();
+    Table::new(headings, rows.into_iter().take(if is_split { 5 } else { 3 }), usize::MAX)
 }
 
 pub fn efficiency_in_brief(page: &mut Page, report: &Report) {
@@ -108,11 +109,12 @@ pub fn efficiency_in_brief(page: &mut Page, report: &Report) {
             [parallel, load_balance, communication].map(percent);
         format!("{parallel} = load balance {balance} x communication {communication}")
     };
-    let parts = format!(
-        "(serialisation {} x transfer {})",
-        percent(all.serialisation),
-        percent(all.transfer)
-    );
+    let parts = match [all.serialisation, all.transfer].map(percent) {
+        _ if all.transfer.is_nan() => String::new(),
+        [serialisation, transfer] => {
+            format!(" (serialisation {serialisation} x transfer {transfer})")
+        }
+    };
     if report.threads > 1 {
         page.blank();
     }
@@ -120,10 +122,10 @@ pub fn efficiency_in_brief(page: &mut Page, report: &Report) {
         _ if report.threads == 1 => {}
         (true, true) => {
             page.paragraph("Efficiency ", &product(all.hybrid));
-            page.paragraph("  MPI      ", &format!("{} {parts}", product(all.mpi)));
+            page.paragraph("  MPI      ", &format!("{}{parts}", product(all.mpi)));
             page.paragraph(&format!("  {:9}", threads_by(report)), &product(all.openmp));
         }
-        (true, false) => page.paragraph("Efficiency ", &format!("{} {parts}", product(all.hybrid))),
+        (true, false) => page.paragraph("Efficiency ", &format!("{}{parts}", product(all.hybrid))),
         (false, _) => page.paragraph("Efficiency ", &product(all.hybrid)),
     }
 }

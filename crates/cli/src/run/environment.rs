@@ -1,5 +1,6 @@
 //! The variables that load the recorder into the command.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -33,4 +34,23 @@ pub fn with_recorder(preloads: &OsStr, libraries: &Libraries) -> OsString {
         }
     }
     list
+}
+
+/// Adds the recorder to an `LD_PRELOAD=...` that would replace it.
+pub fn keep_recorder(assignment: &OsStr, libraries: &Libraries) -> OsString {
+    match assignment.as_bytes().strip_prefix(format!("{PRELOAD}=").as_bytes()) {
+        Some(own) => {
+            [PRELOAD.into(), with_recorder(OsStr::from_bytes(own), libraries)].join(OsStr::new("="))
+        }
+        None => assignment.into(),
+    }
+}
+
+/// The names of all that a launcher must pass to other nodes.
+pub fn recorder_variables() -> Vec<String> {
+    let own = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let is_plain = |name: &str| name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+    let mut names: BTreeSet<_> = own.filter(|n| n.starts_with("WEFT_") && is_plain(n)).collect();
+    names.extend([PRELOAD, layout::TRACE_VARIABLE].map(String::from));
+    Vec::from_iter(names)
 }

@@ -7,17 +7,19 @@ mod job;
 mod open_mpi;
 mod program;
 mod roster;
+mod slurm;
 mod sources;
+mod storage;
 
 use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus};
-use std::time::SystemTime;
 use std::{env, fs, io, panic};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use weft_format::layout;
+use weft_format::snapshot::unix_ns;
 use weft_read::{RunInfo, Trace};
 
 use self::job::Job;
@@ -48,6 +50,8 @@ pub struct Args {
     /// The program or its launcher, and the arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    storage: storage::Storage,
 }
 
 pub fn execute(args: Args) -> Result<ExitCode> {
@@ -71,6 +75,8 @@ fn record(args: &Args) -> Result<ExitStatus> {
         return Err(CannotStart::new(&args.command[0], &error).into());
     }
 
+    // SAFETY: no thread has been started yet.
+    unsafe { args.storage.export(&libraries) };
     let job = if line.has_launcher { None } else { Job::from_launcher() };
     let is_rank = job.is_some();
     let seat = destination::choose(args.output.as_deref(), &line.name(), job)?;
@@ -95,6 +101,7 @@ fn record(args: &Args) -> Result<ExitStatus> {
     if !is_rank {
         forwarding = open_mpi::forward(&mut words, &libraries, &seat.scratch()?)
             .with_context(|| destination::cannot_write(&seat.trace))?;
+        forwarding.extend(slurm::forward(&mut words, &libraries));
     }
     let mut command = environment::command(&words, &libraries, &trace);
     command.envs(forwarding);
@@ -123,6 +130,7 @@ fn enclosing_trace() -> Option<PathBuf> {
 
 fn conclude(args: &Args, seat: &Seat, mut run: RunInfo, status: ExitStatus) -> Result<()> {
     let trace = &seat.trace;
+    ensure!(trace.exists(), "it was removed during the run");
     let mut save_end = |status: ExitStatus| {
         run.ended_unix_ns = Some(unix_ns());
         (run.exit_code, run.signal) = (status.code(), status.signal());
@@ -142,11 +150,14 @@ fn conclude(args: &Args, seat: &Seat, mut run: RunInfo, status: ExitStatus) -> R
         }
         return Ok(());
     }
-    save_end(seat.first_failure().unwrap_or(status));
+    let outcome = seat.first_failure().unwrap_or(status);
+    save_end(outcome);
     seat.clear_up();
+    crate::nodes::conclude(trace, outcome.success());
 
     if !has_processes(trace) {
-        say(program::explain_empty_trace(&args.command, status));
+        let ranks = args.storage.explain_empty_trace().unwrap_or_default();
+        say(program::explain_empty_trace(&args.command, status) + &ranks);
         return Ok(());
     }
     let finish = || {
@@ -167,8 +178,4 @@ fn has_processes(trace: &Path) -> bool {
 fn save(run: &RunInfo, trace: &Path) -> io::Result<()> {
     let text = serde_json::to_string_pretty(run)? + "\n";
     atomic_file::replace(&trace.join(layout::RUN_INFO), text.as_bytes())
-}
-
-fn unix_ns() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
 }

@@ -1,10 +1,8 @@
-//! Makes Open MPI's launcher pass the recorder's variables to other nodes. Other launchers pass
-//! the whole environment.
+//! Makes Open MPI's launcher pass the recorder's variables to other nodes.
 //!
 //! Version 5 takes patterns of variables to pass. Version 4 takes `-x` options, from the command
 //! line or a "tune" file, or else `mca_base_env_list`, and refuses to start if it is given both.
 
-use std::collections::BTreeSet;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -12,9 +10,7 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use weft_format::layout;
-
-use super::environment::{PRELOAD, with_recorder};
+use super::environment::{PRELOAD, keep_recorder, recorder_variables, with_recorder};
 use super::program;
 use crate::libraries::Libraries;
 
@@ -32,12 +28,7 @@ pub fn forward(
     libraries: &Libraries,
     scratch: &Path,
 ) -> io::Result<Vec<(String, OsString)>> {
-    let own = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let is_plain = |name: &str| name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
-    let mut names: BTreeSet<_> = own.filter(|n| n.starts_with("WEFT_") && is_plain(n)).collect();
-    names.extend([PRELOAD, layout::TRACE_VARIABLE].map(String::from));
-    let names = Vec::from_iter(names);
-
+    let names = recorder_variables();
     let delimiter = env::var(format!("OMPI_MCA_{LIST}_delimiter")).unwrap_or_else(|_| ";".into());
     let list = |own: &OsStr| extend_list(own, &names, &delimiter, libraries);
     let tune_file = scratch.join("open-mpi.tune");
@@ -89,16 +80,6 @@ fn extend_list(own: &OsStr, names: &[String], delimiter: &str, libraries: &Libra
     let Some(own) = own.to_str() else { return joined(&ours, delimiter, own) };
     let entries = own.split(delimiter).map(|entry| keep_recorder(entry.as_ref(), libraries));
     entries.fold(ours, |list, entry| joined(&list, delimiter, &entry))
-}
-
-/// Adds the recorder to an `LD_PRELOAD=...` that would replace it.
-fn keep_recorder(assignment: &OsStr, libraries: &Libraries) -> OsString {
-    match assignment.as_bytes().strip_prefix(format!("{PRELOAD}=").as_bytes()) {
-        Some(own) => {
-            joined(PRELOAD.as_ref(), "=", &with_recorder(OsStr::from_bytes(own), libraries))
-        }
-        None => assignment.into(),
-    }
 }
 
 fn joined(first: &OsStr, separator: &str, second: &OsStr) -> OsString {

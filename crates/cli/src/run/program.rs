@@ -85,9 +85,18 @@ fn starts_others(word: &OsStr) -> bool {
 
 /// The positions of the words between a launcher's first option and each program.
 pub fn launcher_options(words: &[OsString]) -> Vec<usize> {
-    let Some(launcher) = launcher(words) else { return Vec::new() };
+    launcher(words).map(|launcher| before_programs(words, launcher + 2)).unwrap_or_default()
+}
+
+/// The positions of all the launcher's options, if it has this name.
+pub fn options_of(name: &str, words: &[OsString]) -> Vec<usize> {
+    let launcher = launcher(words).filter(|&at| is_among(&words[at], &[name]));
+    launcher.map(|launcher| before_programs(words, launcher + 1)).unwrap_or_default()
+}
+
+fn before_programs(words: &[OsString], first: usize) -> Vec<usize> {
     let before_program = |part: Range<usize>| {
-        part.start.max(launcher + 2)..program_in(words, part.clone()).map_or(part.end, |p| p.0)
+        part.start.max(first)..program_in(words, part.clone()).map_or(part.end, |p| p.0)
     };
     parts(words).flat_map(before_program).collect()
 }

@@ -1,17 +1,19 @@
 //! Who belongs to a trace, and who is still running. It uses only file operations that are atomic
 //! on network file systems, and nobody ever waits for long.
 //!
+//! A node's ranks share one file, to which their kernel appends in order, so the number of files
+//! does not grow with theirs.
+//!
 //! ```text
 //! TRACE/.run/key           the job that owns the trace
-//! TRACE/.run/joined/RANK   a rank joins once; if it comes again, that is another run
-//! TRACE/.run/running/RANK  whoever can remove this folder may be the last to leave
-//! TRACE/.run/left/RANK     moved here from `running`
+//! TRACE/.run/joined/NODE   lines of +RANK and -RANK; a rank that comes again is of another run
+//! TRACE/.run/running/NODE  a hint that spares the first nodes to finish a look at all others
 //! TRACE/.run/failure       the wait status of the first rank to fail
 //! TRACE/.run/ended         made by the one that writes the summary
 //! ```
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{self, Path, PathBuf};
 use std::process::ExitStatus;
@@ -19,6 +21,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use weft_format::layout;
+use weft_format::live::Node;
 
 use super::job::Job;
 use crate::atomic_file;
@@ -29,7 +32,7 @@ const ROSTER: &str = ".run";
 /// need not run under weft.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// A trace that no rank has joined for this long belongs to an earlier job with the same key.
+/// A trace that no node has joined for this long belongs to an earlier job with the same key.
 const STALE: Duration = Duration::from_secs(600);
 
 /// One `weft run`'s membership of a trace.
@@ -54,7 +57,7 @@ impl Seat {
         // The roster is the first thing that a rank puts there, and the marker comes after it.
         let is_empty = fs::read_dir(trace)?.next().is_none();
         if is_empty || fs::exists(&roster)? && !fs::exists(trace.join(layout::MARKER))? {
-            for folder in ["joined", "left"] {
+            for folder in ["joined", "running"] {
                 fs::create_dir_all(roster.join(folder))?;
             }
             is_first = atomic_file::create(&roster.join("key"), key.as_bytes())?;
@@ -89,7 +92,7 @@ impl Seat {
 
     /// Removes the roster unless more ranks may come. A failure leaves empty files, and no harm.
     pub fn clear_up(&self) {
-        let joined = count(&self.roster().join("joined")).ok();
+        let joined = Attendance::of_all(&self.roster()).ok().map(|all| all.joined);
         if self.job.as_ref().is_none_or(|job| job.size == joined) {
             // In one step, or the next run of the job could take a seat that has just been cleared.
             let old = self.trace.join(".ended");
@@ -114,44 +117,75 @@ impl Seat {
     }
 }
 
-fn join(roster: &Path, key: &str, rank: u32) -> io::Result<bool> {
-    let (joined, running) = (roster.join("joined"), roster.join("running"));
-    if fs::read(roster.join("key"))? != key.as_bytes()
-        || age(&joined)? > STALE
-        || !is_new(File::create_new(joined.join(rank.to_string())))?
-    {
-        return Ok(false);
+/// How many ranks have come and gone.
+#[derive(Default)]
+struct Attendance {
+    joined: u32,
+    left: u32,
+}
+
+impl Attendance {
+    fn add(&mut self, log: &Path) -> io::Result<()> {
+        let text = fs::read_to_string(log)?;
+        self.joined += text.matches('+').count() as u32;
+        self.left += text.matches('-').count() as u32;
+        Ok(())
     }
-    // The folder goes whenever it is empty, which may be between these two steps.
-    loop {
-        is_new(fs::create_dir(&running))?;
-        if unless_gone(File::create(running.join(rank.to_string())).map(|_| true))? {
-            return Ok(true);
-        }
+
+    fn of_all(roster: &Path) -> io::Result<Self> {
+        let mut all = Self::default();
+        fs::read_dir(roster.join("joined"))?.try_for_each(|log| all.add(&log?.path()))?;
+        Ok(all)
     }
 }
 
-fn leave(roster: &Path, job: &Job) -> io::Result<bool> {
-    let [joined, running, left] = ["joined", "running", "left"].map(|name| roster.join(name));
-    fs::rename(running.join(job.rank.to_string()), left.join(job.rank.to_string()))?;
-    if fs::remove_dir(&running).is_err() {
+/// This node's files in `joined` and `running`. Containers on several nodes may have one host name.
+fn own_files(roster: &Path) -> [PathBuf; 2] {
+    let Node { host, boot_id, .. } = Node::here();
+    let name = layout::plain_name(&format!("{host}-{boot_id}"));
+    ["joined", "running"].map(|folder| roster.join(folder).join(&name))
+}
+
+fn append(log: &Path, line: &str) -> io::Result<()> {
+    OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(log)?
+        .write_all(format!("{line}\n").as_bytes())
+}
+
+fn join(roster: &Path, key: &str, rank: u32) -> io::Result<bool> {
+    let ([log, running], line) = (own_files(roster), format!("+{rank}"));
+    if fs::read(roster.join("key"))? != key.as_bytes()
+        || age(&roster.join("joined"))? > STALE
+        || fs::read_to_string(&log).is_ok_and(|text| text.lines().any(|known| known == line))
+    {
         return Ok(false);
     }
+    append(&log, &line)?;
+    OpenOptions::new().create(true).append(true).open(running).map(|_| true)
+}
+
+fn leave(roster: &Path, job: &Job) -> io::Result<bool> {
+    let ([log, running], mut node) = (own_files(roster), Attendance::default());
+    append(&log, &format!("-{}", job.rank))?;
+    node.add(&log)?;
+    if node.joined > node.left {
+        return Ok(false);
+    }
+    unless_gone(fs::remove_file(running).map(|()| true))?;
     let start = Instant::now();
-    loop {
-        let gone = count(&left)?;
-        if count(&joined)? > gone {
-            return Ok(false);
+    while fs::read_dir(roster.join("running"))?.next().is_none() {
+        let all = Attendance::of_all(roster)?;
+        if all.joined > all.left {
+            break;
         }
-        if job.size == Some(gone) || start.elapsed() > GRACE {
+        if job.size == Some(all.left) || start.elapsed() > GRACE {
             return is_new(File::create_new(roster.join("ended")));
         }
         thread::sleep(Duration::from_millis(50));
     }
-}
-
-fn count(folder: &Path) -> io::Result<u32> {
-    Ok(fs::read_dir(folder)?.count() as u32)
+    Ok(false)
 }
 
 /// False if a file was missing, as all are once the roster has been cleared.

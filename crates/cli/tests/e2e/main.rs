@@ -2,6 +2,7 @@
 
 mod analysis;
 mod apis;
+mod cluster;
 mod convert;
 mod inside;
 mod launchers;

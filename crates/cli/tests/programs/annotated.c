@@ -108,6 +108,30 @@ static void memory(void) {
     printf("%ld %ld\n", labs(between - before), labs(resident_kib() - between));
 }
 
+/* Three threads at a time, which come and go. */
+static void crowd(void) {
+    for (int round = 0; round < 8; round++) {
+        pthread_t threads[3];
+        for (int i = 0; i < 3; i++) pthread_create(&threads[i], NULL, step, (void *)150000);
+        for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);
+    }
+}
+
+/* One call path that matters, and 40,000 that do not. */
+static void paths(void) {
+    uint32_t regions[200];
+    char name[16];
+    for (int i = 0; i < 200; i++) sprintf(name, "part %d", i), regions[i] = weft_region(name);
+    weft_enter(weft_region("outer"));
+    for (int i = 0; i < 200; i++) {
+        visit("step", 2000);
+        weft_enter(regions[i]);
+        for (int j = 0; j < 200; j++) weft_enter(regions[j]), weft_leave(regions[j]);
+        weft_leave(regions[i]);
+    }
+    weft_leave(weft_region("outer"));
+}
+
 static void unbalanced(void) {
     weft_leave(weft_region("stray"));
     weft_enter(weft_region("outer"));
@@ -179,7 +203,7 @@ int main(int argc, char **argv) {
     struct { const char *name; void (*run)(void); } cases[] = {
         {"timed", timed}, {"counters", counters}, {"endless", endless}, {"memory", memory},
         {"unbalanced", unbalanced}, {"deep", deep}, {"fork", forks}, {"hostile", hostile},
-        {"signals", signals}, {"limited", limited},
+        {"signals", signals}, {"limited", limited}, {"crowd", crowd}, {"paths", paths},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         if (!strcmp(argv[1], cases[i].name)) return cases[i].run(), 0;

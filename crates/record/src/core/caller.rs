@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char};
 use weft_format::Severity;
 
 use super::table::{Table, stable_hash};
-use super::{definitions, process, shielded};
+use super::{definitions, process, shielded, warnings};
 
 /// # Safety
 /// `text` is null or a string.
@@ -22,7 +22,7 @@ pub fn complain(text: &str) {
     if SAID.get(key).is_none() {
         shielded(|| {
             SAID.insert(key, ());
-            process::warn(text);
+            warnings::warn(text);
             definitions::note(Severity::Warning, text);
             process::start();
         });

@@ -78,13 +78,8 @@ pub(super) fn extend_chunk(buffer: &mut [u8], length: usize, start: u64, event: 
 
 /// The time of the chunk's last event, and how many regions are open then.
 fn chunk_end(buffer: &[u8], length: usize, start: u64) -> (u64, u32) {
-    /// Inlined into the loop, the whole decoder takes LLVM minutes.
-    #[inline(never)]
-    fn take(input: &mut &[u8], last: &mut u64) -> Option<Event> {
-        Event::take(input, last, &AsStored)
-    }
     let (mut input, mut last, mut open) = (buffer.get(..length).unwrap_or_default(), start, 0u32);
-    while let Some(event) = take(&mut input, &mut last) {
+    while let Some(event) = take_event(&mut input, &mut last) {
         match event {
             Event::Open { .. } | Event::Enter { .. } | Event::Resume { .. } => open += 1,
             Event::Leave => open = open.saturating_sub(1),
@@ -95,7 +90,15 @@ fn chunk_end(buffer: &[u8], length: usize, start: u64) -> (u64, u32) {
     (last, open)
 }
 
-fn append(buffer: &mut [u8], length: usize, delta: u64, event: Event) -> usize {
+/// Inlined into a loop, the whole decoder takes LLVM minutes.
+#[inline(never)]
+pub(super) fn take_event(input: &mut &[u8], last: &mut u64) -> Option<Event> {
+    Event::take(input, last, &AsStored)
+}
+
+/// Returns the new length, which is the old one if the event does not fit.
+#[inline(never)]
+pub(super) fn append(buffer: &mut [u8], length: usize, delta: u64, event: Event) -> usize {
     let mut bytes = weft_format::definition::Small::default();
     event.put(delta, &mut bytes);
     let bytes = bytes.get().unwrap_or_default();

@@ -5,8 +5,9 @@ use std::os::unix::ffi::OsStrExt;
 
 use weft_format::definition::{Process, Setting};
 use weft_format::field::Text;
+use weft_format::live::Node;
 
-use super::clock;
+use super::{clock, settings};
 
 /// Only these are stored, since an environment may hold secrets. `*` ends a prefix.
 const STORED_VARIABLES: &[&str] = &[
@@ -27,31 +28,20 @@ const STORED_VARIABLES: &[&str] = &[
     "UCX_TLS",
 ];
 
-const RANK_VARIABLES: &[&str] = &["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"];
-
 pub fn host() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: the buffer is valid to write, and its last byte stays 0.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+    Node::here().host
 }
 
-/// The rank that the launcher announced.
-pub fn launch_rank() -> Option<u32> {
-    RANK_VARIABLES.iter().find_map(|name| env::var(name).ok()?.parse().ok())
-}
-
-pub fn describe(host: &str, clock_read_ps: u64) -> Process {
-    let boot_id = std::fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+pub fn describe(node: &Node, clock_read_ps: u64) -> Process {
     let command = std::fs::read("/proc/self/cmdline").unwrap_or_default();
     let words = command.strip_suffix(&[0]).unwrap_or(&command).split(|&byte| byte == 0);
     Process {
         pid: std::process::id(),
         parent_pid: std::os::unix::process::parent_id(),
-        host: host.into(),
-        boot_id: boot_id.trim_ascii().into(),
+        host: (&node.host).into(),
+        boot_id: (&node.boot_id).into(),
         command: words.map(Text::from).collect(),
-        launch_rank: launch_rank(),
+        launch_rank: settings::get().launch_rank,
         cpus: allowed_cpus(),
         clock: clock::kind(),
         ticks_per_second: clock::ticks_per_second(),

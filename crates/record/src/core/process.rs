@@ -3,20 +3,25 @@
 
 use std::ffi::{c_int, c_void};
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 
-use weft_format::chunk::{Header, LAST, MAX_PAYLOAD};
-use weft_format::definition::Exit;
-use weft_format::{Definition, Event, Severity, layout};
+use weft_format::definition::{Buffers, Exit};
+use weft_format::live::{self, Node};
+use weft_format::{Definition, Keep, Severity, layout};
 
-use super::deferred::{self, Ticket};
-use super::file::TraceFile;
+use super::events_file::EventsFile;
+use super::file::{Access, TraceFile};
 use super::lock::Lock;
-use super::slots::{Slot, Slots};
-use super::{clock, definitions, identity, shielded, stream, thread_life};
+use super::slots::Slots;
+use super::table::stable_hash;
+use super::warnings::{self, say, warn};
+use super::{
+    agent, clock, definitions, identity, settings, shielded, signals, stream, thread_life,
+};
 use crate::sampling;
 
 pub struct Process {
@@ -24,13 +29,16 @@ pub struct Process {
     /// When its main thread began.
     pub(super) start: u64,
     pub(super) definitions: TraceFile,
-    events: TraceFile,
+    pub(super) events: EventsFile,
     pub(super) slots: Slots,
     pub(super) next_stream: AtomicU32,
     next_anchor: AtomicU64,
     /// Set once nothing more may be written: after a failed write, and at exit.
     closed: AtomicBool,
     failed: AtomicBool,
+    /// Whether it has reached its share of `--max-size`, and whether that stops its recording.
+    pub(super) met_limit: AtomicBool,
+    pub(super) full: AtomicBool,
 }
 
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
@@ -43,13 +51,10 @@ static OWN_DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
 
 /// The trace's directory, if this process runs under `weft run` or records alone.
 pub fn trace_directory() -> Option<&'static Path> {
-    static DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
-    let given =
-        DIRECTORY.get_or_init(|| std::env::var_os(layout::TRACE_VARIABLE).map(PathBuf::from));
-    given.as_deref().or_else(|| OWN_DIRECTORY.get()?.as_deref())
+    settings::get().trace.as_deref().or_else(|| OWN_DIRECTORY.get()?.as_deref())
 }
 
-/// Makes `directory` the trace, unless there is one already.
+/// Makes `directory` the trace, unless the process runs under `weft run`.
 pub fn record_alone_into(directory: &Path) {
     let create = || {
         std::fs::create_dir_all(directory)?;
@@ -57,7 +62,7 @@ pub fn record_alone_into(directory: &Path) {
         std::path::absolute(directory)
     };
     let say = |error: &io::Error| warn_untraced(directory, error);
-    if trace_directory().is_none() {
+    if !settings::get().is_under_weft {
         OWN_DIRECTORY.get_or_init(|| create().inspect_err(say).ok());
     }
 }
@@ -94,20 +99,10 @@ pub fn start() -> Option<&'static Process> {
     current()
 }
 
-/// Tells the user at once, on the program's standard error.
-pub fn warn(text: &str) {
-    say(format!("weft: {text}\n").as_bytes());
-}
-
-fn say(line: &[u8]) {
-    // SAFETY: the line is valid to read.
-    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
-}
-
 impl Process {
     fn create(trace: &Path) -> io::Result<&'static Self> {
-        let host = identity::host();
-        let node = layout::node_directory(trace, &host);
+        let here = Node::here();
+        let node = layout::node_directory(trace, &here.host);
         // The trace itself is not made here: if it is missing, this node does not see it.
         for directory in [&trace.join(layout::NODES), &node] {
             match std::fs::create_dir(directory) {
@@ -120,7 +115,8 @@ impl Process {
         let mut repeat = 0;
         let definitions = loop {
             // One id can come twice: after `exec`, and in containers.
-            match TraceFile::create(&stem.with_extension(layout::DEFINITIONS_EXTENSION)) {
+            let path = stem.with_extension(layout::DEFINITIONS_EXTENSION);
+            match TraceFile::create(&path, Access::Append, 0o666) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => repeat += 1,
                 created => break created?,
             }
@@ -130,24 +126,43 @@ impl Process {
         // What the program did before its first event is part of the run.
         let loaded = clock::choose();
         let start = if FORKED.load(Ordering::Relaxed) { clock::anchor() } else { loaded.clone() };
+        let (live, buffers) = create_live_file(&stem, &here)?;
         let mut opening = Vec::new();
-        Definition::from(identity::describe(&host, clock::calibrate())).put(&mut opening);
+        Definition::from(identity::describe(&here, clock::calibrate())).put(&mut opening);
+        Definition::from(buffers).put(&mut opening);
+        settings::get().bounds().into_iter().for_each(|b| Definition::from(b).put(&mut opening));
         for anchor in [start.clone(), clock::anchor()] {
             Definition::from(anchor).put(&mut opening);
         }
         identity::variables().for_each(|variable| Definition::from(variable).put(&mut opening));
-        definitions.append([&opening, &[]])?;
+        let events = (definitions.append([&opening, &[]]))
+            .and_then(|()| EventsFile::create(&stem.with_extension(layout::EVENTS_EXTENSION)))
+            .inspect_err(|_| live.remove())?;
+        if let Err(error) = agent::start_if_needed(trace, &here) {
+            let text = format!(
+                "weft's agent could not be started, so other nodes do not see where a running \
+                 rank is: {error}."
+            );
+            definitions::note(Severity::Info, &text);
+        }
         Ok(Box::leak(Box::new(Self {
             pid,
             start: start.ticks,
             definitions,
-            events: TraceFile::create(&stem.with_extension(layout::EVENTS_EXTENSION))?,
-            slots: Slots::new(TraceFile::create(&stem.with_extension(layout::LIVE_EXTENSION))?),
+            events,
+            slots: Slots::new(live),
             next_stream: 0.into(),
             next_anchor: 0.into(),
             closed: false.into(),
             failed: false.into(),
+            met_limit: false.into(),
+            full: false.into(),
         })))
+    }
+
+    /// Tells it the size of its job, of whose limit it has a share.
+    pub fn share_among(&self, ranks: u32) {
+        self.events.share_among(ranks);
     }
 
     pub fn pid(&self) -> u32 {
@@ -158,23 +173,19 @@ impl Process {
         self.closed.load(Ordering::SeqCst)
     }
 
-    /// Appends a finished chunk. Safe in a signal handler, unless it fails.
-    pub(super) fn append_chunk(&self, header: Header, events: &[u8]) -> bool {
-        let written = self.events.append([&header.sealed(events).to_bytes(), events]);
-        self.anchor_if_due();
-        written.inspect_err(|error| self.fail(error)).is_ok()
-    }
-
-    /// Stores the clocks again, at most once a second: a killed run has no closing anchor.
+    /// Stores the clocks again, at most once a second: a killed run has no closing anchor. A trace
+    /// that must stay small gets them ever more rarely.
     pub fn anchor_if_due(&self) {
         let now = clock::now();
-        let later = |due| (now >= due).then_some(now + clock::ticks_per_second());
+        let age =
+            if settings::get().keep == Keep::All { 0 } else { now.saturating_sub(self.start) };
+        let later = |due| (now >= due).then_some(now + clock::ticks_per_second().max(age / 16));
         if self.next_anchor.fetch_update(Ordering::Relaxed, Ordering::Relaxed, later).is_ok() {
             self.append_small(clock::anchor().into());
         }
     }
 
-    fn append_small(&self, definition: Definition) {
+    pub(super) fn append_small(&self, definition: Definition) {
         let framed = definition.to_array().unwrap_or_default();
         self.append_definition(framed.get().unwrap_or_default());
     }
@@ -202,45 +213,48 @@ impl Process {
     }
 
     /// Moves every unfinished chunk to the events file. Other threads may still be running, and
-    /// this may be a signal handler, so it takes no lock and allocates nothing.
+    /// this may be a signal handler, so it allocates nothing.
     fn finish(&self, status: c_int) {
         // A child of `vfork` shares this memory.
         if self.pid != std::process::id() || self.closed.swap(true, Ordering::SeqCst) {
             return;
         }
-        if self.slots.all().all(|slot| self.save_unfinished(slot).is_ok()) {
-            self.append_small(clock::anchor().into());
-            self.append_small(Exit { ticks: clock::now(), status }.into());
-            self.slots.file.remove();
-        }
+        signals::held_back(|| {
+            if self.slots.all().all(|slot| self.save_at_exit(slot).is_ok()) {
+                self.append_small(clock::anchor().into());
+                self.append_small(Exit { ticks: clock::now(), status }.into());
+                self.slots.file.remove();
+            }
+        });
     }
+}
 
-    fn save_unfinished(&self, slot: &Slot) -> io::Result<()> {
-        static COPY: Lock<[u8; MAX_PAYLOAD]> = Lock::new([0; MAX_PAYLOAD]);
-        let mut copy = COPY.lock().ok_or(ErrorKind::Deadlock)?;
-        while let Some(header) = slot.header() {
-            let events = &mut copy[..header.length as usize];
-            for (offset, byte) in events.iter_mut().enumerate() {
-                // SAFETY: the offset is inside the slot. Its owner may be raising a folded count,
-                // and either value will do.
-                *byte = unsafe { slot.events().add(offset).read_volatile() };
-            }
-            if slot.header().is_some_and(|now| now.sequence == header.sequence) {
-                let mut length = events.len();
-                if let Some(ticks) = Ticket(slot.ticket.load(Ordering::Relaxed)).time() {
-                    length = deferred::close_chunk(&mut *copy, length, header.start, ticks);
-                }
-                if let Some(ns) = slot.cpu_ns() {
-                    let event = Event::CpuTime { ns };
-                    length = deferred::extend_chunk(&mut *copy, length, header.start, event);
-                }
-                let events = &copy[..length];
-                let header = Header { flags: header.flags | LAST, end: clock::now(), ..header };
-                return self.events.append([&header.sealed(events).to_bytes(), events]);
+/// Makes the live file on the node's own storage if that was asked for, and otherwise at `stem`.
+fn create_live_file(stem: &Path, node: &Node) -> io::Result<(TraceFile, Buffers)> {
+    let beside = Buffers {
+        directory: Default::default(),
+        key: stable_hash((stem, clock::read(libc::CLOCK_REALTIME))),
+        pid_namespace: node.pid_namespace,
+        start_time: live::start_time(std::process::id()).unwrap_or(0),
+    };
+    if let Some(directory) = &settings::get().buffers {
+        let local = Buffers { directory: directory.as_os_str().as_bytes().into(), ..beside };
+        // Other users of the node can see into such a directory.
+        let create =
+            |()| TraceFile::create(&local.path().unwrap_or_default(), Access::AtOffsets, 0o600);
+        match std::fs::create_dir_all(directory).and_then(create) {
+            Ok(file) => return Ok((file, local)),
+            Err(error) => {
+                let directory = directory.display();
+                let text = format!(
+                    "Buffers were kept in the trace, as {directory} cannot hold them: {error}."
+                );
+                definitions::note(Severity::Warning, &text);
             }
         }
-        Ok(())
     }
+    let path = stem.with_extension(layout::LIVE_EXTENSION);
+    Ok((TraceFile::create(&path, Access::AtOffsets, 0o666)?, beside))
 }
 
 unsafe extern "C" {
@@ -253,10 +267,11 @@ static CONSTRUCTOR: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
     shielded(|| {
+        warnings::standard_error();
         if trace_directory().is_some() {
             install_handlers();
         }
-        sampling::on_load(std::env::var_os(layout::TRACE_VARIABLE).is_some());
+        sampling::on_load(settings::get().trace.is_some());
     });
 }
 
@@ -335,7 +350,7 @@ extern "C" fn in_child() {
     if let Some(parent) = current() {
         CURRENT.store(ptr::null_mut(), Ordering::Release);
         shielded(|| {
-            [&parent.definitions, &parent.events, &parent.slots.file].map(TraceFile::close)
+            [&parent.definitions, &parent.events.file, &parent.slots.file].map(TraceFile::close)
         });
         if let Some(mut tried) = STARTING.lock() {
             *tried = false;

@@ -1,22 +1,22 @@
 //! The live file: one mapped slot for each stream's unfinished chunk. The page cache keeps it
 //! through SIGKILL, and a reader can look at it while the program runs.
 
-use std::sync::atomic::{
-    AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering,
-};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicU64, Ordering};
 use std::{io, ptr};
 
 use weft_format::Severity;
-use weft_format::chunk::{HEADER_BYTES, Header, LENGTH_OFFSET, SLOT_BYTES};
+use weft_format::chunk::{HEADER_BYTES, Header, LENGTH_OFFSET, MAX_PAYLOAD, SLOT_BYTES};
 
 use super::definitions;
 use super::file::TraceFile;
+use super::lock::Lock;
+use super::totals::Totals;
 
 const HEADER_WORDS: usize = HEADER_BYTES / 4;
 
 pub struct Slots {
     pub file: TraceFile,
-    count: AtomicUsize,
     newest: AtomicPtr<Slot>,
 }
 
@@ -32,12 +32,14 @@ pub struct Slot {
     pub gap_length: AtomicU32,
     /// The clock of the thread whose processor time is to end the stream, or 0.
     pub cpu_clock: AtomicI32,
+    /// With `--profile-only`, what the earlier chunks of its stream add up to.
+    pub totals: OnceLock<Lock<Totals>>,
     older: *const Slot,
 }
 
 impl Slots {
     pub fn new(file: TraceFile) -> Self {
-        Self { file, count: 0.into(), newest: AtomicPtr::default() }
+        Self { file, newest: AtomicPtr::default() }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &'static Slot> {
@@ -50,12 +52,14 @@ impl Slots {
         let free = |slot: &&Slot| {
             !slot.taken.load(Ordering::Relaxed) && !slot.taken.swap(true, Ordering::Acquire)
         };
-        if let Some(slot) = self.all().find(free) {
-            return Ok(slot);
-        }
+        self.all().find(free).map_or_else(|| self.add(), Ok)
+    }
+
+    /// Takes a slot that has never been used.
+    pub fn add(&self) -> io::Result<&'static Slot> {
         let memory = self.map_file().or_else(|error| {
             let text = format!(
-                "A thread's buffer cannot be kept in the trace directory: {error}. \
+                "A thread's buffer cannot be kept in a file: {error}. \
                  Its last events will be lost if the program is killed."
             );
             definitions::note(Severity::Warning, &text);
@@ -67,6 +71,7 @@ impl Slots {
             ticket: 0.into(),
             gap_length: 0.into(),
             cpu_clock: 0.into(),
+            totals: OnceLock::new(),
             older: ptr::null(),
         }));
         let _ = self.newest.fetch_update(Ordering::SeqCst, Ordering::Acquire, |older| {
@@ -79,8 +84,8 @@ impl Slots {
     }
 
     fn map_file(&self) -> io::Result<*mut u8> {
-        let descriptor = self.file.ready_to_grow(SLOT_BYTES)?;
-        let offset = (self.count.fetch_add(1, Ordering::Relaxed) * SLOT_BYTES) as libc::off_t;
+        let (descriptor, offset) = self.file.grow(SLOT_BYTES)?;
+        let offset = offset as libc::off_t;
         // A store to a page without a block behind it would raise SIGBUS on a full disk.
         // SAFETY: the descriptor is the live file's.
         match unsafe { libc::posix_fallocate(descriptor, offset, SLOT_BYTES as libc::off_t) } {
@@ -115,10 +120,22 @@ impl Slot {
         self.memory.wrapping_add(HEADER_BYTES)
     }
 
-    /// Begins an empty chunk. The magic goes last, so a kill never leaves half a header.
+    /// The events so far, for the slot's taker, which must not use them once it writes again.
+    pub fn committed_events(&self) -> &[u8] {
+        let length = (self.committed().load(Ordering::Relaxed) as usize).min(MAX_PAYLOAD);
+        // SAFETY: the bytes are inside the slot, and only its taker changes them.
+        unsafe { std::slice::from_raw_parts(self.events(), length) }
+    }
+
+    /// Begins an empty chunk.
     pub fn begin(&self, header: Header) {
         self.clear();
-        let bytes = Header { length: 0, ..header }.to_bytes();
+        self.hold(Header { length: 0, ..header });
+    }
+
+    /// Gives a cleared slot its chunk. The magic goes last, so a kill never leaves half a header.
+    pub fn hold(&self, header: Header) {
+        let bytes = header.to_bytes();
         for (word, bytes) in self.words().iter().zip(bytes.as_chunks().0).rev() {
             word.store(u32::from_ne_bytes(*bytes), Ordering::SeqCst);
         }

@@ -5,12 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use weft_format::chunk::{AFTER_GAP, Header, LAST, MAX_PAYLOAD};
 use weft_format::event::MAX_EVENT_BYTES;
 use weft_format::field::Duration;
-use weft_format::{Clock, Event, RegionId, StreamKind, definition};
+use weft_format::{Clock, Event, Keep, RegionId, Severity, StreamKind, definition};
 
 use super::encoder::Encoder;
+use super::lock::Lock;
 use super::process::{self, Process};
 use super::slots::Slot;
-use super::{clock, definitions};
+use super::totals::Totals;
+use super::{clock, definitions, settings};
 
 /// How many events fit after one check for room.
 pub const EVENTS_PER_CHECK: usize = 12;
@@ -78,8 +80,20 @@ impl Stream {
         start: u64,
         open: impl Iterator<Item = RegionId>,
     ) -> Option<Self> {
-        let process = process::start().filter(|process| !process.is_closed())?;
+        let process = process::start().filter(|p| !p.is_closed() && !p.is_full())?;
+        let keeps_totals = settings::get().keep == Keep::Totals;
+        if keeps_totals && kind == StreamKind::Ovni {
+            let text =
+                "ovni's events are not recorded with --profile-only; --max-size bounds them.";
+            definitions::note(Severity::Loss, text);
+            return None;
+        }
         let slot = process.slots.take().inspect_err(|error| process.fail(error)).ok()?;
+        if keeps_totals && slot.totals.get().is_none() {
+            let totals =
+                Totals::new(&process.slots).inspect_err(|error| process.fail(error)).ok()?;
+            slot.totals.get_or_init(|| Lock::new(totals));
+        }
         let id = process.next_stream.fetch_add(1, Ordering::Relaxed);
         // SAFETY: has no precondition.
         let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
@@ -267,6 +281,13 @@ impl Stream {
         }
     }
 
+    /// With `--profile-only`, keeps the totals so far apart from later ones.
+    pub fn end_totals(&mut self, open: impl Iterator<Item = RegionId>) {
+        if self.slot.totals.get().is_some() && !self.in_gap && self.save(0, true) {
+            self.begin_chunk(0, open);
+        }
+    }
+
     /// Ends the stream and frees its slot for another.
     pub fn close(mut self) {
         if self.write_chunk(LAST) {
@@ -275,14 +296,15 @@ impl Stream {
     }
 
     fn write_chunk(&mut self, flags: u32) -> bool {
-        let length = self.slot.committed().load(Ordering::Relaxed) as usize;
-        // SAFETY: committed bytes are inside the slot, and only this thread changes them.
-        let events = unsafe { std::slice::from_raw_parts(self.events, length.min(MAX_PAYLOAD)) };
+        self.save(flags, false)
+    }
+
+    fn save(&mut self, flags: u32, ends_totals: bool) -> bool {
         let end = clock::now().max(self.last);
         let header = Header { flags: self.header.flags | flags, end, ..self.header };
-        let written = !self.process.is_closed() && self.process.append_chunk(header, events);
-        self.header.sequence += u64::from(written);
-        written
+        let Some(next) = self.process.save(self.slot, header, ends_totals) else { return false };
+        (self.header.sequence, self.last) = (next.sequence, self.last.max(next.start));
+        true
     }
 
     fn begin_chunk(&mut self, flags: u32, open: impl Iterator<Item = RegionId>) {

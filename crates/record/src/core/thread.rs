@@ -121,6 +121,11 @@ impl Thread {
         shielded(|| self.stream.flush(open_regions(&self.stack, self.depth)));
     }
 
+    /// With `--profile-only`, keeps the totals so far apart from later ones.
+    pub fn end_totals(&mut self) {
+        shielded(|| self.stream.end_totals(open_regions(&self.stack, self.depth)));
+    }
+
     /// Stops or resumes recording on this thread alone.
     pub fn set_off(&mut self, is_off: bool) {
         shielded(|| self.stream.set_off(is_off, open_regions(&self.stack, self.depth)));

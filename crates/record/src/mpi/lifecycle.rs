@@ -11,7 +11,8 @@ use super::comms::{self, Origin};
 use super::{comm_calls, variables};
 use crate::core::lock::Lock;
 use crate::core::table::stable_hash;
-use crate::core::{clock, definitions, shielded, stream, thread};
+use crate::core::thread::Thread;
+use crate::core::{clock, definitions, process, shielded, stream, thread};
 
 /// Variables that are the same in all ranks of a job, and differ in a job that it spawns.
 const JOB_VARIABLES: &[&str] = &["PMIX_NAMESPACE", "PMI_SPAWNED", "SLURM_STEP_ID"];
@@ -58,6 +59,7 @@ fn introduce(library: &Library) -> Option<u32> {
         let job = stable_hash(JOB_VARIABLES.iter().map(std::env::var_os).collect::<Vec<_>>());
         definitions::define(Rank { job, rank, size });
         definitions::define(clock::anchor());
+        process::current().inspect(|process| process.share_among(size));
         definitions::setting("mpi", "library", &library.version());
     }
     Some(rank)
@@ -67,8 +69,17 @@ pub fn init(call: &Call) -> usize {
     let library = call.library;
     // `MPI_Init` has no third argument, and 0 is `MPI_THREAD_SINGLE`.
     shielded(|| variables::before_init(library, call.argument(2) as i32));
-    let result = call.start_and([None; 2], |_| _ = shielded(|| define_world(library)));
+    let result =
+        in_own_totals(|| call.start_and([None; 2], |_| _ = shielded(|| define_world(library))));
     variables::sample_if_due(true);
+    result
+}
+
+/// The report's window lies between two calls, so totals must show when those were.
+fn in_own_totals(call: impl FnOnce() -> usize) -> usize {
+    thread::with(Thread::end_totals);
+    let result = call();
+    thread::with(Thread::end_totals);
     result
 }
 
@@ -103,7 +114,7 @@ fn define_world(library: &Library) -> Option<()> {
 
 pub fn finalize(call: &Call) -> usize {
     variables::finish();
-    call.start_and([None; 2], |_| HAS_WORLD.store(false, Ordering::Release))
+    in_own_totals(|| call.start_and([None; 2], |_| HAS_WORLD.store(false, Ordering::Release)))
 }
 
 pub fn session_init(call: &Call) -> usize {

@@ -7,10 +7,10 @@ use weft_counters::kernel::Kernel;
 use weft_counters::{
     DEFAULT_SAMPLE_HZ, MAX_SAMPLE_HZ, Native, SAMPLE_ON_VARIABLE, SAMPLE_VARIABLE,
 };
-use weft_format::{CounterId, Severity, layout};
+use weft_format::{CounterId, Severity};
 
-use crate::core::definitions;
 use crate::core::modules::Scope;
+use crate::core::{definitions, settings};
 
 #[derive(Default)]
 pub struct Settings {
@@ -35,7 +35,7 @@ pub fn get() -> &'static Settings {
     SETTINGS.get_or_init(|| {
         let asked = env::var(SAMPLE_VARIABLE).ok().and_then(|hz| hz.trim().parse::<u32>().ok());
         // A program that records itself, outside `weft run`, gets no signal unasked.
-        let usual = env::var_os(layout::TRACE_VARIABLE).map_or(0, |_| DEFAULT_SAMPLE_HZ);
+        let usual = if settings::get().trace.is_some() { DEFAULT_SAMPLE_HZ } else { 0 };
         // These sanitizers take a signal handler's work for the program's faults.
         let is_sanitized =
             [c"__tsan_init", c"__msan_init"].iter().any(|f| Scope::GLOBAL.symbol(f).is_some());

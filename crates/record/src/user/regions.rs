@@ -9,7 +9,7 @@ use weft_format::{RegionId, RegionKind, Role, Severity};
 use weft_names::filter::{self, DEFAULT_GROUP, Filter, Treatment};
 
 use crate::core::table::{Table, stable_hash};
-use crate::core::{definitions, identity, process, shielded, stream};
+use crate::core::{definitions, settings, shielded, stream, warnings};
 
 pub struct Region {
     pub id: RegionId,
@@ -51,10 +51,10 @@ pub fn filter() -> Option<&'static Filter> {
     static FILTER: OnceLock<Option<Filter>> = OnceLock::new();
     let load = || {
         let path = std::env::var_os(filter::FILE_VARIABLE)?;
-        let loaded = Filter::load(Path::new(&path), identity::launch_rank().unwrap_or(0));
+        let loaded = Filter::load(Path::new(&path), settings::get().launch_rank.unwrap_or(0));
         let filter = loaded.inspect_err(|why| {
             let text = format!("Nothing is filtered: {why}.");
-            process::warn(&text);
+            warnings::warn(&text);
             definitions::note(Severity::Warning, &text);
         });
         let text = format!("Regions were filtered by {}.", path.display());

@@ -35,10 +35,14 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).envs(mpi::LOCAL_ONLY.iter().copied());
-        command.env("WEFT_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("weft-home"));
+        command.env("WEFT_HOME", self.weft_home());
         // Launchers that start at once race to make their session folders.
         command.env("TMPDIR", self.0.path());
         command
+    }
+
+    pub fn weft_home(&self) -> PathBuf {
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("weft-home")
     }
 
     pub fn weft(&self, args: &[&str]) -> Command {
@@ -76,9 +80,14 @@ impl Sandbox {
 
     /// `weft run --no-report -o NEW -- WORDS...`, and the trace that it will write.
     pub fn recorder(&self, words: &[&str]) -> (Command, Trace) {
+        self.recorder_with("", words)
+    }
+
+    /// As `recorder`, with more options.
+    pub fn recorder_with(&self, options: &str, words: &[&str]) -> (Command, Trace) {
         let path = tempfile::Builder::new().prefix("trace-").tempdir_in(&self.0).unwrap().keep();
         let mut command = self.weft(&["run", "--no-report", "-o"]);
-        command.arg(&path).arg("--").args(words);
+        command.arg(&path).args(options.split_whitespace()).arg("--").args(words);
         (command, Trace { path })
     }
 

@@ -10,7 +10,7 @@ use std::{ptr, slice};
 use super::entry_points::NAMES;
 use crate::core::modules::{self, Scope};
 use crate::core::table::Table;
-use crate::core::{process, shielded, thread};
+use crate::core::{shielded, thread, warnings};
 use crate::openmp::extent::{self, OWN_CODE};
 use crate::openmp::frames;
 
@@ -105,7 +105,7 @@ fn elsewhere(name: &CStr) -> usize {
 
 /// Ends as the loader would have, had the recorder not defined the symbol.
 fn undefined(name: &CStr) -> ! {
-    process::warn(&format!("the program calls {name:?}, which none of its libraries defines."));
+    warnings::warn(&format!("the program calls {name:?}, which none of its libraries defines."));
     std::process::exit(127)
 }
 

@@ -15,7 +15,7 @@ use super::extent::{Extent, OWN_CODE};
 use super::frames;
 use crate::core::modules::{self, Scope};
 use crate::core::thread::Thread;
-use crate::core::{definitions, process, shielded};
+use crate::core::{definitions, process, shielded, warnings};
 
 const START_TOOL: &CStr = c"ompt_start_tool";
 
@@ -52,7 +52,7 @@ pub fn on_load() {
 
 fn step_aside(reason_and_remedy: &str) {
     let text = format!("OpenMP is not recorded, because {reason_and_remedy} to record OpenMP.");
-    process::warn(&text);
+    warnings::warn(&text);
     definitions::note(Severity::Warning, &text);
 }
 

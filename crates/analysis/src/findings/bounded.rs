@@ -1,0 +1,91 @@
+//! Takes out of a report what a trace of totals, or of only some ranks, cannot show.
+
+use weft_read::Trace;
+
+use super::{Finding, FindingKind, times, verdict};
+use crate::Report;
+use crate::names::unqualified;
+use crate::report::Spread;
+use crate::words::{percent, time};
+
+/// A load balance below this is worth a finding.
+const BALANCED: f64 = 0.9;
+
+pub(crate) fn restrict(report: &mut Report, trace: &Trace) {
+    use FindingKind::*;
+    if trace.is_profile() {
+        keep_totals(report);
+        report.findings.retain(|f| matches!(f.kind, Crash | Hang | SharedCores | Overhead));
+        report.findings.extend(imbalance(report));
+    } else if trace.has_chosen_ranks() {
+        // These would take the waiting for unrecorded ranks for a cost of MPI's.
+        report.findings.retain(|f| {
+            let blames_mpi =
+                matches!(f.kind, TinyMessages | SlowTransfers | Polling | StalledCalls);
+            !blames_mpi && !matches!(f.kind, Serialisation | Inconclusive)
+        });
+    } else {
+        return;
+    }
+    (report.efficiency.serialisation, report.efficiency.transfer) = (f64::NAN, f64::NAN);
+    if report.findings.is_empty() {
+        report.findings.push(partial_verdict(report));
+    }
+}
+
+fn keep_totals(report: &mut Report) {
+    let unknown = Spread { min_s: f64::NAN, mean_s: f64::NAN, max_s: f64::NAN, max_rank: 0 };
+    report.mpi_sites.iter_mut().for_each(|row| row.waiting = unknown);
+    report.by_rank.iter_mut().for_each(|row| row.waiting_s = f64::NAN);
+    // Which code lay between which calls is not known.
+    let is_region = |name: &str| report.profile.iter().any(|row| *row.name == *name);
+    report.places.retain(|row| row.useful && is_region(&row.region));
+    report.place_counts.retain(|row| is_region(&row.region));
+    (report.unmatched_messages, report.ambiguous_messages) = (0, 0);
+    (report.waits, report.causes, report.critical_path, report.off_cpu) = Default::default();
+    (report.communicators, report.one_sided, report.files, report.markers) = Default::default();
+    (report.parallel_regions, report.locks, report.tasks, report.task_graphs) = Default::default();
+}
+
+fn imbalance(report: &Report) -> Option<Finding> {
+    let outside = || report.by_rank.iter().map(|row| (row.outside_mpi_s, row.rank));
+    let (most, rank) = outside().max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let mean = outside().map(|(seconds, _)| seconds).sum::<f64>() / report.ranks as f64;
+    (report.efficiency.mpi.load_balance < BALANCED).then_some(())?;
+
+    let regions = report.profile.iter().filter(|row| ["user", "function"].contains(&row.kind));
+    let functions = report.functions.iter().filter(|row| !row.function.starts_with('('));
+    let parts = (regions.map(|row| (&row.name, row.exclusive)))
+        .chain(functions.map(|row| (&row.function, row.exclusive)));
+    let excess = |spread: &Spread| spread.max_s - spread.mean_s;
+    let mut parts = parts.filter(|(_, own)| own.max_rank == rank);
+    let worst = parts.find(|(_, own)| excess(own) > (most - mean) / 2.0).map(|(name, _)| name);
+    let within = worst.map(|name| format!(", mostly in {}", unqualified(name))).unwrap_or_default();
+    let text = format!(
+        "Rank {rank} works {} as long as the mean{within}. Evening out the ranks would save up to \
+         {} ({}).",
+        times(most / mean),
+        time(most - mean),
+        percent((most - mean) / report.elapsed_s)
+    );
+    let advice = "A full trace of a shorter run shows who waits for it, and where.";
+    let finding = Finding::new(FindingKind::Imbalance, text, advice).on(vec![rank]);
+    Some(Finding { region: worst.cloned(), ..finding })
+}
+
+fn partial_verdict(report: &Report) -> Finding {
+    let usual = verdict(report);
+    if usual.kind == FindingKind::Healthy && report.efficiency.hybrid.parallel >= BALANCED {
+        return usual;
+    }
+    let text = format!(
+        "{} of the recorded CPU time goes to no work of the program's, and this trace does not \
+         show why.",
+        percent(1.0 - report.efficiency.hybrid.parallel)
+    );
+    Finding::new(
+        FindingKind::Inconclusive,
+        text,
+        "Record all events of all ranks in a shorter run.",
+    )
+}

@@ -1,0 +1,54 @@
+//! `weft collect`.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use weft_analysis::words::plural;
+use weft_format::layout;
+use weft_format::live::{Node, Owner};
+
+use crate::say;
+
+/// After a crash, move this node's buffers into the trace
+///
+/// Only a run with --buffers needs it, and only if the report says so. Run it on each node, as in
+///   srun --ntasks-per-node=1 weft collect TRACE
+#[derive(clap::Args)]
+#[command(verbatim_doc_comment)]
+pub struct Args {
+    /// The trace [default: the newest in the working directory]
+    trace: Option<PathBuf>,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let (trace, here) = (crate::locate::path(args.trace)?, Node::here());
+    ensure!(trace.join(layout::MARKER).is_file(), "{} is not a weft trace", trace.display());
+    let directory = layout::node_directory(&trace, &here.host);
+    let entries = match fs::read_dir(&directory) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        entries => Some(entries.with_context(|| format!("cannot read {}", directory.display()))?),
+    };
+    let (mut collected, mut running) = (0, 0);
+    for entry in entries.into_iter().flatten() {
+        let path = entry?.path();
+        if path.extension() != Some(layout::DEFINITIONS_EXTENSION.as_ref()) {
+            continue;
+        }
+        let owner =
+            Owner::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        match owner {
+            Some(owner) if owner.is_running(&here) == Some(true) => running += 1,
+            Some(owner) => {
+                let context = || format!("cannot collect the buffers of {}", path.display());
+                collected += u64::from(owner.collect().with_context(context)?);
+            }
+            None => {}
+        }
+    }
+    let rest = if running > 0 { format!("; {running} still running") } else { String::new() };
+    say(format_args!("{}: collected {}{rest}", here.host, plural(collected, "buffer file")));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,260 @@
+//! Adds up the events of chunks. A chunk of totals is read like any other.
+
+use weft_format::{CommId, CounterId, Event, MAX_CHANNELS, MAX_DEPTH, RegionId};
+
+use super::table::{Key, ROOT, Table};
+use crate::core::{clock, deferred};
+
+const MAX_SERIES: usize = 1024;
+const MAX_POLLS: usize = 64;
+/// So little time between two polls is the loop's own cost, as in the analysis.
+const SPIN_NS: u64 = 200;
+
+/// The least, the greatest and the last value of a counter.
+pub type Series = [Event; 3];
+
+pub struct Folder {
+    pub table: Table,
+    pub series: Vec<Series>,
+    /// The open regions, each with the entry that its time goes to.
+    pub open: Vec<(RegionId, u32)>,
+    /// The time that was not recorded, and whether that goes on.
+    pub gap_ticks: u64,
+    pub is_in_gap: bool,
+    pub flush_ticks: u64,
+    /// The first and the last reading.
+    pub cpu_ns: Option<[u64; 2]>,
+    pub queue_ns: Option<[u64; 2]>,
+    now: u64,
+    frames: Vec<(i32, u64)>,
+    channels: Vec<(CommId, i32)>,
+    /// The loop that began at `now`: each call's entry and time, their number, and its end.
+    polls: Vec<(u32, u64)>,
+    polled_calls: u64,
+    polled_until: u64,
+}
+
+impl Folder {
+    pub fn new(table: Table) -> Self {
+        Self {
+            table,
+            series: Vec::with_capacity(MAX_SERIES),
+            open: Vec::with_capacity(MAX_DEPTH),
+            gap_ticks: 0,
+            is_in_gap: false,
+            flush_ticks: 0,
+            cpu_ns: None,
+            queue_ns: None,
+            now: 0,
+            frames: Vec::with_capacity(MAX_DEPTH),
+            channels: Vec::with_capacity(MAX_CHANNELS),
+            polls: Vec::with_capacity(MAX_POLLS),
+            polled_calls: 0,
+            polled_until: 0,
+        }
+    }
+
+    pub fn begin(&mut self, start: u64) {
+        self.table.clear();
+        self.series.clear();
+        self.open.clear();
+        (self.gap_ticks, self.is_in_gap, self.flush_ticks) = (0, false, 0);
+        (self.cpu_ns, self.queue_ns, self.now) = (None, None, start);
+    }
+
+    pub fn take_chunk(&mut self, start: u64, mut events: &[u8]) {
+        self.reach(start);
+        self.open.clear();
+        self.is_in_gap = false;
+        let mut ticks = start;
+        while let Some(event) = deferred::take_event(&mut events, &mut ticks) {
+            self.take(ticks, event);
+        }
+    }
+
+    /// Returns the time up to which all is accounted for: `end`, or else the last event.
+    pub fn finish(&mut self, end: Option<u64>) -> u64 {
+        self.reach(end.unwrap_or(0).max(self.polled_until));
+        self.polled_until = 0;
+        self.now
+    }
+
+    #[inline]
+    fn top(&self) -> u32 {
+        self.open.last().map_or(ROOT, |&(_, entry)| entry)
+    }
+
+    #[inline]
+    fn reach(&mut self, ticks: u64) {
+        if !self.polls.is_empty() {
+            self.settle_polls(ticks);
+        }
+        let passed = ticks.saturating_sub(self.now);
+        self.now += passed;
+        let top = self.top() as usize;
+        *if self.is_in_gap { &mut self.gap_ticks } else { &mut self.table.entries[top].ticks } +=
+            passed;
+    }
+
+    /// A loop that does little but poll counts whole, and any other only inside its calls.
+    fn settle_polls(&mut self, next_event: u64) {
+        let span = self.polled_until.min(next_event).saturating_sub(self.now);
+        let inside: u64 = self.polls.iter().map(|&(_, ticks)| ticks).sum();
+        let spin_ticks = SPIN_NS * clock::ticks_per_second() / 1_000_000_000;
+        let calls = std::mem::take(&mut self.polled_calls);
+        let spins = span.saturating_sub(inside) <= inside.max(calls * spin_ticks);
+        let charged = u128::from(if spins { span } else { inside });
+        for (entry, ticks) in self.polls.drain(..) {
+            let share = (charged * u128::from(ticks) / u128::from(inside.max(1))) as u64;
+            self.table.entries[entry as usize].ticks += share;
+            self.now += share;
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, region: RegionId, calls: u64) {
+        let top = self.top();
+        let entry = self.table.add(top, Key::Region(region), calls, 0).unwrap_or(top);
+        if self.open.len() < MAX_DEPTH {
+            self.open.push((region, entry));
+        }
+    }
+
+    fn add_to_top(&mut self, calls: u64, bytes: u64) {
+        let top = self.top() as usize;
+        self.table.entries[top].add(calls, bytes);
+    }
+
+    #[inline]
+    fn take(&mut self, ticks: u64, event: Event) {
+        let goes_on_polling = matches!(event, Event::Poll { .. })
+            && ticks <= self.polled_until
+            && (1..MAX_POLLS).contains(&self.polls.len());
+        if event.is_timed() && !goes_on_polling {
+            self.reach(ticks);
+        }
+        match event {
+            Event::Enter { region } => self.push(region, 1),
+            Event::Leave => _ = self.open.pop(),
+            _ => self.take_other(ticks, event),
+        }
+    }
+
+    #[inline(never)]
+    fn take_other(&mut self, ticks: u64, event: Event) {
+        let top = self.top();
+        let reading = |known: Option<[u64; 2]>, ns| Some([known.map_or(ns, |known| known[0]), ns]);
+        match event {
+            Event::Resume { region } | Event::Open { region } => self.push(region, 0),
+            Event::Gap => {
+                self.open.clear();
+                self.is_in_gap = true;
+            }
+            Event::Poll { region, calls, inside, span } => {
+                let entry = self.table.add(top, Key::Region(region), calls.0.into(), 0);
+                self.polls.push((entry.unwrap_or(top), inside.0));
+                self.polled_calls += u64::from(calls.0);
+                self.polled_until = self.polled_until.max(ticks.saturating_add(span.0));
+            }
+            Event::Tally { region, calls } => {
+                self.table.add(top, Key::Tally(region), calls.0.into(), 0);
+            }
+            Event::Flush { duration } => self.flush_ticks += duration.0,
+            Event::Counted { counter, amount, estimated } => {
+                self.table.add(top, Key::Counted(counter), estimated.into(), amount as u64);
+            }
+            Event::Abort { code } => _ = self.table.child(top, Key::Abort(code)),
+            Event::Int64 { counter, .. }
+            | Event::Uint64 { counter, .. }
+            | Event::Float { counter, .. }
+            | Event::Double { counter, .. } => self.add_value(counter, event),
+            Event::TotalValues { counter, more } => {
+                if let Some(entry) = self.table.child(ROOT, Key::Values(counter)) {
+                    self.table.entries[entry as usize].count += more;
+                }
+            }
+
+            Event::Channel { id, comm, peer, .. } => {
+                set(&mut self.channels, id.0 as usize, (comm, peer));
+            }
+            Event::Send { channel, bytes } => {
+                self.add_to_top(0, bytes);
+                if let Some(&(comm, peer)) = self.channels.get(channel.0 as usize) {
+                    self.add_messages(comm, peer, 1, bytes);
+                }
+            }
+            Event::TotalMessages { comm, peer, count, bytes } => {
+                self.add_messages(comm, peer, count, bytes);
+            }
+            Event::TotalCalls { calls, bytes } => self.add_to_top(calls, bytes),
+            Event::Collective { sent: bytes, .. } | Event::Io { bytes, .. } => {
+                self.add_to_top(0, bytes);
+            }
+            Event::Rma { sent, received, .. } => self.add_to_top(0, sent.saturating_add(received)),
+
+            Event::Frame { depth, module, address } => {
+                set(&mut self.frames, depth as usize, (module, address));
+            }
+            Event::Sample { depth, cpu_ns } => _ = self.add_sample(depth, None, cpu_ns),
+            Event::Overflow { depth, counter, amount } => {
+                self.add_sample(depth, Some(counter), amount);
+            }
+            Event::CpuTime { ns } => self.cpu_ns = reading(self.cpu_ns, ns),
+            Event::QueueTime { ns } => self.queue_ns = reading(self.queue_ns, ns),
+            _ => {}
+        }
+    }
+
+    fn add_messages(&mut self, comm: CommId, peer: i32, count: u64, bytes: u64) {
+        let size_bits = (u64::BITS - (bytes / count.max(1)).leading_zeros()) as u8;
+        self.table.add(ROOT, Key::Messages { comm, peer, size_bits }, count, bytes);
+    }
+
+    fn add_sample(&mut self, depth: u32, counter: Option<CounterId>, amount: u64) -> Option<u32> {
+        let mut entry = ROOT;
+        for &(module, address) in self.frames.get(..depth as usize)? {
+            entry = self.table.child(entry, Key::Frame { module, address })?;
+        }
+        self.table.add(entry, Key::Sampled(counter), 0, amount)
+    }
+
+    fn add_value(&mut self, counter: CounterId, value: Event) {
+        let Some(entry) = self.table.child(ROOT, Key::Values(counter)) else { return };
+        let entry = &mut self.table.entries[entry as usize];
+        if entry.count == 0 {
+            if self.series.len() == MAX_SERIES {
+                return self.table.is_overfull = true;
+            }
+            entry.amount = self.series.len() as u64;
+            self.series.push([value; 3]);
+        }
+        entry.count += 1;
+        let [least, greatest, last] = &mut self.series[entry.amount as usize];
+        *last = value;
+        if let Some(place) = order(value) {
+            *least = if order(*least).is_some_and(|known| known <= place) { *least } else { value };
+            *greatest = if order(*greatest) >= Some(place) { *greatest } else { value };
+        }
+    }
+}
+
+/// Grows the list as far as its capacity lets it.
+fn set<T: Copy>(list: &mut Vec<T>, index: usize, item: T) {
+    if index < list.capacity() {
+        list.resize(list.len().max(index + 1), item);
+        list[index] = item;
+    }
+}
+
+/// A number that sorts as the values of one counter do. `None` for NaN.
+fn order(value: Event) -> Option<i128> {
+    let real = match value {
+        Event::Int64 { value, .. } => return Some(value.into()),
+        Event::Uint64 { value, .. } => return Some(value.into()),
+        Event::Float { value, .. } => f64::from(value),
+        Event::Double { value, .. } => value,
+        _ => return None,
+    };
+    let size = i128::from(real.abs().to_bits());
+    (!real.is_nan()).then_some(if real < 0.0 { -size } else { size })
+}
