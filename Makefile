@@ -46,8 +46,9 @@ test-matrix: setup
 		cargo test --locked --workspace --test e2e -- mpi:: openmp::
 
 bench: setup
-	cargo bench --locked -p weft-trace -p weft-analysis -p weft-convert \
-		--bench overhead --bench speed --bench export --bench view -- $(CASES)
+	@scripts/install-packages time
+	cargo bench --locked -p weft-trace -p weft-convert \
+		--bench overhead --bench analysis --bench export --bench view -- $(CASES)
 
 ANNOTATIONS = crates/api/prefix/python crates/cli/tests/programs/apis/own_example.py
 

@@ -11,6 +11,7 @@ use weft_read::{Process, Stream, Trace};
 
 use crate::listing::{Lists, Wanted};
 use crate::place::{Class, Place};
+use crate::share::Division;
 use crate::store::Store;
 
 /// An index into `Context::threads`.
@@ -24,6 +25,10 @@ pub(crate) struct Context<'t> {
     pub threads: Vec<Thread>,
     /// By index into `Trace::processes`, as is everything that is kept per process.
     pub crews: Vec<Crew>,
+    division: Division,
+    /// The processes that this worker reads, and their threads.
+    pub own: Range<usize>,
+    pub own_threads: Range<usize>,
     pub store: Arc<Store>,
     /// What to put in `lists`, if this is for a listing.
     pub wanted: Option<Wanted>,
@@ -66,10 +71,17 @@ impl<'t> Context<'t> {
     pub fn new(trace: &'t Trace, memory_bytes: usize) -> Self {
         let mut threads = Vec::new();
         let processes = trace.processes.iter().enumerate();
-        let crews =
+        let crews: Vec<_> =
             processes.map(|(index, process)| enlist(index, process, &mut threads)).collect();
-        let store = Store::new(memory_bytes, threads.len());
+        let store = Store::new(memory_bytes, threads.len(), trace.workers.count());
+        let division = Division::new(trace);
+        let own = division.processes(trace.workers.number());
+        let first_thread =
+            |process| crews.get(process).map_or(threads.len(), |c: &Crew| c.threads.start);
         Self {
+            own_threads: first_thread(own.start)..first_thread(own.end),
+            own,
+            division,
             trace,
             facts: facts(trace),
             threads,
@@ -88,6 +100,16 @@ impl<'t> Context<'t> {
 
     pub fn process_index(&self, rank: u32) -> Option<usize> {
         self.trace.processes.binary_search_by_key(&rank, |process| process.rank).ok()
+    }
+
+    /// The worker that reads a rank, or else the nearest rank that is in the trace.
+    pub fn worker_of_rank(&self, rank: u32) -> usize {
+        let after = self.trace.processes.partition_point(|process| process.rank <= rank);
+        self.division.worker(after.saturating_sub(1))
+    }
+
+    pub fn worker_of_thread(&self, thread: ThreadId) -> usize {
+        self.division.worker(self.threads[thread as usize].process)
     }
 
     pub fn process_of(&self, thread: usize) -> &'t Process {
@@ -148,7 +170,7 @@ fn enlist(index: usize, process: &Process, threads: &mut Vec<Thread>) -> Crew {
         number.map(|number| own[number].samples.get_or_insert(at));
     }
     let mut by_start: Vec<usize> = (1..streams.len()).collect();
-    by_start.sort_by_key(|&number| streams[number].start);
+    by_start.sort_by_cached_key(|&number| streams[number].start);
     let (mut lanes, mut holders) = (1, BinaryHeap::<Reverse<(u64, usize)>>::new());
     for number in by_start {
         match holders.peek() {

@@ -33,6 +33,12 @@ pub enum Error {
          with room for several times the trace"
     )]
     Spill { directory: PathBuf, cause: String },
+
+    #[error("the first worker gave up")]
+    Abandoned,
+
+    #[error(transparent)]
+    Read(#[from] weft_read::Error),
 }
 
 impl Error {

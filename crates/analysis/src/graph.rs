@@ -139,6 +139,24 @@ pub(crate) struct Bond {
     pub strict: bool,
 }
 
+/// Takes the dependencies that matching finds.
+pub(crate) trait Gates {
+    type Output: Send;
+
+    /// `waiter` cannot end before `source` begins.
+    fn depend(&mut self, waiter: Step, source: Step, bond: Bond);
+
+    /// As `depend`; or, without `binds`, a wait that happened but need not happen again.
+    fn pair(&mut self, waiter: Step, source: Step, pattern: Pattern, binds: bool);
+
+    /// None of `waiters` can end before all of `sources` have begun.
+    fn join(&mut self, waiters: &[Step], sources: &[Step], bond: Bond, meeting: Meeting);
+
+    fn finish(self) -> Self::Output;
+}
+
+pub(crate) type LinksByThread = Vec<(ThreadId, Spool<Link>)>;
+
 /// Collects links for whichever threads they concern.
 pub(crate) struct Links {
     outbox: Outbox<ThreadId, Link>,
@@ -151,16 +169,18 @@ impl Links {
         let next_gate = 1 << 63 | (number as u64) << 36;
         Self { outbox: Outbox::new(store), next_gate }
     }
+}
 
-    /// `waiter` cannot end before `source` begins.
+impl Gates for Links {
+    type Output = LinksByThread;
+
     #[inline]
-    pub fn depend(&mut self, waiter: Step, source: Step, bond: Bond) {
+    fn depend(&mut self, waiter: Step, source: Step, bond: Bond) {
         self.pair(waiter, source, bond.pattern, bond.strict || source.enter <= waiter.leave);
     }
 
-    /// As `depend`; or, without `binds`, a wait that happened but need not happen again.
     #[inline]
-    pub fn pair(&mut self, waiter: Step, source: Step, pattern: Pattern, binds: bool) {
+    fn pair(&mut self, waiter: Step, source: Step, pattern: Pattern, binds: bool) {
         if waiter.thread == source.thread {
             return;
         }
@@ -175,8 +195,7 @@ impl Links {
             .push(waiter.thread, Link::Await { step, gate, opened, by, pattern, meeting, binds });
     }
 
-    /// None of `waiters` can end before all of `sources` have begun.
-    pub fn join(&mut self, waiters: &[Step], sources: &[Step], bond: Bond, meeting: Meeting) {
+    fn join(&mut self, waiters: &[Step], sources: &[Step], bond: Bond, meeting: Meeting) {
         let Some(last) = latest(sources.iter().copied()).filter(|_| !waiters.is_empty()) else {
             return;
         };
@@ -206,7 +225,7 @@ impl Links {
         }
     }
 
-    pub fn finish(self) -> Vec<(ThreadId, Spool<Link>)> {
+    fn finish(self) -> LinksByThread {
         self.outbox.finish()
     }
 }

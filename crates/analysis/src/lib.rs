@@ -10,11 +10,13 @@
 //!    with changed durations.
 //! 6. `samples` reads each process's stacks and processor times.
 //!
-//! Whatever grows with the length of the run is kept in a `store` that spills to disk.
+//! A `Session` first has the `clocks` corrected. Whatever grows with the length of the run is kept in a `store` that spills to disk.
 
 #![forbid(unsafe_code)]
 
 mod blame;
+pub mod cache;
+mod clocks;
 mod context;
 pub mod diff;
 mod error;
@@ -31,6 +33,9 @@ pub mod report;
 mod samples;
 mod scan;
 mod scope;
+mod session;
+mod share;
+mod stages;
 pub mod status;
 mod store;
 mod survey;
@@ -38,7 +43,6 @@ mod waits;
 mod whatif;
 pub mod words;
 
-use rayon::prelude::*;
 use weft_read::Trace;
 
 pub use error::Error;
@@ -49,9 +53,12 @@ pub use poll_loop::PollLoop;
 pub use report::Report;
 pub use scan::Number;
 pub use scope::Limits;
+pub use session::Session;
+pub use share::own_processes;
 pub use whatif::{Change, Prediction};
 
 use crate::place::Class;
+use crate::share::Share;
 use crate::survey::Survey;
 use crate::waits::Resolved;
 
@@ -71,11 +78,12 @@ impl Default for Options {
     }
 }
 
-/// A trace that has been read, with its waits found. It runs on the current rayon pool.
+/// A trace that has been read, with its waits found. It runs on the current rayon pool, and
+/// all workers that opened the trace together must make the same calls.
 pub struct Analysis<'t> {
     survey: Survey<'t>,
     /// By thread.
-    resolved: Vec<Resolved>,
+    resolved: Share<Resolved>,
 }
 
 impl<'t> Analysis<'t> {
@@ -89,10 +97,12 @@ impl<'t> Analysis<'t> {
         options: &Options,
         wanted: Option<listing::Wanted>,
     ) -> Result<Self, Error> {
-        let (survey, links) = Survey::listing(trace, options, wanted)?;
-        let threads = links.into_par_iter().enumerate();
-        let resolved =
-            threads.map(|(thread, links)| waits::resolve(&survey, thread, &links)).collect();
+        let (mut survey, links) = Survey::listing(trace, options, wanted)?;
+        let mut resolved = survey.resolve(links);
+        for (own, scan) in resolved.iter_mut().zip(survey.scans.iter_mut()) {
+            own.course = std::mem::take(&mut scan.timeline.slices);
+        }
+        survey.context.gather(&mut resolved);
         survey.context.store.check()?;
         Ok(Self { survey, resolved })
     }

@@ -38,7 +38,7 @@ impl Place {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Class {
     /// The program's own work.
     Work,
@@ -50,7 +50,7 @@ pub(crate) enum Class {
 }
 
 /// A place as one thread reached it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Spot {
     pub place: Place,
     pub class: Class,

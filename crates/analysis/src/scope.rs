@@ -2,7 +2,6 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use weft_format::Event;
 use weft_read::Trace;
@@ -10,6 +9,7 @@ use weft_read::Trace;
 use crate::Error;
 use crate::context::Context;
 use crate::names;
+use crate::share::{Share, in_parallel};
 use crate::store::{Merge, Reader, Record, Spool, Writer};
 
 /// Limits a report. The whole trace is still read, since a cause may lie outside the limits.
@@ -41,6 +41,10 @@ impl Limits {
         Ok(if is_empty { self.clone() } else { Self { from, to, ..self.clone() } })
     }
 
+    pub(crate) fn is_whole(&self) -> bool {
+        !self.limits_time() && self.ranks.is_empty()
+    }
+
     pub(crate) fn limits_time(&self) -> bool {
         self.from.is_some() || self.to.is_some() || self.region.is_some()
     }
@@ -59,13 +63,14 @@ impl Record for Interval {
 }
 
 /// The disjoint intervals that count for one process, in order.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Scope(Spool<Interval>);
 
 impl Scope {
-    pub fn of_each_process(context: &Context, limits: &Limits) -> Result<Vec<Self>, Error> {
+    pub fn of_each_process(context: &Context, limits: &Limits) -> Result<Share<Self>, Error> {
         let range = limits.from.unwrap_or(0)..limits.to.unwrap_or(u64::MAX);
-        let regions = limits.region.as_ref().map(|name| names::find_regions(context.trace, name));
-        let regions = regions.transpose()?;
+        let find = |name: &String| context.decide(|| names::find_regions(context.trace, name));
+        let regions = limits.region.as_ref().map(find).transpose()?;
         let scope = |process: usize| {
             let mut scope = Writer::new(&context.store);
             let mut add = |Interval { start, end }| {
@@ -80,7 +85,7 @@ impl Scope {
             }
             Self(scope.finish())
         };
-        Ok((0..context.crews.len()).into_par_iter().map(scope).collect())
+        Ok(Share::new(&context.own, in_parallel(context.own.clone(), scope)))
     }
 
     /// From the start of the first interval to the end of the last.

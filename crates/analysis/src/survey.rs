@@ -2,38 +2,39 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use weft_read::{Trace, describe_ranks};
 
 use crate::context::Context;
-use crate::exchange::{Matching, exchange};
-use crate::graph::Link;
-use crate::link::parcels::Parcels;
-use crate::link::{Linked, Linker, LinksByThread};
+use crate::exchange::{Matching, Unit, exchange};
+use crate::graph::{Link, Links};
+use crate::link::{Linked, Linker};
 use crate::listing::Wanted;
-use crate::scan::{Scanned, scan};
+use crate::scan::{Scanned, in_order, scan};
 use crate::scope::{Scope, ScopeCursor};
-use crate::store::{Merge, Spool, Writer, deliver_to_threads};
+use crate::share::Share;
+use crate::store::{Spool, deliver_to_threads};
+use crate::waits::{self, Resolved};
 use crate::{Error, Limits, Options};
 
 /// The links of one thread, as they came from each source.
 type ThreadLinks = Vec<Spool<Link>>;
 
+/// The first worker has all of it, and each other what is about its own processes.
 pub(crate) struct Survey<'t> {
     pub context: Context<'t>,
     pub limits: Limits,
     /// By thread.
-    pub scans: Vec<Scanned>,
+    pub scans: Share<Scanned>,
     /// By process.
-    pub linked: Vec<Linked>,
-    pub scopes: Vec<Scope>,
+    pub linked: Share<Linked>,
+    pub scopes: Share<Scope>,
     pub matching: Matching,
     /// The time that efficiency, waits and predictions are about.
     pub window: Range<u64>,
 }
 
 impl<'t> Survey<'t> {
-    /// Also returns each thread's links.
+    /// Also returns the links of each of this worker's threads.
     pub fn new(trace: &'t Trace, options: &Options) -> Result<(Self, Vec<ThreadLinks>), Error> {
         Self::listing(trace, options, None)
     }
@@ -51,11 +52,15 @@ impl<'t> Survey<'t> {
         } else if !ranks().any(|rank| limits.has_rank(rank)) {
             return Err(Error::NoSuchRanks(describe_ranks(ranks())));
         }
-        let context = Context { wanted, ..Context::new(trace, options.memory_bytes) };
-        let scopes = Scope::of_each_process(&context, &limits)?;
-        let read: Vec<_> = (scopes.par_iter().enumerate().with_max_len(1))
-            .map(|(process, scope)| read_process(&context, process, scope))
-            .collect();
+        let mut context = Context::new(trace, options.memory_bytes);
+        context.wanted = wanted;
+        let mut scopes = Scope::of_each_process(&context, &limits)?;
+        let read = context.read_processes("reading events", |process| {
+            let mut linker = Linker::new(&context, process);
+            let scan =
+                |thread, emit: &mut dyn FnMut(&_)| scan(&context, thread, &scopes[process], emit);
+            (in_order(&context, process, &scan, &mut |op| linker.take(op)), linker.finish())
+        });
         context.store.check()?;
 
         let (mut scans, mut linked, mut parcels, mut links) = (vec![], vec![], vec![], vec![]);
@@ -63,19 +68,39 @@ impl<'t> Survey<'t> {
             scans.extend(own_scans);
             linked.push(own_linked);
             parcels.push(own_parcels);
-            links.extend(own_links);
+            links.extend(own_links.into_iter().map(|links| (Unit::Process, links)));
         }
-        if let Some(thread) = scans.iter().position(|s| s.timeline.slices.len() > u32::MAX as usize)
-        {
-            return Err(Error::TooManyCalls(context.process_of(thread).rank));
+        let is_too_long = |scan: &Scanned| scan.timeline.slices.len() > u32::MAX as usize;
+        if let Some(at) = scans.iter().position(is_too_long) {
+            return Err(Error::TooManyCalls(
+                context.process_of(context.own_threads.start + at).rank,
+            ));
         }
-        let (matching, exchanged) = exchange(&context, parcels);
-        context.store.check()?;
+        let (matching, units) = exchange(&context, parcels, |nth| Links::new(&context.store, nth));
+        for (unit, found) in units {
+            links.extend(found.into_iter().map(|links| (unit, links)));
+        }
+        let mut links = context.route(links, |&(_, (thread, _))| context.worker_of_thread(thread));
+        links.sort_by_cached_key(|&(unit, _)| unit);
+        let links =
+            deliver_to_threads(links.into_iter().map(|(_, links)| links), &context.own_threads);
 
-        let links = deliver_to_threads(links.into_iter().chain(exchanged), scans.len());
+        context.gather(&mut scans);
+        context.gather(&mut linked);
+        context.gather(&mut scopes);
+        context.store.check()?;
+        let (scans, linked) =
+            (Share::new(&context.own_threads, scans), Share::new(&context.own, linked));
         let mut survey = Self { context, limits, scans, linked, scopes, matching, window: 0..0 };
-        survey.window = survey.find_window()?;
+        survey.window = survey.context.decide(|| survey.find_window())?;
         Ok((survey, links))
+    }
+
+    /// Finds the waits of this worker's threads.
+    pub fn resolve(&self, links: Vec<ThreadLinks>) -> Share<Resolved> {
+        let own = &self.context.own_threads;
+        let resolve = |(thread, links): (_, ThreadLinks)| waits::resolve(self, thread, &links);
+        Share::new(own, self.context.stage("finding waits", own.clone().zip(links), resolve))
     }
 
     fn find_window(&self) -> Result<Range<u64>, Error> {
@@ -129,25 +154,4 @@ impl<'t> Survey<'t> {
     pub fn rank(&self, process: usize) -> u32 {
         self.context.trace.processes[process].rank
     }
-}
-
-fn read_process(
-    context: &Context,
-    process: usize,
-    scope: &Scope,
-) -> (Vec<Scanned>, (Linked, Parcels, LinksByThread)) {
-    let threads = context.crews[process].threads.clone();
-    if threads.len() == 1 {
-        let mut linker = Linker::new(context, process);
-        let scanned = scan(context, threads.start, scope, |op| linker.take(&op));
-        return (vec![scanned], linker.finish());
-    }
-    let scan_apart = |thread| {
-        let mut ops = Writer::new(&context.store);
-        (scan(context, thread, scope, |op| ops.push(op)), ops.finish())
-    };
-    let (scans, ops): (Vec<_>, Vec<_>) = threads.into_par_iter().map(scan_apart).unzip();
-    let mut linker = Linker::new(context, process);
-    Merge::new(&ops).for_each(|(_, op)| linker.take(&op));
-    (scans, linker.finish())
 }

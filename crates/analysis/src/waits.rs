@@ -37,7 +37,7 @@ impl Record for Wait {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Waiting {
     pub count: u64,
     pub ns: u64,
@@ -48,11 +48,17 @@ pub(crate) struct Waiting {
 /// The index of `Place::Waiting` in `Resolved::places`.
 pub(crate) const WAITING: u32 = 0;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Resolved {
+    /// The timeline as it was scanned, by spot.
+    pub course: Spool<Slice>,
     /// The timeline again, by place and with the waits split off.
+    #[serde(skip)]
     pub slices: Spool<Slice>,
     /// Ascending.
+    #[serde(skip)]
     pub places: Vec<Place>,
+    #[serde(skip)]
     pub waits: Spool<Wait>,
     /// The links that bind, in order.
     pub links: Spool<Link>,
@@ -132,11 +138,11 @@ pub(crate) fn resolve(survey: &Survey, thread: usize, links: &[Spool<Link>]) -> 
     let mut waiting: FxHashMap<Symptom, Waiting> = FxHashMap::default();
     let (mut scope, mut meetings, mut met) =
         (survey.scope_of(thread), Meetings::default(), Vec::new());
-    let mut links = Merge::new(links).map(|(_, link)| link).peekable();
+    let mut links = Merge::new(links);
     let (mut begin, mut lister) = (0, Lister::new(context));
-    for (index, Slice { end, what }) in (0..).zip(timeline.slices.iter()) {
+    for (index, Slice { end, what }) in (0_u64..).zip(timeline.slices.iter()) {
         let mut release: Option<Release> = None;
-        while let Some(link) = links.next_if(|link| link.key() >> 1 == index) {
+        while let Some(&link) = links.next_below((index + 1) << 1) {
             match link {
                 Link::Signal { inputs, takers, wakes, .. } => {
                     wakes.inspect(|&woken| meetings.note(context, Meeting::Pair, woken, begin));
@@ -215,6 +221,7 @@ pub(crate) fn resolve(survey: &Survey, thread: usize, links: &[Spool<Link>]) -> 
     }
     lister.finish();
     Resolved {
+        course: Spool::default(),
         slices: slices.finish(),
         places,
         waits: waits.finish(),

@@ -28,32 +28,40 @@ pub struct Prediction {
 }
 
 impl Analysis<'_> {
-    /// Makes all the changes at once.
+    /// As `joint_prediction`, where one worker opened the trace.
     pub fn predict(&self, changes: &[Change]) -> Result<Prediction, Error> {
+        self.joint_prediction(changes)?.ok_or(Error::Abandoned)
+    }
+
+    /// Makes all the changes at once. `None` on all workers but the first.
+    pub fn joint_prediction(&self, changes: &[Change]) -> Result<Option<Prediction>, Error> {
         let (survey, names) = (&self.survey, Names::new(&self.survey));
         if survey.context.trace.is_profile() {
             return Err(Error::OnlyTotals);
         }
+        let select = |change: &Change| match change {
+            Change::IdealNetwork => Ok(Selection(Vec::new())),
+            Change::Scale { region, .. } | Change::Balance { region } => {
+                Selection::named(self, &names, region)
+            }
+        };
+        let selections = changes.iter().map(select).collect::<Result<Vec<_>, _>>()?;
+        survey.context.trace.gather_problems();
+        if !survey.context.trace.workers.is_first() {
+            return Ok(None);
+        }
+
         let (mut scenario, mut warnings) = (Scenario::default(), Vec::new());
-        let select = |region: &str| {
-            let mut selection = Selection::named(self, &names, region)?;
+        for (change, mut selection) in changes.iter().zip(selections) {
+            let (Change::Scale { region, .. } | Change::Balance { region }) = change else {
+                scenario.make_network_ideal(self);
+                continue;
+            };
             for (thread, weights) in selection.0.iter_mut().enumerate() {
                 if !survey.limits.has_rank(survey.context.process_of(thread).rank) {
                     weights.clear();
                 }
             }
-            Ok(selection)
-        };
-        for change in changes {
-            let (region, selection) = match change {
-                Change::IdealNetwork => {
-                    scenario.make_network_ideal(self);
-                    continue;
-                }
-                Change::Scale { region, .. } | Change::Balance { region } => {
-                    (region, select(region)?)
-                }
-            };
             let running =
                 survey.chosen().filter(|&process| selection.process_ns(self, process) > 0.0);
             let running: Vec<_> = running.map(|process| survey.rank(process)).collect();
@@ -79,6 +87,7 @@ impl Analysis<'_> {
         warnings.extend(survey.context.trace.warnings());
         warnings.extend(crate::report::doubts_on_matching(survey));
         let elapsed_s = seconds(survey.window.end - survey.window.start);
-        Ok(Prediction { schema: crate::SCHEMA, elapsed_s, predicted_s: predicted / 1e9, warnings })
+        let predicted_s = predicted / 1e9;
+        Ok(Some(Prediction { schema: crate::SCHEMA, elapsed_s, predicted_s, warnings }))
     }
 }

@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let trace = Trace::open(crate::locate::trace(args.trace)?)?;
+    let trace = crate::locate::open(args.trace)?;
     let streams: Vec<_> = (trace.processes.iter())
         .flat_map(|process| process.streams.iter().enumerate().map(move |stream| (process, stream)))
         .collect();

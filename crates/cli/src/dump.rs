@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let trace = Trace::open(crate::locate::trace(args.trace)?)?;
+    let trace = crate::locate::open(args.trace)?;
     if let Some(rank) = args.rank.iter().find(|&&rank| trace.process(rank).is_none()) {
         anyhow::bail!("the trace has no rank {rank}. 'weft check' says how many it has.");
     }

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::ValueEnum;
+use weft_analysis::Session;
 use weft_convert::Exporter;
-use weft_read::Trace;
 
 use crate::limits::Extent;
 use crate::say;
+use crate::workers::Sharing;
 
 /// Write a trace in another tool's format
 #[derive(clap::Args)]
@@ -22,6 +23,8 @@ pub struct Args {
     output: PathBuf,
     #[command(flatten)]
     extent: Extent,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -51,14 +54,27 @@ impl Format {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let Args { trace, format, output, extent } = args;
-    let selection = extent.selection()?;
-    let trace = Trace::open(crate::locate::trace(trace)?)?;
-    anyhow::ensure!(!trace.is_profile(), weft_analysis::Error::OnlyTotals);
-    let outcome = crate::progress::show(|progress| {
-        weft_convert::export(format.exporter(), &trace, &selection, &output, progress)
-    })?;
-    trace.warnings().iter().chain(&outcome.notes).for_each(say);
-    say(format_args!("wrote {}", output.join(outcome.entry).display()));
+    let Args { trace, format, output, extent, sharing } = args;
+    let written = sharing.run(|session| {
+        let (selection, mut session) = (extent.selection()?, Session::clone(session));
+        // Only Parquet has files of its own for each rank, which the workers can write apart.
+        if !matches!(format, Format::Parquet) && !std::mem::take(&mut session.workers).is_first() {
+            return Ok(None);
+        }
+        let trace = session.open(&crate::locate::trace(trace)?)?;
+        anyhow::ensure!(!trace.is_profile(), weft_analysis::Error::OnlyTotals);
+        let outcome = weft_convert::export(
+            format.exporter(),
+            &trace,
+            &selection,
+            &output,
+            &session.progress,
+        )?;
+        Ok(Some((trace.warnings(), outcome)))
+    });
+    if let Some((warnings, outcome)) = written? {
+        warnings.iter().chain(&outcome.notes).for_each(say);
+        say(format_args!("wrote {}", output.join(outcome.entry).display()));
+    }
     Ok(ExitCode::SUCCESS)
 }

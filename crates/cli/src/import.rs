@@ -16,7 +16,9 @@ pub struct Args {
 }
 
 pub fn execute(Args { path, output }: Args) -> anyhow::Result<ExitCode> {
-    let outcome = crate::progress::show(|progress| weft_convert::import(&path, &output, progress))?;
+    let progress = &weft_read::Progress::default();
+    let outcome =
+        crate::progress::show(progress, || weft_convert::import(&path, &output, progress))?;
     outcome.notes.iter().for_each(say);
     say(format_args!("wrote {0}. Next: weft report {0}", output.display()));
     Ok(ExitCode::SUCCESS)

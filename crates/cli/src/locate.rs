@@ -5,8 +5,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
+use weft_analysis::Session;
 use weft_format::layout;
-use weft_read::RunInfo;
+use weft_read::{RunInfo, Trace};
+
+/// Finds the trace as `trace` does, and opens it with its clocks corrected.
+pub fn open(given: Option<PathBuf>) -> anyhow::Result<Trace> {
+    let (path, session) = (trace(given)?, Session::default());
+    Ok(crate::progress::show(&session.progress, || session.open(&path))?)
+}
 
 /// As `path`, for reading. If the job is running on other nodes, they bring the trace up to date.
 pub fn trace(given: Option<PathBuf>) -> anyhow::Result<PathBuf> {

@@ -12,6 +12,7 @@ mod libraries;
 mod limits;
 mod list;
 mod locate;
+mod mpi_library;
 mod nodes;
 mod page;
 mod progress;
@@ -20,6 +21,7 @@ mod run;
 mod status;
 mod view;
 mod whatif;
+mod workers;
 
 use std::process::ExitCode;
 

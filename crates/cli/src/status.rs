@@ -7,7 +7,6 @@ use std::process::ExitCode;
 use weft_analysis::Options;
 use weft_analysis::status::{Activity, Position, RankStatus, RunState, Status, status};
 use weft_analysis::words::{plural, ranks, time};
-use weft_read::Trace;
 
 use crate::page::{Page, print_json};
 
@@ -30,7 +29,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let trace = Trace::open(crate::locate::trace(args.trace)?)?;
+    let trace = crate::locate::open(args.trace)?;
     let status = status(&trace, &Options::default())?;
     if args.json {
         print_json(&status)?;

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use weft_analysis::words::{percent, time};
 use weft_analysis::{Analysis, Change, Prediction};
-use weft_read::Trace;
 
 use crate::limits::Limits;
 use crate::page::{Page, print_json};
+use crate::workers::Sharing;
 
 /// Predict the run time after a change, by replaying the trace
 ///
@@ -32,14 +32,20 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     limits: Limits,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let mut changes = args.scale;
     changes.extend(args.balance.into_iter().map(|region| Change::Balance { region }));
     changes.extend(args.ideal_network.then_some(Change::IdealNetwork));
-    let trace = Trace::open(crate::locate::trace(args.trace)?)?;
-    let prediction = Analysis::new(&trace, &args.limits.options()?)?.predict(&changes)?;
+    let found = args.sharing.run(|session| {
+        let options = args.limits.options()?;
+        let trace = session.open(&crate::locate::trace(args.trace)?)?;
+        Ok(Analysis::new(&trace, &options)?.joint_prediction(&changes)?)
+    });
+    let Some(prediction) = found? else { return Ok(ExitCode::SUCCESS) };
     if args.json {
         print_json(&prediction)?;
         return Ok(ExitCode::SUCCESS);

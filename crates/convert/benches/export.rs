@@ -1,9 +1,6 @@
 //! The speed and peak memory of each exporter, at 10 and at 100 million events.
 //! `cargo bench -p weft-convert -- WORD` runs the cases with that word in their name or format.
 
-#[path = "../../../bench/generated.rs"]
-mod generated;
-
 use std::error::Error;
 use std::path::Path;
 use std::process::Command;
@@ -12,8 +9,7 @@ use std::{env, fs};
 
 use weft_convert::{Exporter, Progress, Selection};
 use weft_read::Trace;
-
-use crate::generated::{Case, write_rank};
+use weft_synthetic::Job;
 
 const FORMATS: [(&str, Exporter); 4] = [
     ("paraver", weft_convert::paraver::export),
@@ -22,11 +18,12 @@ const FORMATS: [(&str, Exporter); 4] = [
     ("parquet", weft_convert::parquet::export),
 ];
 
-const CASES: [Case; 4] = [
-    Case { name: "export regions, 10 million", ranks: 4, steps: 2_470, calls: 250 },
-    Case { name: "export regions, 100 million", ranks: 4, steps: 24_700, calls: 250 },
-    Case { name: "export messages, 10 million", ranks: 4, steps: 180_000, calls: 0 },
-    Case { name: "export messages, 100 million", ranks: 4, steps: 1_800_000, calls: 0 },
+const REGIONS: Job = Job { calls: 250, ..Job::RING };
+const CASES: [(&str, Job); 4] = [
+    ("export regions, 10 million", REGIONS.with_events(10_000_000)),
+    ("export regions, 100 million", REGIONS.with_events(100_000_000)),
+    ("export messages, 10 million", Job::RING.with_events(10_000_000)),
+    ("export messages, 100 million", Job::RING.with_events(100_000_000)),
 ];
 
 /// Each export has a process of its own, so that the peak is its own too.
@@ -41,18 +38,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     let word = words.iter().find(|word| !word.starts_with('-')).map_or("", String::as_str);
     println!("{:40}{:>18}{:>10}", "", "million a second", "peak MiB");
-    for case in &CASES {
-        let names = FORMATS.map(|(format, _)| (format, format!("{}, {format}", case.name)));
+    for (case, job) in CASES {
+        let names = FORMATS.map(|(format, _)| (format, format!("{case}, {format}")));
         let wanted: Vec<_> = names.iter().filter(|(_, name)| name.contains(word)).collect();
         if wanted.is_empty() {
             continue;
         }
         let folder = tempfile::tempdir()?;
         let trace = folder.path().join("trace");
-        (0..case.ranks).try_for_each(|rank| write_rank(&trace, case, rank))?;
-        let opened = Trace::open(&trace)?;
-        let count = |process| opened.events(process, &process.threads()[0]).count();
-        let events: usize = opened.processes.iter().map(count).sum();
+        let events = job.write(&trace)?.events;
         for (format, name) in wanted {
             let start = Instant::now();
             let output =

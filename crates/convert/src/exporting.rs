@@ -19,8 +19,10 @@ impl<'a> Export<'a> {
         self.progress.follow("writing", total, self.trace.bytes_read.clone());
     }
 
+    /// Those that are selected, of this worker's.
     pub(crate) fn processes(&self) -> impl Iterator<Item = &'a Process> + use<'a> {
-        self.selection.processes(self.trace)
+        let selection = self.selection;
+        self.own.iter().filter(|process| selection.has_rank(process.rank))
     }
 
     pub(crate) fn threads(&self) -> impl Iterator<Item = (&'a Process, Thread)> + use<'a> {
@@ -45,9 +47,6 @@ impl<'a> Export<'a> {
         if !(has_messages || wanted.waits || (wanted.dependences && has_tasks())) {
             return Ok(Listing::empty());
         }
-        let streams = trace.processes.iter().flat_map(Process::threads);
-        let total = streams.map(|stream| stream.bytes()).sum();
-        self.progress.follow("matching", total, trace.bytes_read.clone());
         let Selection { from, to, ranks } = self.selection.clone();
         let listing = Listing::new(trace, Limits { from, to, ranks, region: None }, wanted)?;
         self.begin_writing();

@@ -11,18 +11,17 @@ pub mod ovni;
 pub mod paraver;
 pub mod parquet;
 pub mod perfetto;
-mod progress;
 mod samples;
 mod selection;
 mod walk;
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
-use weft_read::Trace;
+pub use weft_read::Progress;
+use weft_read::{Process, Trace};
 
 use crate::destination::Destination;
 pub use crate::error::Error;
-pub use crate::progress::Progress;
 pub use crate::selection::Selection;
 
 type Result<T> = std::result::Result<T, Error>;
@@ -31,6 +30,8 @@ type Result<T> = std::result::Result<T, Error>;
 pub struct Export<'a> {
     pub trace: &'a Trace,
     pub selection: &'a Selection,
+    /// The processes that fall to this worker.
+    own: &'a [Process],
     /// An empty folder to write into.
     pub folder: &'a Path,
     /// It follows the reading of the selected streams by itself, once over.
@@ -57,7 +58,8 @@ pub struct Outcome {
 pub type Exporter = fn(&Export) -> Result<Outcome>;
 pub type Importer = fn(&Import) -> Result<Outcome>;
 
-/// Writes the selected part of a trace into `destination`, which must be new or empty.
+/// Writes the selected part of a trace into `destination`, which must be new or empty. For Parquet,
+/// several workers may have opened the trace together. They must then all call this.
 pub fn export(
     exporter: Exporter,
     trace: &Trace,
@@ -66,11 +68,30 @@ pub fn export(
     progress: &Progress,
 ) -> Result<Outcome> {
     selection.check(trace)?;
-    Destination::fill(destination, |folder| {
-        let export = Export { trace, selection, folder, progress };
+    let workers = &trace.workers;
+    let write = |folder: Option<&Path>| {
+        let folder = workers.broadcast(|| Some(path::absolute(folder?).ok()?.into_os_string()));
+        let folder = folder.ok_or(weft_analysis::Error::Abandoned)?;
+        let own = weft_analysis::own_processes(trace);
+        let export = Export { trace, selection, own, folder: folder.as_ref(), progress };
         export.begin_writing();
-        exporter(&export)
-    })
+        let outcome = exporter(&export)?;
+        // The folder takes its name only once all have written.
+        trace.gather_problems();
+        Ok(outcome)
+    };
+    if !workers.is_first() {
+        return write(None);
+    }
+    let mut has_begun = false;
+    let result = Destination::fill(destination, |folder| {
+        has_begun = true;
+        write(Some(folder))
+    });
+    if !has_begun {
+        _ = write(None);
+    }
+    result
 }
 
 /// Makes a trace in `destination`, which must be new or empty, from another tool's.

@@ -31,7 +31,7 @@ fn named(name: String) -> Frame {
 
 impl<'a> Sampled<'a> {
     pub fn new(export: &'a Export<'a>) -> Self {
-        let sites: Vec<_> = export.trace.sampled_sites().into_iter().collect();
+        let sites: Vec<_> = export.trace.sampled_sites(export.own).into_iter().collect();
         let places = export.trace.locate(&sites);
         Self { export, places: sites.into_iter().zip(places).collect() }
     }

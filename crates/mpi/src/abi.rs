@@ -68,6 +68,7 @@ abi! {
         error_offset "offsetof(MPI_Status, MPI_ERROR)":   8, 16, 8;
         handle_bytes "sizeof(MPI_Request)":               8, 4, 8;
         lock_exclusive "MPI_LOCK_EXCLUSIVE":              1, 234, 301;
+        thread_funneled "MPI_THREAD_FUNNELED":            1, 1, 1024;
         thread_multiple "MPI_THREAD_MULTIPLE":            3, 3, 4096;
         cartesian "MPI_CART":                             1, 2, 211;
         graph "MPI_GRAPH":                                2, 1, 212;

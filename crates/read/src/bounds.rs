@@ -10,7 +10,7 @@ use weft_format::{Definition, Keep, Severity};
 use crate::clock::TimeMap;
 use crate::index::Chunk;
 use crate::problems::Problems;
-use crate::{Process, Trace, World};
+use crate::{Process, Trace, Warp, World};
 
 /// What one process left out.
 #[derive(Clone, Debug)]
@@ -39,6 +39,14 @@ impl Bounds {
         }
         own.kept.end = own.full_at.filter(|_| own.keep == Keep::Start).unwrap_or(u64::MAX);
         own
+    }
+
+    pub fn correct(&mut self, warp: &Warp) {
+        for time in [&mut self.kept.start, &mut self.kept.end] {
+            if (1..u64::MAX).contains(time) {
+                *time = warp.time(*time);
+            }
+        }
     }
 
     /// Whether chunks are missing from the start of its streams by design.
@@ -101,8 +109,8 @@ impl Trace {
         self.worlds.iter().any(|world| chosen(&self.processes, world) < world.size)
     }
 
-    pub(crate) fn explain_bounds(&self) {
-        let (problems, processes) = (&self.problems, &self.processes);
+    pub(crate) fn explain_bounds(&self, problems: &Problems) {
+        let processes = &self.processes;
         self.worlds.iter().for_each(|world| explain_missing_ranks(processes, world, problems));
         let kept = self.kept();
         for Process { rank, bounds, .. } in processes {

@@ -12,7 +12,7 @@ use crate::channels::{Channel, Channels, Peer};
 use crate::clock::TimeMap;
 use crate::index::Chunk;
 use crate::ovni::Weaver;
-use crate::{Process, ProcessState, Stream, Trace};
+use crate::{Piece, Process, ProcessState, Stream, Trace, Warp};
 
 /// The events of a stream, each with its time in nanoseconds since the trace began.
 ///
@@ -30,6 +30,8 @@ pub struct Cursor<'a> {
     fast_until: usize,
     pending: VecDeque<(u64, Event)>,
     ticks: u64,
+    warp: &'a Warp,
+    piece: Piece,
     now: u64,
     /// Where the latest polling loop ended.
     polled_until: u64,
@@ -96,8 +98,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn of_chunks(trace: &'a Trace, process: &'a Process, stream: &'a Stream, from: u64) -> Self {
-        let starts_later =
-            stream.chunks.partition_point(|c| stream.time.time(c.header.start) < from);
+        let starts_later = stream.chunks.partition_point(|c| stream.time(c.header.start) < from);
         let chunks = &stream.chunks[starts_later.saturating_sub(1)..];
         let skipped = chunks.len() < stream.chunks.len();
         Self {
@@ -111,6 +112,8 @@ impl<'a> Cursor<'a> {
             fast_until: 0,
             pending: VecDeque::new(),
             ticks: 0,
+            warp: &stream.warp,
+            piece: Piece::default(),
             now: 0,
             polled_until: 0,
             open: Vec::new(),
@@ -150,7 +153,8 @@ impl<'a> Cursor<'a> {
             else {
                 break;
             };
-            let next = now.max(time.time(next_ticks));
+            let next =
+                self.warp.apply(time.time(next_ticks), &mut self.piece).max(now as i64) as u64;
             if opcode == ENTER {
                 let Some(region) = RegionId::take(&mut input).map(|id| self.ids.region(id)) else {
                     break;
@@ -277,7 +281,7 @@ impl<'a> Cursor<'a> {
         self.reopening = !std::mem::replace(&mut self.contiguous, true);
         self.next_sequence = header.sequence.wrapping_add(1);
         (self.position, self.ticks) = (0, header.start);
-        self.now = self.now.max(self.ids.time.time(header.start));
+        self.now = self.now.max(self.stream.time(header.start));
         if let Err(why) = chunk.read(&self.process.events_path, &mut self.bytes) {
             self.reject_chunk(&why);
         }
@@ -336,7 +340,8 @@ impl Cursor<'_> {
                 continue;
             };
             self.position = self.bytes.len() - input.len();
-            self.now = self.now.max(self.ids.time.time(self.ticks));
+            let time = self.warp.apply(self.ids.time.time(self.ticks), &mut self.piece);
+            self.now = time.max(self.now as i64) as u64;
             if self.follow(&mut event) {
                 return Some((self.now, event));
             }

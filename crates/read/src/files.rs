@@ -1,18 +1,25 @@
 //! Reads the files of each process as they are, before anything is resolved across processes.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 use weft_format::definition::{self, Anchor, Definition, Exit, Rank};
 use weft_format::layout;
-use weft_format::live::Owner;
 
-use crate::Error;
-use crate::index::Index;
+use crate::fetch::{Fetched, fetch};
+use crate::index::{Index, Shelf};
 use crate::ovni::Survey;
-use crate::unfinished::{self, Presence};
+use crate::tables::{OwnIds, Tables};
+use crate::unfinished::Presence;
+use crate::{Error, Progress, Setting, Workers};
+
+/// The definitions of only so many processes are in memory before those that they share are merged.
+const AT_ONCE: usize = 1024;
 
 pub(crate) struct ProcessFiles {
     pub events_path: PathBuf,
@@ -23,6 +30,8 @@ pub(crate) struct ProcessFiles {
     pub presence: Presence,
     /// Whether it has no exit because it called `exec`.
     pub was_replaced: bool,
+    pub ids: OwnIds,
+    pub settings: Vec<Arc<Setting>>,
     /// All the other definitions, in order.
     pub definitions: Vec<Definition>,
     pub damaged_definitions: bool,
@@ -32,7 +41,7 @@ pub(crate) struct ProcessFiles {
 }
 
 /// Refuses what is no trace, or one of a later version.
-pub(crate) fn check_marker(trace: &Path) -> Result<(), Error> {
+fn check_marker(trace: &Path) -> Result<(), Error> {
     let marker = trace.join(layout::MARKER);
     let text = fs::read(&marker).map_err(|error| match error.kind() {
         ErrorKind::NotFound if !trace.exists() => Error::Missing(trace.to_owned()),
@@ -48,8 +57,43 @@ pub(crate) fn check_marker(trace: &Path) -> Result<(), Error> {
     }
 }
 
-/// Each process's files, or the path of those that do not say whose they are.
-pub(crate) fn read_all(trace: &Path) -> Result<Vec<Result<ProcessFiles, PathBuf>>, Error> {
+/// Each process's files, or the path of those that do not say whose they are. Each file is read by
+/// one of the workers, and all get the same.
+pub(crate) fn read_all(
+    trace: &Path,
+    workers: &Workers,
+    progress: &Progress,
+    tables: &mut Tables,
+) -> Result<Vec<Result<ProcessFiles, PathBuf>>, Error> {
+    check_marker(trace)?;
+    let names = if workers.is_first() { list_processes(trace)? } else { Vec::new() };
+    let names = workers.broadcast(|| names);
+    let done = progress.begin("opening", names.len() as u64);
+    let (mut all, mut shelf) = (Vec::with_capacity(names.len()), Shelf::default());
+    for batch in names.chunks(AT_ONCE) {
+        let paths: Vec<_> = batch.iter().map(|name| trace.join(name)).collect();
+        let own = paths.chunks(paths.len().div_ceil(workers.count())).nth(workers.number());
+        let own = own.unwrap_or_default().par_iter().map(|path| fetch(path));
+        let fetched = workers.gather_everywhere(own.collect::<Result<_, _>>()?);
+        let processes: Vec<_> = paths.into_par_iter().zip(fetched).filter_map(sort_out).collect();
+        for mut found in processes {
+            if let Ok(files) = &mut found {
+                let is_intact = !files.damaged_definitions && !files.unknown_definitions;
+                files.ids = tables.add_process(&files.definitions, is_intact);
+                files.settings = tables.settings(&files.definitions);
+                files.definitions.retain(|definition| !Tables::absorbs(definition));
+                files.definitions.shrink_to_fit();
+                shelf.relieve(&mut files.index);
+            }
+            all.push(found);
+        }
+        done.fetch_add(batch.len() as u64, Relaxed);
+    }
+    Ok(all)
+}
+
+/// The paths of their definitions, within the trace.
+fn list_processes(trace: &Path) -> Result<Vec<OsString>, Error> {
     let mut paths = Vec::new();
     for node in list(&trace.join(layout::NODES))? {
         let files = list(&node)?.into_iter();
@@ -58,10 +102,11 @@ pub(crate) fn read_all(trace: &Path) -> Result<Vec<Result<ProcessFiles, PathBuf>
             files.filter(|path| extensions.iter().any(|e| path.extension() == Some(e.as_ref())));
         paths.extend(ours.map(|path| path.with_extension(layout::DEFINITIONS_EXTENSION)));
     }
-    paths.sort();
-    paths.dedup();
-    let processes = paths.into_par_iter().map(read_process).collect::<Result<Vec<_>, _>>()?;
-    Ok(processes.into_iter().flatten().collect())
+    let within = |path: &PathBuf| path.strip_prefix(trace).unwrap_or(path).into();
+    let mut names: Vec<OsString> = paths.iter().map(within).collect();
+    names.sort_unstable();
+    names.dedup();
+    Ok(names)
 }
 
 fn list(directory: &Path) -> Result<Vec<PathBuf>, Error> {
@@ -76,48 +121,27 @@ fn list(directory: &Path) -> Result<Vec<PathBuf>, Error> {
 }
 
 /// `None` for a process that has only just made its files.
-fn read_process(path: PathBuf) -> Result<Option<Result<ProcessFiles, PathBuf>>, Error> {
+fn sort_out((path, fetched): (PathBuf, Fetched)) -> Option<Result<ProcessFiles, PathBuf>> {
+    let Fetched { mut definitions, has_exited, presence, mut index, is_damaged, has_unknown } =
+        fetched;
     let events_path = path.with_extension(layout::EVENTS_EXTENSION);
-    let read_definitions = || match fs::read(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(definition::Parsed::default()),
-        bytes => bytes.map(|bytes| definition::parse(&bytes)).map_err(Error::io(&path)),
-    };
-    // An exit counts only if it came before the chunks were listed, while a running process's
-    // definitions must be read after them, to cover all their events.
-    let mut parsed = read_definitions()?;
-    let exit = parsed.definitions.iter().rev().find_map(|definition| match definition {
-        Definition::Exit(exit) => Some(exit.clone()),
-        _ => None,
-    });
-    let owner = match &parsed.definitions[..] {
-        [Definition::Process(process), rest @ ..] => Owner::new(&path, process, rest),
-        _ => None,
-    };
-    let (live, presence) = match exit {
-        Some(_) => Default::default(),
-        None => unfinished::find(&path, owner.as_ref()).map_err(Error::io(&path))?,
-    };
-    let mut index = Index::read(live, &events_path).map_err(Error::io(&events_path))?;
-    if exit.is_none() {
-        parsed = read_definitions()?;
-    }
-
-    let (mut process, mut rank, mut anchors, mut definitions) =
-        (None, None, Vec::new(), Vec::new());
-    for definition in parsed.definitions {
+    let (mut process, mut rank, mut exit, mut anchors) = (None, None, None, Vec::new());
+    definitions.retain(|definition| {
         match definition {
-            Definition::Process(found) => process = Some(found),
-            Definition::Rank(found) => rank = Some(found),
-            Definition::Anchor(anchor) => anchors.push(anchor),
-            other => definitions.push(other),
+            Definition::Process(found) => process = Some(found.clone()),
+            Definition::Rank(found) => rank = Some(found.clone()),
+            Definition::Anchor(anchor) => anchors.push(anchor.clone()),
+            Definition::Exit(found) if has_exited => exit = Some(found.clone()),
+            _ => return true,
         }
-    }
+        false
+    });
     let Some(process) = process else {
-        return Ok((!index.streams.is_empty()).then_some(Err(path)));
+        return (!index.streams.is_empty()).then_some(Err(path));
     };
     let ovni = Survey::take(&mut index, &mut definitions, &events_path);
     let rank = rank.or_else(|| ovni.rank());
-    Ok(Some(Ok(ProcessFiles {
+    Some(Ok(ProcessFiles {
         events_path,
         process,
         anchors,
@@ -125,10 +149,12 @@ fn read_process(path: PathBuf) -> Result<Option<Result<ProcessFiles, PathBuf>>, 
         exit,
         presence,
         was_replaced: false,
+        ids: OwnIds::default(),
+        settings: Vec::new(),
         definitions,
-        damaged_definitions: parsed.damaged_bytes > 0,
-        unknown_definitions: parsed.unknown > 0,
+        damaged_definitions: is_damaged,
+        unknown_definitions: has_unknown,
         index,
         ovni,
-    })))
+    }))
 }

@@ -5,22 +5,69 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use weft_format::Event;
 use weft_format::chunk::{HEADER_BYTES, Header, LAST, MAGIC, TOTALS};
 use weft_format::event::AsStored;
 use weft_format::live::Unfinished;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Chunk {
+    #[serde(with = "HeaderFields")]
     pub header: Header,
     pub place: Place,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(crate) enum Place {
     /// The offset of its events in the events file.
     Stored(u64),
     /// A copy of an unfinished chunk, which may change on disk.
-    Live(Box<[u8]>),
+    Live(#[serde(with = "serde_bytes")] Vec<u8>),
+    /// Such a copy, at this offset in a temporary file.
+    #[serde(skip)]
+    Shelved(Arc<File>, u64),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Header")]
+struct HeaderFields {
+    checksum: u32,
+    length: u32,
+    stream: u32,
+    flags: u32,
+    sequence: u64,
+    start: u64,
+    end: u64,
+}
+
+/// A killed job has an unfinished chunk for every thread, which is too much to keep in memory.
+#[derive(Default)]
+pub(crate) struct Shelf {
+    held_bytes: usize,
+    file: Option<Arc<File>>,
+    file_bytes: u64,
+}
+
+impl Shelf {
+    /// A copy that cannot be written stays where it is.
+    pub fn relieve(&mut self, index: &mut Index) {
+        const MOST_HELD: usize = 64 << 20;
+        for chunk in index.streams.values_mut().flat_map(BTreeMap::values_mut) {
+            let Place::Live(events) = &chunk.place else { continue };
+            self.held_bytes += events.len();
+            if self.held_bytes > MOST_HELD && self.file.is_none() {
+                self.file = tempfile::tempfile().ok().map(Arc::new);
+            }
+            let (offset, length) = (self.file_bytes, events.len() as u64);
+            if let Some(file) = self.file.clone().filter(|f| f.write_all_at(events, offset).is_ok())
+            {
+                (chunk.place, self.file_bytes) = (Place::Shelved(file, offset), offset + length);
+            }
+        }
+    }
 }
 
 impl Chunk {
@@ -40,6 +87,11 @@ impl Chunk {
     pub fn read(&self, events_path: &Path, bytes: &mut Vec<u8>) -> Result<(), String> {
         match &self.place {
             Place::Live(events) => events[..].clone_into(bytes),
+            Place::Shelved(file, offset) => {
+                bytes.resize(self.header.length as usize, 0);
+                let read = file.read_exact_at(bytes, *offset);
+                read.map_err(|error| format!("cannot be read back: {error}"))?;
+            }
             Place::Stored(offset) => {
                 bytes.resize(self.header.length as usize, 0);
                 // Opened for each chunk, so that any number of cursors fit under the file limit.
@@ -55,7 +107,7 @@ impl Chunk {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Index {
     /// By stream, then by sequence number.
     pub streams: BTreeMap<u32, BTreeMap<u64, Chunk>>,
@@ -69,7 +121,7 @@ impl Index {
         for (header, events) in live {
             index.bytes += u64::from(header.length);
             let header = Header { end: latest_time(header.start, &events), ..header };
-            index.add(Chunk { header, place: Place::Live(events) });
+            index.add(Chunk { header, place: Place::Live(events.into()) });
         }
         if let Some(file) = open_if_present(events)? {
             index.read_stored(&file)?;

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use rustc_hash::FxHashMap;
 use weft_format::chunk::LAST;
-use weft_format::{Clock, Definition, Severity, StreamKind};
+use weft_format::{Clock, Definition, Severity, StreamKind, snapshot};
 
 use crate::bounds::Bounds;
 use crate::clock::{self, Clocks, Drift};
@@ -19,15 +18,24 @@ use crate::ranks::{self, Placement};
 use crate::symbols::Symbols;
 use crate::tables::Tables;
 use crate::unfinished::Presence;
-use crate::{Error, Process, ProcessState, RunInfo, Setting, Stream, Trace, comms, lineage};
+use crate::{
+    Error, Process, ProcessState, Progress, RunInfo, Stream, Trace, Workers, comms, lineage,
+};
 
 impl Trace {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        files::check_marker(path)?;
-        let problems = Problems::default();
+        Self::open_together(path.as_ref(), &Workers::default(), &Arc::default())
+    }
+
+    /// Every worker must call this, and gets the whole trace.
+    pub fn open_together(
+        path: &Path,
+        workers: &Workers,
+        progress: &Arc<Progress>,
+    ) -> Result<Self, Error> {
+        let (problems, mut tables) = (Problems::default(), Tables::new());
         let mut all_files = Vec::new();
-        for found in files::read_all(path)? {
+        for found in files::read_all(path, workers, progress, &mut tables)? {
             match found {
                 Ok(files) => all_files.push(files),
                 Err(lost) => {
@@ -38,7 +46,7 @@ impl Trace {
             }
         }
 
-        let run = RunInfo::load(path);
+        let (run, now_unix_ns) = workers.broadcast(|| (RunInfo::load(path), snapshot::unix_ns()));
         lineage::settle(&mut all_files, run.as_ref());
 
         let (all_files, clocks, origin_unix_ns) = align(all_files);
@@ -52,23 +60,32 @@ impl Trace {
         });
         let resolved = comms::resolve(&members.collect::<Vec<_>>(), &worlds);
 
-        let mut tables = Tables::new();
         let mut ovni = Declarations::default();
         placed.iter().for_each(|((files, _), _)| ovni.add(&files.ovni));
-        let mut processes = Vec::new();
+        let (mut processes, mut nodes) = (Vec::with_capacity(placed.len()), FxHashMap::default());
         for (((files, clocks), placement), seats) in placed.into_iter().zip(resolved.seats) {
+            let (name, fresh) =
+                ((files.process.boot_id.clone(), files.process.host.clone()), nodes.len());
+            let seen_running = match files.presence {
+                Presence::Elsewhere(ns) => clocks.of(Clock::Monotonic).time(ns),
+                _ => now_unix_ns.saturating_sub(origin_unix_ns),
+            };
             let mut process =
                 build_process(files, clocks, placement, &mut tables, &mut ovni, &problems);
+            if process.state == ProcessState::Running {
+                process.end = process.end.max(seen_running);
+            }
+            process.node = *nodes.entry(name).or_insert(fresh);
             process.own_comms = seats.iter().map(|(own, seat)| (*own, seat.comm)).collect();
             process.seats =
                 seats.values().map(|seat| (seat.comm, (seat.side, seat.rank))).collect();
             processes.push(process);
         }
-        end_unfinished(&mut processes, run, origin_unix_ns);
 
-        let trace = Self {
+        let mut trace = Self {
             path: path.to_owned(),
-            end: processes.iter().map(|process| process.end).max().unwrap_or(0),
+            end: 0,
+            ended_unix_ns: run.and_then(|run| run.ended_unix_ns),
             processes,
             worlds,
             symbols: Symbols::load(path, &tables.modules.rows),
@@ -79,10 +96,15 @@ impl Trace {
             labels: tables.labels.rows,
             origin_unix_ns,
             bytes_read: Default::default(),
+            nodes: nodes.len(),
+            alignment: None,
+            workers: workers.clone(),
+            progress: progress.clone(),
             ovni,
             problems,
         };
-        trace.explain_bounds();
+        trace.end_unfinished();
+        trace.explain_bounds(&trace.problems);
         Ok(trace)
     }
 }
@@ -128,20 +150,9 @@ fn attach_ovni(threads: Vec<OvniThread>, streams: &mut Vec<Stream>, clocks: &Clo
         let stream = match free.min_by_key(|&at| streams[at].id.abs_diff(thread.id)) {
             Some(at) => &mut streams[at],
             None => {
-                let (id, tid, (start, end)) =
-                    (thread.id, thread.tid, life.unwrap_or((begun, begun)));
-                let (kind, time, chunks) = (StreamKind::Thread, clocks.own(), Vec::new());
-                streams.push_mut(Stream {
-                    id,
-                    kind,
-                    tid,
-                    name: None,
-                    start,
-                    end,
-                    ovni: None,
-                    time,
-                    chunks,
-                })
+                let (start, end) = life.unwrap_or((begun, begun));
+                let (id, kind) = (thread.id, StreamKind::Thread);
+                streams.push_mut(Stream::new(id, kind, thread.tid, start..end, clocks.own()))
             }
         };
         if let Some((start, end)) = life {
@@ -187,7 +198,6 @@ fn build_process(
         lose("Some definitions are unknown to this weft; a newer one may read them.");
     }
 
-    let mut settings = Vec::new();
     let mut names = FxHashMap::default();
     let mut declared = FxHashMap::default();
     for definition in &files.definitions {
@@ -195,11 +205,6 @@ fn build_process(
             Definition::Note(note) => {
                 problems.add(note.severity, Some(rank), note.text.to_string())
             }
-            Definition::Setting(setting) => settings.push(Setting {
-                group: setting.group.to_string(),
-                name: setting.name.to_string(),
-                value: setting.value.to_string(),
-            }),
             Definition::ThreadName(named) => _ = names.insert(named.stream, named.name.to_string()),
             Definition::Stream(stream) => {
                 declared.insert(stream.id, stream);
@@ -212,7 +217,7 @@ fn build_process(
     let start = start_of(&files, &clocks);
     let mut bounds = Bounds::new(&files.definitions, clocks.own());
     bounds.settle(&mut files.index.streams, clocks.own(), files.exit.is_some());
-    let mut streams = Vec::new();
+    let mut streams = Vec::with_capacity(files.index.streams.len());
     for (id, chunks) in std::mem::take(&mut files.index.streams) {
         let missing = missing_chunks(&chunks, files.exit.is_some(), bounds.drops_oldest());
         if !missing.is_empty() {
@@ -226,17 +231,8 @@ fn build_process(
         let chunks: Vec<Chunk> = chunks.into_values().collect();
         let start = chunks.first().map_or(start, |chunk| time.time(chunk.header.start));
         let end = chunks.iter().map(|chunk| time.time(chunk.header.end)).fold(start, u64::max);
-        streams.push(Stream {
-            id,
-            kind,
-            tid,
-            name: names.remove(&id),
-            start,
-            end,
-            ovni: None,
-            time,
-            chunks,
-        });
+        let name = names.remove(&id);
+        streams.push(Stream { name, chunks, ..Stream::new(id, kind, tid, start..end, time) });
     }
 
     let has_only_ovni = has_only_ovni(&files);
@@ -253,8 +249,7 @@ fn build_process(
         // A process that was only sampled has a main thread all the same.
         let (kind, tid, time) = (StreamKind::Thread, files.process.pid, clocks.own());
         let end = streams.iter().map(|stream| stream.end).fold(start, u64::max);
-        let (id, name, chunks) = (u32::MAX, None, Vec::new());
-        streams.push(Stream { id, kind, tid, name, start, end, ovni: None, time, chunks });
+        streams.push(Stream::new(u32::MAX, kind, tid, start..end, time));
     }
     streams.sort_by_key(|stream| (stream.kind, stream.tid != files.process.pid, stream.id));
 
@@ -265,6 +260,8 @@ fn build_process(
         rank,
         world,
         host: files.process.host.to_string(),
+        node: 0,
+        last_seen: 0,
         pid: files.process.pid,
         command: files.process.command.iter().map(ToString::to_string).collect(),
         cpus: files.process.cpus,
@@ -272,20 +269,13 @@ fn build_process(
         start,
         end: ends.chain(streams.iter().map(|stream| stream.end)).fold(start, u64::max),
         streams,
-        settings,
+        settings: files.settings,
         clock_read_ns: files.process.clock_read_ps as f64 / 1000.0,
         event_bytes: files.index.bytes,
         events_path: files.events_path,
         ovni,
         bounds,
-        seen_at: match files.presence {
-            Presence::Elsewhere(ns) => Some(clocks.of(Clock::Monotonic).time(ns)),
-            _ => None,
-        },
-        ids: tables.add_process(
-            &files.definitions,
-            !files.damaged_definitions && !files.unknown_definitions,
-        ),
+        ids: files.ids,
         own_comms: FxHashMap::default(),
         seats: FxHashMap::default(),
     }
@@ -307,37 +297,4 @@ fn missing_chunks(chunks: &BTreeMap<u64, Chunk>, exited: bool, drops_oldest: boo
         missing.push(format!("{expected} onwards"));
     }
     missing.join(", ")
-}
-
-/// Extends the processes that never exited, and their threads, to when they were last alive.
-fn end_unfinished(processes: &mut [Process], run: Option<RunInfo>, origin_unix_ns: u64) {
-    let since_origin = |unix_ns: u64| unix_ns.saturating_sub(origin_unix_ns);
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64;
-    let run_end = run.and_then(|run| run.ended_unix_ns).map_or(0, since_origin);
-    let last_start = processes.iter().map(|process| process.start).max().unwrap_or(0);
-    let mut job_ends: FxHashMap<Option<usize>, u64> = FxHashMap::default();
-    for process in processes.iter() {
-        let end = job_ends.entry(process.world).or_default();
-        *end = process.end.max(*end);
-    }
-    for process in processes {
-        process.end = match (process.state, job_ends[&process.world]) {
-            (ProcessState::Exited(_), _) => continue,
-            (ProcessState::Running, _) => {
-                process.end.max(process.seen_at.unwrap_or(since_origin(now)))
-            }
-            // A hung job writes nothing, so only the run's end tells how long it hung.
-            (ProcessState::CutShort, job_end) if job_end >= last_start => job_end.max(run_end),
-            (ProcessState::CutShort, job_end) => job_end,
-        };
-        for stream in &mut process.streams {
-            let has_ended = match stream.chunks.last() {
-                Some(chunk) => chunk.header.flags & LAST != 0,
-                None => stream.ovni.as_ref().is_some_and(|thread| thread.is_finished()),
-            };
-            if !has_ended {
-                stream.end = process.end;
-            }
-        }
-    }
 }

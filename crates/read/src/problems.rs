@@ -5,6 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use weft_format::Severity;
 
+use crate::Workers;
+
 /// Sentences with the ranks that they concern, so that 2,000 ranks say each thing once.
 type Sentences = BTreeMap<(Severity, String), BTreeSet<u32>>;
 
@@ -14,6 +16,18 @@ pub(crate) struct Problems(Mutex<Sentences>);
 impl Problems {
     pub fn add(&self, severity: Severity, rank: Option<u32>, text: String) {
         self.lock().entry((severity, text)).or_default().extend(rank);
+    }
+
+    pub fn withdraw(&self, outdated: Self) {
+        let outdated = outdated.lock();
+        self.lock().retain(|key, _| !outdated.contains_key(key));
+    }
+
+    pub fn gather(&self, workers: &Workers) {
+        let mut all = Vec::from_iter(self.lock().clone());
+        workers.gather(&mut all);
+        let mut sentences = self.lock();
+        all.into_iter().for_each(|(key, ranks)| sentences.entry(key).or_default().extend(ranks));
     }
 
     pub fn any_loss(&self) -> bool {

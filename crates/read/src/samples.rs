@@ -85,8 +85,8 @@ impl Trace {
         Samples { cursor: self.events(process, stream), process, frames: Vec::new(), depth: 0 }
     }
 
-    /// Every place in any sampled stack. `locate` is quickest when it gets them all at once.
-    pub fn sampled_sites(&self) -> FxHashSet<Site> {
+    /// Every place in their sampled stacks. `locate` is quickest when it gets them all at once.
+    pub fn sampled_sites(&self, processes: &[Process]) -> FxHashSet<Site> {
         let of_process = |mut sites: FxHashSet<Site>, process: &Process| {
             for stream in &process.streams[process.threads().len()..] {
                 sites.extend(self.events(process, stream).filter_map(|(_, event)| match event {
@@ -96,6 +96,6 @@ impl Trace {
             }
             sites
         };
-        self.processes.par_iter().fold(FxHashSet::default, of_process).flatten_iter().collect()
+        processes.par_iter().fold(FxHashSet::default, of_process).flatten_iter().collect()
     }
 }

@@ -4,9 +4,13 @@ use std::ffi::OsStr;
 use std::hash::Hash;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use weft_format::{CounterId, CounterType, Definition, LabelId, RegionId, RegionKind, Role};
+
+use crate::Setting;
 
 /// An executable or shared library.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,7 +20,7 @@ pub struct Module {
 }
 
 /// A place in the program's code. It is the same on every rank.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Site {
     /// An index into `Trace::modules`.
     pub module: usize,
@@ -102,6 +106,7 @@ pub(crate) struct Tables {
     pub regions: Interned<Region>,
     pub counters: Interned<Counter>,
     pub labels: Interned<String>,
+    settings: Interned<Arc<Setting>>,
 }
 
 impl Tables {
@@ -116,7 +121,28 @@ impl Tables {
             regions: Interned::starting_with(vec![region(LOST), region("(invalid region id)")]),
             counters: Interned::starting_with(vec![counter(LOST), counter("(invalid counter id)")]),
             labels: Interned::starting_with(vec![String::new()]),
+            settings: Interned::starting_with(Vec::new()),
         }
+    }
+
+    /// A process's settings, shared with all others that have the same.
+    pub fn settings(&mut self, definitions: &[Definition]) -> Vec<Arc<Setting>> {
+        let shared = |definition: &Definition| {
+            let Definition::Setting(own) = definition else { return None };
+            let [group, name, value] = [&own.group, &own.name, &own.value].map(ToString::to_string);
+            let number = self.settings.number(Setting { group, name, value }.into());
+            Some(self.settings.rows[number].clone())
+        };
+        definitions.iter().filter_map(shared).collect()
+    }
+
+    /// Whether `add_process` and `settings` take all that there is to know of a definition.
+    pub fn absorbs(definition: &Definition) -> bool {
+        use Definition::*;
+        matches!(
+            definition,
+            Module(_) | Region(_) | RegionSource(_) | Counter(_) | Label(_) | Setting(_)
+        )
     }
 
     /// If the definitions are `intact`, an id that has none is the program's mistake.

@@ -15,7 +15,10 @@ use crate::ovni::{Declarations, Meanings, OvniThread};
 use crate::problems::Problems;
 use crate::symbols::Symbols;
 use crate::tables::OwnIds;
-use crate::{Comm, Counter, Cursor, Frame, Location, Module, Region, Site};
+use crate::{
+    Alignment, Comm, Counter, Cursor, Frame, Location, Module, Progress, Region, Site, Warp,
+    Workers,
+};
 
 pub struct Trace {
     pub path: PathBuf,
@@ -35,6 +38,15 @@ pub struct Trace {
     pub end: u64,
     /// The bytes of events that cursors have taken up so far, for a progress bar.
     pub bytes_read: Arc<AtomicU64>,
+    /// How many sets of processes share a clock.
+    pub nodes: usize,
+    /// Set once their clocks are corrected.
+    pub alignment: Option<Alignment>,
+    /// Those that opened it together.
+    pub workers: Workers,
+    pub progress: Arc<Progress>,
+    /// When `weft run` saw the command end.
+    pub(crate) ended_unix_ns: Option<u64>,
     pub(crate) ovni: Declarations,
     pub(crate) problems: Problems,
     pub(crate) symbols: Symbols,
@@ -55,6 +67,8 @@ pub struct Process {
     /// An index into `Trace::worlds`, if it used MPI.
     pub world: Option<usize>,
     pub host: String,
+    /// The same for all that share a clock, from 0 in order of rank.
+    pub node: usize,
     pub pid: u32,
     pub command: Vec<String>,
     /// The processors that it could run on when it began.
@@ -63,9 +77,11 @@ pub struct Process {
     pub start: u64,
     /// When it exited; the present if it is running; else when its job was last known to live.
     pub end: u64,
+    /// The last time at which it is known to have lived.
+    pub last_seen: u64,
     /// The main thread's first, then the other threads' as they began, then streams of samples.
     pub streams: Vec<Stream>,
-    pub settings: Vec<Setting>,
+    pub settings: Vec<Arc<Setting>>,
     /// What one reading of the clock cost it, in nanoseconds.
     pub clock_read_ns: f64,
     /// The size of its events on disk.
@@ -73,8 +89,6 @@ pub struct Process {
     pub events_path: PathBuf,
     pub ovni: Meanings,
     pub(crate) bounds: Bounds,
-    /// If it runs on another node, the time of that node's snapshot.
-    pub(crate) seen_at: Option<u64>,
     pub(crate) ids: OwnIds,
     pub(crate) own_comms: FxHashMap<CommId, CommId>,
     pub(crate) seats: FxHashMap<CommId, (usize, u32)>,
@@ -88,7 +102,7 @@ pub enum ProcessState {
     CutShort,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Setting {
     pub group: String,
     pub name: String,
@@ -108,11 +122,30 @@ pub struct Stream {
     pub end: u64,
     /// What the thread emitted through ovni's API. `Trace::events` includes it.
     pub ovni: Option<Box<OvniThread>>,
+    pub(crate) last_seen: u64,
     pub(crate) time: TimeMap,
+    pub(crate) warp: Arc<Warp>,
     pub(crate) chunks: Vec<Chunk>,
 }
 
 impl Stream {
+    pub(crate) fn new(
+        id: u32,
+        kind: StreamKind,
+        tid: u32,
+        life: Range<u64>,
+        time: TimeMap,
+    ) -> Self {
+        let (name, ovni, warp, chunks) = Default::default();
+        let Range { start, end } = life;
+        Self { id, kind, tid, name, start, end, ovni, last_seen: end, time, warp, chunks }
+    }
+
+    /// The trace's time of one of its ticks.
+    pub(crate) fn time(&self, ticks: u64) -> u64 {
+        self.warp.time(self.time.time(ticks))
+    }
+
     pub fn chunk_count(&self) -> usize {
         self.chunks.len() + self.ovni.as_ref().map_or(0, |thread| thread.chunks.len())
     }
@@ -126,7 +159,7 @@ impl Stream {
     pub fn bytes_within(&self, time: Range<u64>) -> u64 {
         let headers = self.chunks.iter().map(|chunk| chunk.header);
         headers
-            .filter(|h| self.time.time(h.end) >= time.start && self.time.time(h.start) < time.end)
+            .filter(|h| self.time(h.end) >= time.start && self.time(h.start) < time.end)
             .map(|header| u64::from(header.length))
             .sum()
     }
@@ -230,8 +263,13 @@ impl Trace {
     /// outlast a rebuild of the program and a move to another machine.
     pub fn keep_locations(&self) -> std::io::Result<()> {
         let regions = self.regions.iter().filter_map(|region| region.site);
-        self.locate(&regions.chain(self.sampled_sites()).collect::<Vec<_>>());
+        self.locate(&regions.chain(self.sampled_sites(&self.processes)).collect::<Vec<_>>());
         self.symbols.save(&self.path, &self.modules)
+    }
+
+    /// Tells the first worker of the damage that the others met while they read.
+    pub fn gather_problems(&self) {
+        self.problems.gather(&self.workers);
     }
 
     /// False if the run was cut short or events were lost. Damage inside a chunk is found only when

@@ -7,10 +7,11 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use weft_format::live::{self, Node, Owner, Unfinished};
 use weft_format::{layout, snapshot};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Presence {
     #[default]
     Gone,

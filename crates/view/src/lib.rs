@@ -51,7 +51,7 @@ pub struct Viewer {
 
 impl Viewer {
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let trace = Trace::open(path)?;
+        let trace = weft_analysis::Session::default().open(path)?;
         if trace.processes.is_empty() {
             return Err(weft_analysis::Error::Empty(PathBuf::from(path)).into());
         } else if trace.is_profile() {

@@ -27,6 +27,7 @@ impl Record for Claim {
 impl Record for (Place, u64) {}
 
 /// One thread's claims on another, in order, and its work before each.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Claims {
     pub claims: Spool<Claim>,
     pub work: Spool<(Place, u64)>,

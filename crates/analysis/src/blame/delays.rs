@@ -28,6 +28,7 @@ pub(super) type Excess = (u32, u64);
 
 impl Record for Excess {}
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Delays {
     /// In order of the waits' ends.
     pub delays: Spool<Delay>,

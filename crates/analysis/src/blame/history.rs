@@ -71,8 +71,8 @@ pub(super) struct History<'a> {
 impl<'a> History<'a> {
     pub fn new(resolved: &'a Resolved, checkpoints: &'a Checkpoints) -> Self {
         Self {
-            slices: [(); 2].map(|()| resolved.slices.reader()),
-            totals: [(); 2].map(|()| checkpoints.totals.reader()),
+            slices: [(); 2].map(|()| resolved.slices.roaming_reader()),
+            totals: [(); 2].map(|()| checkpoints.totals.roaming_reader()),
             stride: checkpoints.stride,
             places: resolved.places.len(),
         }

@@ -9,18 +9,19 @@ mod delays;
 mod history;
 mod sweep;
 
-use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use self::history::{Checkpoints, History, Spent};
 use crate::Error;
 use crate::place::Place;
 use crate::scope::Interval;
+use crate::share::{Share, in_parallel};
 use crate::store::{Merge, Spool, deliver_to_threads};
 use crate::survey::Survey;
 use crate::waits::{Resolved, Symptom, WAITING};
 
 /// The waiting that a thread's delay in one place caused, by the wait that it ended.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Cause {
     pub thread: usize,
     pub place: Place,
@@ -30,52 +31,65 @@ pub(crate) struct Cause {
     pub direct_ns: f64,
 }
 
+/// Complete on the first worker only.
 pub(crate) struct Blame {
     pub causes: Vec<Cause>,
     /// The time of each thread and place on the critical path.
     pub critical_path: Vec<(usize, Place, u64)>,
-    /// When the critical path is on each thread.
+    /// When the critical path is on each of this worker's threads.
     pub stretches: Vec<Spool<Interval>>,
 }
 
-pub(crate) fn assign(survey: &Survey, resolved: &[Resolved]) -> Result<Blame, Error> {
-    let store = &survey.context.store;
-    let checkpoints: Vec<_> = resolved.par_iter().map(|r| Checkpoints::new(store, r)).collect();
+pub(crate) fn assign(survey: &Survey, resolved: &Share<Resolved>) -> Result<Blame, Error> {
+    let (context, own) = (&survey.context, &survey.context.own_threads);
+    let store = &context.store;
+    let checkpoints = in_parallel(own.clone(), |thread| Checkpoints::new(store, &resolved[thread]));
+    let checkpoints = Share::new(own, checkpoints);
     let history = |thread: usize| History::new(&resolved[thread], &checkpoints[thread]);
 
-    let claims: Vec<_> = (resolved.par_iter().enumerate())
-        .map(|(thread, own)| claims::make(store, own, history(thread)))
-        .collect();
-    let inboxes = deliver_to_threads(claims.into_iter().flatten(), resolved.len());
-    let delays: Vec<_> = (inboxes.into_par_iter().enumerate())
-        .map(|(thread, inbox)| {
+    let claim = |thread| claims::make(store, &resolved[thread], history(thread));
+    let claims =
+        context.stage("comparing work", own.clone(), claim).into_iter().flatten().collect();
+    let inboxes = deliver_to_threads(context.route(claims, |c| context.worker_of_thread(c.0)), own);
+    let mut delays =
+        context.stage("finding delays", own.clone().zip(inboxes), |(thread, inbox)| {
             delays::find(store, thread, &resolved[thread], history(thread), &inbox)
-        })
-        .collect();
+        });
+    context.gather(&mut delays);
     store.check()?;
 
-    let (mut causes, stretches) = sweep::run(survey, &delays);
-    for thread in survey.chosen_threads() {
-        for (&symptom, waiting) in &resolved[thread].waiting {
-            let (place, ns) = (Place::Unexplained, waiting.unexplained_ns as f64);
-            causes.push(Cause { thread, place, symptom, ns, direct_ns: ns });
+    let (mut causes, mut stretches) = Default::default();
+    if context.trace.workers.is_first() {
+        (causes, stretches) = sweep::run(survey, &delays);
+        for thread in survey.chosen_threads() {
+            for (&symptom, waiting) in &resolved[thread].waiting {
+                let (place, ns) = (Place::Unexplained, waiting.unexplained_ns as f64);
+                causes.push(Cause { thread, place, symptom, ns, direct_ns: ns });
+            }
         }
+        causes.retain(|cause| cause.ns > 0.0);
     }
-    causes.retain(|cause| cause.ns > 0.0);
+    drop(delays);
 
-    let critical_path = stretches.par_iter().enumerate().flat_map_iter(|(thread, stretches)| {
-        let (places, mut history) = (&resolved[thread].places, history(thread));
-        let (mut spent, mut scope) = (Spent::new(places.len()), survey.scope_of(thread));
-        for (_, Interval { start, end }) in Merge::new([stretches]) {
-            scope.visit(start, end, |from, to| {
-                // Only wrong clocks put part of a wait on the path, which keeps its length.
-                let covered = history.add(from, to, &mut spent);
-                spent.add(WAITING, to - covered);
-            });
-        }
-        let row = |&place: &u32| (thread, places[place as usize], spent.get(place));
-        spent.places.iter().map(row).collect::<Vec<_>>()
-    });
-    let critical_path = critical_path.collect();
+    let stretches =
+        context.route((0..).zip(stretches).collect(), |s| context.worker_of_thread(s.0));
+    let stretches: Vec<_> = stretches.into_iter().map(|(_, stretches)| stretches).collect();
+    let on_path = own.clone().zip(&stretches);
+    let critical_path =
+        context.stage("following the critical path", on_path, |(thread, stretches)| {
+            let (places, mut history) = (&resolved[thread].places, history(thread));
+            let (mut spent, mut scope) = (Spent::new(places.len()), survey.scope_of(thread));
+            for (_, Interval { start, end }) in Merge::new([stretches]) {
+                scope.visit(start, end, |from, to| {
+                    // Only wrong clocks put part of a wait on the path, which keeps its length.
+                    let covered = history.add(from, to, &mut spent);
+                    spent.add(WAITING, to - covered);
+                });
+            }
+            let row = |&place: &u32| (thread, places[place as usize], spent.get(place));
+            spent.places.iter().map(row).collect::<Vec<_>>()
+        });
+    let mut critical_path = critical_path.concat();
+    context.gather(&mut critical_path);
     Ok(Blame { causes, critical_path, stretches })
 }

@@ -4,6 +4,7 @@
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
@@ -87,7 +88,8 @@ pub(super) fn run(survey: &Survey, delays: &[Delays]) -> (Vec<Cause>, Vec<Spool<
     });
     let mut sweep =
         Sweep { threads: threads.collect(), on_path, path_time: window.end, strays: Vec::new() };
-    sweep.settle_all();
+    let waits = delays.iter().map(|own| own.delays.len() as u64).sum();
+    sweep.settle_all(&survey.context.trace.progress.begin("passing on blame", waits));
     sweep.extend_path(window.start);
     let (causes, stretches): (Vec<_>, _) =
         sweep.threads.into_iter().map(|thread| (thread.causes, thread.critical.finish())).unzip();
@@ -109,7 +111,7 @@ impl ThreadState<'_> {
 }
 
 impl Sweep<'_> {
-    fn settle_all(&mut self) {
+    fn settle_all(&mut self, done: &AtomicU64) {
         let threads = self.threads.iter_mut().enumerate();
         let mut due: BinaryHeap<_> =
             threads.filter_map(|(at, t)| Some((t.next_end()?, at))).collect();
@@ -127,6 +129,7 @@ impl Sweep<'_> {
             if together.iter().any(|(delay, _)| delay.claim.wait.by != by) {
                 order_chains(&mut together);
             }
+            done.store(done.load(Relaxed) + together.len() as u64, Relaxed);
             together.drain(..).for_each(|(delay, excesses)| self.settle(&delay, excesses));
         }
     }

@@ -2,10 +2,10 @@
 
 use weft_format::CommId;
 use weft_format::event::ROOT_HERE;
-use weft_read::{Comm, Process};
+use weft_read::Comm;
 
 use crate::context::Context;
-use crate::graph::{Bond, Links, Meeting, Pattern, Step, latest};
+use crate::graph::{Bond, Gates, Meeting, Pattern, Step, latest};
 use crate::link::parcels::Part;
 use crate::scan::ops::Shape;
 use crate::store::{Merge, Spool};
@@ -31,11 +31,12 @@ impl Member {
 pub(super) fn link(
     context: &Context,
     id: u32,
-    parts: &[(&Process, Spool<Part>)],
-    links: &mut Links,
+    parts: &[(usize, Spool<Part>)],
+    links: &mut impl Gates,
 ) -> u64 {
     let comm = context.trace.comm(CommId(id));
-    let seats: Vec<_> = parts.iter().map(|(process, _)| process.seat(CommId(id))).collect();
+    let seats: Vec<_> =
+        parts.iter().map(|&(at, _)| context.trace.processes[at].seat(CommId(id))).collect();
     let mut call =
         OneCall { id, comm, members: Vec::new(), waiters: Vec::new(), sources: Vec::new() };
     let mut partial = 0;
@@ -62,7 +63,7 @@ struct OneCall<'a> {
 }
 
 impl OneCall<'_> {
-    fn link(&mut self, links: &mut Links) {
+    fn link(&mut self, links: &mut impl Gates) {
         let (comm, shape) = (self.comm, self.members[0].part.call.shape);
         let (pattern, strict) = match shape {
             Shape::Barrier => (Pattern::Barrier, true),
@@ -120,8 +121,8 @@ impl OneCall<'_> {
     }
 
     /// Links each member to the last of those below it, and to the next below.
-    fn link_scan(&mut self, bond: Bond, links: &mut Links) {
-        self.members.sort_by_key(|member| member.rank);
+    fn link_scan(&mut self, bond: Bond, links: &mut impl Gates) {
+        self.members.sort_by_cached_key(|member| member.rank);
         let mut last = self.members[0].part.post;
         for pair in self.members.windows(2) {
             let below = pair[0].part.post;
@@ -135,8 +136,8 @@ impl OneCall<'_> {
         }
     }
 
-    fn link_neighbours(&mut self, bond: Bond, links: &mut Links) {
-        self.members.sort_by_key(|member| member.rank);
+    fn link_neighbours(&mut self, bond: Bond, links: &mut impl Gates) {
+        self.members.sort_by_cached_key(|member| member.rank);
         for member in &self.members {
             let Some(waiter) = member.receiving() else { continue };
             for source in self.comm.sources(member.rank) {

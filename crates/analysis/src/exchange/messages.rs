@@ -4,9 +4,10 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
-use crate::graph::{Bond, Links, Pattern, Step};
+use crate::graph::{Bond, Gates, Pattern, Step};
 use crate::link::parcels::{End, EndKind};
 use crate::listing::Lister;
 use crate::scan::ops::{Label, Medium};
@@ -15,7 +16,7 @@ use crate::store::{Merge, Spool};
 /// A small send that waits less than this for its receive only happened to overlap it.
 const COINCIDENCE_NS: u64 = 20_000;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Outcome {
     /// Sends that no receive took.
     pub unreceived: BTreeMap<Label, u64>,
@@ -48,7 +49,7 @@ pub(super) fn pair_up<'a>(
     (from, to): (u32, u32),
     sends: impl Iterator<Item = &'a Spool<End>>,
     receives: impl Iterator<Item = &'a Spool<End>>,
-    links: &mut Links,
+    links: &mut impl Gates,
 ) -> Outcome {
     let threaded = |rank| context.trace.process(rank).is_some_and(|p| p.threads().len() > 1);
     let mut matcher = Matcher {
@@ -94,7 +95,7 @@ impl Matcher<'_> {
     }
 
     #[inline]
-    fn receive(&mut self, receive: End, links: &mut Links) {
+    fn receive(&mut self, receive: End, links: &mut impl Gates) {
         let mut wanted = match receive.kind {
             EndKind::Missed { count, exact } => {
                 self.doubtful.extend((!exact).then_some(receive.label));
@@ -138,7 +139,7 @@ impl Matcher<'_> {
     }
 
     #[inline]
-    fn link(&mut self, send: &End, receive: &End, links: &mut Links) {
+    fn link(&mut self, send: &End, receive: &End, links: &mut impl Gates) {
         if send.label.medium == Medium::Epoch {
             let bond = Bond { pattern: Pattern::RmaSync, strict: false };
             return links.depend(receive.post, send.post, bond);

@@ -9,15 +9,15 @@ mod window_locks;
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::messages::Outcome;
 use crate::context::Context;
-use crate::graph::Links;
-use crate::link::LinksByThread;
+use crate::graph::Gates;
 use crate::link::parcels::Parcels;
 use crate::store::deliver;
 
+/// Complete on the first worker only.
 #[derive(Default)]
 pub(crate) struct Matching {
     /// By sender and receiver; only the pairs with anything to say.
@@ -26,10 +26,25 @@ pub(crate) struct Matching {
     pub partial_collectives: u64,
 }
 
-pub(crate) fn exchange(context: &Context, parcels: Vec<Parcels>) -> (Matching, LinksByThread) {
+/// Names a unit of work. Their results are used in this order, whoever made them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Unit {
+    Process,
+    Pair(u32, u32),
+    Batch(u32, u32),
+    Window(u32),
+}
+
+/// Takes the parcels of this worker's processes. `gates` makes the collector of each unit that falls
+/// to this worker, from a number that no process and no other batch has.
+pub(crate) fn exchange<G: Gates>(
+    context: &Context,
+    parcels: Vec<Parcels>,
+    gates: impl Fn(usize) -> G + Sync,
+) -> (Matching, Vec<(Unit, G::Output)>) {
     let (mut ends, mut parts, mut epochs) = (Vec::new(), Vec::new(), Vec::new());
-    for (process, parcels) in context.trace.processes.iter().zip(parcels) {
-        let rank = process.rank;
+    for (process, parcels) in context.own.clone().zip(parcels) {
+        let rank = context.trace.processes[process].rank;
         ends.extend(parcels.sends.into_iter().map(|(to, spool)| ((rank, to), (true, spool))));
         ends.extend(
             parcels.receives.into_iter().map(|(from, spool)| ((from, rank), (false, spool))),
@@ -37,34 +52,40 @@ pub(crate) fn exchange(context: &Context, parcels: Vec<Parcels>) -> (Matching, L
         parts.extend(parcels.parts.into_iter().map(|(batch, spool)| (batch, (process, spool))));
         epochs.extend(parcels.epochs);
     }
+    let (own, workers) = (context.trace.workers.number(), context.trace.workers.count());
 
-    let pairs = deliver(ends).into_par_iter().map(|(pair, ends)| {
-        let mut links = Links::new(&context.store, 0);
+    let pairs = deliver(context.route(ends, |&((from, _), _)| context.worker_of_rank(from)));
+    let pairs = context.stage("matching messages", pairs, |(pair, ends)| {
+        let mut gates = gates(0);
         let side = |sending| ends.iter().filter(move |end| end.0 == sending).map(|end| &end.1);
-        let outcome = messages::pair_up(context, pair, side(true), side(false), &mut links);
-        ((pair, outcome), links.finish())
+        let outcome = messages::pair_up(context, pair, side(true), side(false), &mut gates);
+        let outcome = (outcome != Outcome::default()).then(|| Box::new((pair, outcome)));
+        (outcome, (Unit::Pair(pair.0, pair.1), gates.finish()))
     });
-    let (pairs, message_links): (Vec<_>, Vec<_>) = pairs.unzip();
+    let (outcomes, mut units): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
 
-    let batches = deliver(parts).into_par_iter().enumerate().map(|(number, ((comm, _), parts))| {
-        let mut links = Links::new(&context.store, context.crews.len() + number);
-        (collectives::link(context, comm, &parts, &mut links), links.finish())
-    });
-    let (partial, collective_links): (Vec<u64>, Vec<_>) = batches.unzip();
+    let batches =
+        context.route(parts, |&((comm, batch), _)| (comm as usize + batch as usize) % workers);
+    let batches = deliver(batches).into_iter().enumerate();
+    let batches =
+        context.stage("matching collectives", batches, |(nth, ((comm, batch), parts))| {
+            let mut gates = gates(context.crews.len() + nth * workers + own);
+            let partial = collectives::link(context, comm, &parts, &mut gates);
+            (partial, (Unit::Batch(comm, batch as u32), gates.finish()))
+        });
+    let mut partial = vec![batches.iter().map(|(partial, _)| partial).sum::<u64>()];
+    units.extend(batches.into_iter().map(|(_, unit)| unit));
 
-    let windows = deliver(epochs).into_par_iter().map(|(_, epochs)| {
-        let mut links = Links::new(&context.store, 0);
-        window_locks::link(&epochs, &mut links);
-        links.finish()
-    });
-    let lock_links: Vec<_> = windows.collect();
+    let windows = deliver(context.route(epochs, |&(window, _)| window as usize % workers));
+    units.extend(context.stage("matching locks", windows, |(window, epochs)| {
+        let mut gates = gates(0);
+        window_locks::link(&epochs, &mut gates);
+        (Unit::Window(window), gates.finish())
+    }));
 
-    let matching = Matching {
-        pairs: pairs.into_iter().filter(|(_, outcome)| *outcome != Outcome::default()).collect(),
-        partial_collectives: partial.iter().sum(),
-    };
-    (
-        matching,
-        [message_links, collective_links, lock_links].into_iter().flatten().flatten().collect(),
-    )
+    let mut outcomes: Vec<_> = outcomes.into_iter().flatten().map(|outcome| *outcome).collect();
+    context.gather(&mut outcomes);
+    context.gather(&mut partial);
+    let pairs = outcomes.into_iter().collect();
+    (Matching { pairs, partial_collectives: partial.iter().sum() }, units)
 }

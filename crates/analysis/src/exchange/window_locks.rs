@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Bond, Links, Pattern, Step, latest};
+use crate::graph::{Bond, Gates, Pattern, Step, latest};
 use crate::link::parcels::Epoch;
 use crate::store::{Merge, Spool};
 
@@ -24,7 +24,7 @@ impl Unlocks {
     }
 }
 
-pub(super) fn link(epochs: &[Spool<Epoch>], links: &mut Links) {
+pub(super) fn link(epochs: &[Spool<Epoch>], links: &mut impl Gates) {
     let mut targets: FxHashMap<i32, Unlocks> = FxHashMap::default();
     let (mut of_all_at_once, mut of_any) = (Unlocks::default(), Unlocks::default());
     for (_, epoch) in Merge::new(epochs) {

@@ -11,7 +11,7 @@ mod transfers;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::blame::{Blame, Cause};
 use crate::names::{Label, Name, Names, unqualified};
@@ -32,7 +32,7 @@ const WORTH_TELLING_IF_VAGUE: f64 = 0.05;
 /// Less than this is never worth telling, whatever its share.
 const LEAST_GAIN_S: f64 = 0.001;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
     Crash,
@@ -62,7 +62,7 @@ pub enum FindingKind {
     Inconclusive,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub kind: FindingKind,
     /// The place, the evidence and the predicted gain.

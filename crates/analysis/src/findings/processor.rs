@@ -64,7 +64,7 @@ pub(super) fn more_or_slower(
     for (thread, scan) in survey.scans.iter().enumerate() {
         let group =
             usize::from(heavy.binary_search(&survey.context.threads[thread].process).is_ok());
-        let counts = counts_by_spot(survey, thread);
+        let counts = counts_by_spot(evidence.analysis, thread);
         let spots = scan.timeline.spots.iter().zip(&counts);
         let own =
             spots.filter(|(spot, _)| spot.class == crate::place::Class::Work && wanted(spot.place));

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::context::ThreadId;
-use crate::graph::{Bond, Links, Pattern, Step};
+use crate::graph::{Bond, Gates, Links, Pattern, Step};
 use crate::scan::ops::Op;
 
 /// The region that waited, then the thread that held the lock and the region that took it.
 pub(crate) type LockKey = (u32, ThreadId, u32);
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Contention {
     pub waits: u64,
     pub ns: u64,

@@ -10,6 +10,8 @@ pub(crate) mod traffic;
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use self::locks::Locks;
 pub(crate) use self::locks::{Contention, LockKey};
 use self::parcels::Parcels;
@@ -18,9 +20,8 @@ use self::tasks::{TaskGraph, Tasks};
 use self::teams::{TeamTotals, Teams};
 use self::traffic::Traffic;
 use crate::context::{Context, ThreadId};
-use crate::graph::{Link, Links};
+use crate::graph::{Gates, Links, LinksByThread};
 use crate::scan::ops::{Action, Op};
-use crate::store::Spool;
 
 pub(crate) struct Linker<'a> {
     requests: Requests<'a>,
@@ -31,6 +32,7 @@ pub(crate) struct Linker<'a> {
 }
 
 /// What is known of one process once its operations are linked.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Linked {
     pub traffic: Traffic,
     pub unfinished: Unfinished,
@@ -41,8 +43,6 @@ pub(crate) struct Linked {
     pub holders: BTreeMap<u64, ThreadId>,
     pub tasks: TaskGraph,
 }
-
-pub(crate) type LinksByThread = Vec<(ThreadId, Spool<Link>)>;
 
 impl<'a> Linker<'a> {
     pub fn new(context: &'a Context<'a>, process: usize) -> Self {

@@ -1,6 +1,8 @@
 //! The communication records that one process hands to the exchange, sorted by who needs them.
 
 use serde::{Deserialize, Serialize};
+use weft_format::CommId;
+use weft_read::Trace;
 
 use crate::graph::Step;
 use crate::scan::ops::{Call, Label};
@@ -66,10 +68,10 @@ impl Record for Part {
 }
 
 impl Part {
-    /// A communicator's collectives are shared out in batches.
-    pub fn address(&self) -> (u32, u64) {
-        const BATCH: u64 = 4096;
-        (self.call.comm, self.call.ordinal / BATCH)
+    /// A communicator's collectives are shared out in batches, which are shorter if it is large.
+    pub fn address(&self, trace: &Trace) -> (u32, u64) {
+        let bits = if trace.comm(CommId(self.call.comm)).sizes[0] < 64 { 12 } else { 9 };
+        (self.call.comm, self.call.ordinal >> bits)
     }
 }
 

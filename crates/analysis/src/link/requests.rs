@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use weft_format::{ANY, CommId};
 use weft_read::Process;
 
@@ -19,7 +20,7 @@ use crate::store::Outbox;
 /// Libraries often send less than this without waiting for the receive, and seldom more.
 const EAGER_BYTES: u64 = 32 << 10;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Operation {
     pub what: What,
     pub post: Step,
@@ -29,7 +30,7 @@ pub(crate) struct Operation {
     request_order: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum What {
     Send {
         route: Route,
@@ -43,7 +44,7 @@ pub(crate) enum What {
 }
 
 /// What is still open when the process's events end.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Unfinished {
     /// In order, each with its request; without one, it belongs to the call that its thread is in.
     pub operations: Vec<(Option<u32>, Operation)>,
@@ -59,7 +60,7 @@ struct ThreadState {
     gap: u64,
 }
 
-pub(super) struct Requests<'a> {
+pub(crate) struct Requests<'a> {
     context: &'a Context<'a>,
     process: &'a Process,
     first_thread: usize,
@@ -228,7 +229,7 @@ impl<'a> Requests<'a> {
             What::Collective(call) => {
                 self.traffic.comms.entry(call.comm).or_default().1 += u64::from(counts);
                 let part = Part { call, post, done };
-                self.parts.push(part.address(), part);
+                self.parts.push(part.address(self.context.trace), part);
             }
             What::Receive(_) | What::Nothing => {}
         }
@@ -266,7 +267,7 @@ impl<'a> Requests<'a> {
             queue.retain(|o| o.post.thread != op.step.thread);
             !queue.is_empty()
         });
-        lost.sort_by_key(|operation| operation.order);
+        lost.sort_by_cached_key(|operation| operation.order);
         lost.into_iter().for_each(|operation| self.end(operation, None));
     }
 
@@ -315,7 +316,7 @@ impl<'a> Requests<'a> {
         for (&request, queue) in &self.requests {
             open.extend(queue.iter().map(|&operation| (Some(request), operation)));
         }
-        open.sort_by_key(|(_, operation)| operation.order);
+        open.sort_by_cached_key(|(_, operation)| operation.order);
         open.iter().for_each(|&(_, operation)| self.end(operation, None));
         self.unfinished.operations = open;
         let parcels = Parcels {

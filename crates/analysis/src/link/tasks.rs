@@ -8,16 +8,17 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use weft_format::Role;
 
 use super::traffic::bucket;
 use crate::context::{Context, ThreadId};
-use crate::graph::{Bond, Links, Pattern, Step, latest};
+use crate::graph::{Bond, Gates, Links, Pattern, Step, latest};
 use crate::listing::Lister;
 use crate::place::NOWHERE;
 use crate::scan::ops::{Access, Action, Op};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct TaskGraph {
     /// By the region of the site that creates them.
     pub sites: BTreeMap<u32, TaskTotals>,
@@ -25,7 +26,7 @@ pub(crate) struct TaskGraph {
     pub span_ns: u64,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TaskTotals {
     pub count: u64,
     pub work_ns: u64,

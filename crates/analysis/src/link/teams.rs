@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::graph::{Bond, Links, Meeting, Pattern, Step, latest};
+use serde::{Deserialize, Serialize};
+
+use crate::graph::{Bond, Gates, Links, Meeting, Pattern, Step, latest};
 use crate::scan::ops::{Action, Op};
 
 /// The sums over all teams of one parallel construct.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TeamTotals {
     pub calls: u64,
     pub most_threads: u32,

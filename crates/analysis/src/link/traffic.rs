@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Volume {
     pub count: u64,
     pub bytes: u64,
@@ -17,7 +18,7 @@ impl Volume {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Traffic {
     /// By destination.
     pub sent: FxHashMap<u32, Volume>,

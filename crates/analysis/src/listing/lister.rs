@@ -40,6 +40,13 @@ impl<T> Default for List<T> {
 }
 
 impl<T: Entry> List<T> {
+    /// Passes each thread's spools to the worker that reads it.
+    pub fn route(&mut self, context: &Context) {
+        let spools = Vec::from_iter(std::mem::take(&mut self.0));
+        self.0
+            .extend(context.route(spools, |((thread, _), _)| context.worker_of_rank(thread.rank)));
+    }
+
     pub fn read(&self, threads: impl IntoIterator<Item = Thread>) -> impl Iterator<Item = T> {
         let of = |thread| self.0.range((thread, 0)..=(thread, u32::MAX)).map(|(_, spool)| spool);
         Merge::new(threads.into_iter().flat_map(of)).map(|(_, timed)| timed.1)

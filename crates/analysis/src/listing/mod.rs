@@ -4,7 +4,6 @@
 
 mod lister;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use weft_format::{CommId, RegionId};
 use weft_read::Trace;
@@ -12,7 +11,7 @@ use weft_read::Trace;
 pub(crate) use self::lister::{Lister, Lists};
 use crate::place::NOWHERE;
 use crate::survey::Survey;
-use crate::{Analysis, Error, Limits, Options, Pattern, Report, blame, waits};
+use crate::{Analysis, Error, Limits, Options, Pattern, Report, blame};
 
 /// Enough for the store to use its largest blocks. Nearly all of a long run goes to disk.
 const MEMORY_PER_THREAD: usize = 256 << 10;
@@ -94,6 +93,7 @@ impl Wait {
     }
 }
 
+/// Each worker has the lists of its `own_processes`.
 pub struct Listing {
     lists: Lists,
     /// Whether the recording of any thread has a gap.
@@ -107,34 +107,39 @@ impl Listing {
         let options = Options { limits, memory_bytes: threads.max(4) * MEMORY_PER_THREAD };
         let (survey, links) = Survey::listing(trace, &options, Some(wanted))?;
         if wanted.waits {
-            let threads = links.into_par_iter().enumerate();
-            threads.for_each(|(thread, links)| drop(waits::resolve(&survey, thread, &links)));
+            survey.resolve(links);
         }
         Self::from_survey(survey)
     }
 
-    /// The lists of a whole trace, its report, and its critical path in order of time.
+    /// The lists of a whole trace that one worker opened, its report, and its critical path in order of time.
     pub fn with_report(
         trace: &Trace,
         wanted: Wanted,
     ) -> Result<(Self, Report, Vec<Stretch>), Error> {
         let analysis = Analysis::listing(trace, &Options::default(), Some(wanted))?;
         let blame = blame::assign(&analysis.survey, &analysis.resolved)?;
-        let (report, context) = (analysis.report_on(&blame)?, &analysis.survey.context);
+        let report = analysis.report_on(&blame)?.ok_or(Error::Abandoned)?;
+        let context = &analysis.survey.context;
         let mut path = Vec::new();
         for (id, stretches) in blame.stretches.iter().enumerate() {
             let number = context.threads[id].number as u32;
             let thread = Thread { rank: context.process_of(id).rank, number };
             path.extend(stretches.iter().map(|s| Stretch { thread, start: s.start, end: s.end }));
         }
-        path.sort_unstable_by_key(|stretch| stretch.start);
+        path.sort_by_cached_key(|stretch| stretch.start);
         Ok((Self::from_survey(analysis.survey)?, report, path))
     }
 
     fn from_survey(survey: Survey) -> Result<Self, Error> {
-        survey.context.store.check()?;
-        let has_gaps = survey.scans.iter().any(|scan| scan.notes.gaps > 0);
-        Ok(Self { lists: survey.context.lists.into_inner().expect("no stage panicked"), has_gaps })
+        let context = &survey.context;
+        let mut lists = std::mem::take(&mut *context.lists.lock().expect("no stage panicked"));
+        lists.sent.route(context);
+        lists.received.route(context);
+        context.store.check()?;
+        let has_gaps =
+            context.decide(|| Ok(survey.scans.iter().any(|scan| scan.notes.gaps > 0)))?;
+        Ok(Self { lists, has_gaps })
     }
 
     /// For a trace in which there is nothing to list.

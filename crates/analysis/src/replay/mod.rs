@@ -8,8 +8,8 @@ pub(crate) mod selection;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use self::scenario::{Scenario, TurnCounter};
@@ -17,6 +17,7 @@ use crate::Analysis;
 use crate::graph::Link;
 use crate::place::{Class, Slice, Spot};
 use crate::scope::ScopeCursor;
+use crate::share::in_parallel;
 use crate::store::{Reader, Record};
 
 const LANES: usize = 8;
@@ -29,8 +30,11 @@ const BURST: usize = 256;
 
 /// The length of the window under each scenario.
 pub(crate) fn predict(analysis: &Analysis, scenarios: &[&Scenario]) -> Vec<f64> {
-    let batches = scenarios.par_chunks(LANES);
-    batches.flat_map_iter(|batch| replay(analysis, batch).into_iter().take(batch.len())).collect()
+    let batches = scenarios.chunks(LANES);
+    let slices: usize = analysis.resolved.iter().map(|own| own.course.len()).sum();
+    let done =
+        analysis.survey.context.trace.progress.begin("replaying", (slices * batches.len()) as u64);
+    in_parallel(batches, |batch| replay(analysis, batch, &done)[..batch.len()].to_vec()).concat()
 }
 
 struct Gate {
@@ -71,7 +75,7 @@ struct Replay {
     still_to_stop: usize,
 }
 
-fn replay(analysis: &Analysis, scenarios: &[&Scenario]) -> Times {
+fn replay(analysis: &Analysis, scenarios: &[&Scenario], done: &AtomicU64) -> Times {
     let survey = &analysis.survey;
     let mut runners: Vec<_> = (0..survey.scans.len()).map(|t| Runner::new(analysis, t)).collect();
     for (lane, scenario) in scenarios.iter().enumerate() {
@@ -97,8 +101,12 @@ fn replay(analysis: &Analysis, scenarios: &[&Scenario]) -> Times {
     while replay.still_to_stop > 0 {
         let next = replay.ready.pop().map(|Reverse((_, thread))| thread);
         let Some(thread) = next.or_else(|| free_earliest(&mut runners)) else { break };
+        let before = runners[thread].next_slice / BURST;
         if runners[thread].run(thread, &mut replay) {
             replay.ready.push(Reverse((runners[thread].recorded, thread)));
+        }
+        if runners[thread].next_slice / BURST > before {
+            done.fetch_add(BURST as u64, Relaxed);
         }
         for thread in replay.woken.drain(..) {
             if std::mem::take(&mut runners[thread].parked) {
@@ -123,7 +131,7 @@ impl<'a> Runner<'a> {
     fn new(analysis: &'a Analysis, thread: usize) -> Self {
         let timeline = &analysis.survey.scans[thread].timeline;
         Self {
-            slices: timeline.slices.reader(),
+            slices: analysis.resolved[thread].course.reader(),
             spots: &timeline.spots,
             links: analysis.resolved[thread].links.reader(),
             scope: analysis.survey.scope_of(thread),

@@ -1,11 +1,11 @@
 //! The changes that a replay can make.
 
-use rayon::prelude::*;
 use weft_format::Role;
 
 use super::selection::Selection;
 use crate::Analysis;
 use crate::place::{Class, Slice};
+use crate::share::in_parallel;
 
 /// Work is levelled turn by turn only up to this many turns, since their means are kept in memory.
 const MOST_TURNS: usize = 1 << 21;
@@ -161,7 +161,7 @@ fn turn_means(
     };
     let (mut turns, mut threads): (Vec<(f64, f64)>, f64) = (Vec::new(), 0.0);
     for batch in units.chunks(AT_ONCE).filter(|_| units.len() > 1) {
-        for (sums, size) in batch.par_iter().map(of_unit).collect::<Option<Vec<_>>>()? {
+        for (sums, size) in in_parallel(batch, of_unit).into_iter().collect::<Option<Vec<_>>>()? {
             if threads == 0.0 {
                 turns = vec![(0.0, 0.0); sums.len()];
             } else if turns.len() != sums.len() {
@@ -182,7 +182,7 @@ fn turns_of(analysis: &Analysis, selection: &Selection, thread: usize) -> Option
     let (mut counter, mut scope) =
         (TurnCounter::new(&selection.0[thread]), analysis.survey.scope_of(thread));
     let (mut turns, mut begin) = (Vec::new(), 0);
-    for Slice { end, what } in timeline.slices.iter() {
+    for Slice { end, what } in analysis.resolved[thread].course.iter() {
         let ns = scope.overlap(std::mem::replace(&mut begin, end), end);
         match counter.follow(what, timeline.spots[what as usize].class == Class::Work, ns) {
             Some((MOST_TURNS, ..)) => return None,

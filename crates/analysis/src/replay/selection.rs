@@ -28,7 +28,17 @@ impl Selection {
 
     /// The work in a region and all that it calls, a library call's own time, or the code that a
     /// report gives this name, or the share of all work that a sampled function has.
+    /// Every worker must call this, and the first gets it.
     pub fn named(analysis: &Analysis, names: &Names, name: &str) -> Result<Self, Error> {
+        let mut found = Self(Vec::new());
+        let find = || Self::among_places(analysis, names, name).map(|places| found = places);
+        match analysis.survey.context.decide(find) {
+            Ok(()) => Ok(found),
+            Err(error) => Self::sampled(analysis, name, error),
+        }
+    }
+
+    fn among_places(analysis: &Analysis, names: &Names, name: &str) -> Result<Self, Error> {
         let survey = &analysis.survey;
         let regions = match find_regions(survey.context.trace, name) {
             Ok(regions) => regions,
@@ -39,7 +49,7 @@ impl Selection {
                         && (is_named(spot.place) || is_named(spot.place.family()))
                 });
                 return if labelled.0.iter().all(Vec::is_empty) {
-                    Self::sampled(analysis, name, error)
+                    Err(error)
                 } else {
                     Ok(labelled)
                 };

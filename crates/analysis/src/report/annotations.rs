@@ -1,21 +1,25 @@
 //! What the program said besides regions and counters: markers, names of threads, and messages
 //! that it sent by its own means. Also the functions that were throttled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
-use serde::Serialize;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use weft_format::{RegionId, RegionKind};
 
 use super::{MessageRow, Name, greatest_first};
-use crate::scan::annotations::MarkerUse;
+use crate::cache::Word;
+use crate::scan::annotations::{MarkerUse, MessageEnd};
+use crate::store::Merge;
 use crate::survey::Survey;
 use crate::words::{plural, seconds};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MarkerRow {
     pub rank: u32,
     pub name: Name,
-    pub level: &'static str,
+    #[serde(deserialize_with = "crate::cache::word")]
+    pub level: Word,
     pub count: u64,
     pub first_s: f64,
     pub last_s: f64,
@@ -23,7 +27,7 @@ pub struct MarkerRow {
     pub text: Name,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ThreadNameRow {
     pub rank: u32,
     pub thread: usize,
@@ -31,7 +35,7 @@ pub struct ThreadNameRow {
 }
 
 /// A function's calls that were counted but not timed, over all ranks.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ThrottledRow {
     pub name: Name,
     pub calls: u64,
@@ -83,19 +87,21 @@ pub(super) fn throttled(survey: &Survey) -> Vec<ThrottledRow> {
 
 /// Pairs the program's own messages and adds them to `rows`. Returns how many have only one end.
 pub(super) fn add_messages(survey: &Survey, rows: &mut Vec<MessageRow>) -> u64 {
-    let mut ends = Vec::new();
-    for (thread, scan) in survey.scans.iter().enumerate() {
-        let rank = survey.context.process_of(thread).rank;
-        ends.extend(scan.notes.annotations.messages.iter().map(|end| (end, rank)));
-    }
-    ends.sort_unstable_by_key(|(end, _)| (end.comm, end.tag, !end.is_send, end.time));
-    let (mut pairs, mut unmatched) = (BTreeMap::<_, (u64, u64)>::new(), 0);
-    for same in ends.chunk_by(|(a, _), (b, _)| (a.comm, a.tag) == (b.comm, b.tag)) {
-        let (sends, receives) = same.split_at(same.partition_point(|(end, _)| end.is_send));
-        unmatched += sends.len().abs_diff(receives.len()) as u64;
-        for (&(send, from), &(_, to)) in
-            sends.iter().zip(receives).filter(|(send, _)| send.0.counts)
-        {
+    let mut pairs = BTreeMap::<_, (u64, u64)>::new();
+    // By communicator and tag. Each holds only sends or only receives.
+    let mut open: FxHashMap<_, VecDeque<(MessageEnd, u32)>> = FxHashMap::default();
+    for (thread, end) in Merge::new(survey.scans.iter().map(|s| &s.notes.annotations.messages)) {
+        let (own, key) = ((end, survey.context.process_of(thread).rank), (end.comm, end.tag));
+        let queue = open.entry(key).or_default();
+        let Some(other) = queue.pop_front_if(|(other, _)| other.is_send != end.is_send) else {
+            queue.push_back(own);
+            continue;
+        };
+        if queue.is_empty() {
+            open.remove(&key);
+        }
+        let [(send, from), (_, to)] = if end.is_send { [own, other] } else { [other, own] };
+        if send.counts {
             let (count, bytes) = pairs.entry((from, to)).or_default();
             (*count, *bytes) = (*count + 1, bytes.saturating_add(send.bytes));
         }
@@ -111,8 +117,8 @@ pub(super) fn add_messages(survey: &Survey, rows: &mut Vec<MessageRow>) -> u64 {
         count,
         bytes,
     }));
-    rows.sort_by_key(|row| (row.from, row.to));
-    unmatched
+    rows.sort_by_cached_key(|row| (row.from, row.to));
+    open.values().map(|queue| queue.len() as u64).sum()
 }
 
 pub(super) fn warnings(survey: &Survey, unmatched: u64) -> Vec<String> {

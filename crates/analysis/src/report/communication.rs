@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weft_format::{CommId, CommKind};
 
 use super::{Name, greatest_first};
+use crate::cache::Word;
 use crate::link::traffic::Volume;
 use crate::names::Names;
 use crate::survey::Survey;
 use crate::words::seconds;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MessageRow {
     pub from: u32,
     pub to: u32,
@@ -19,7 +20,7 @@ pub struct MessageRow {
     pub bytes: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SizeRow {
     pub min_bytes: u64,
     pub max_bytes: u64,
@@ -27,7 +28,7 @@ pub struct SizeRow {
     pub bytes: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommRow {
     pub name: Name,
     pub size: u32,
@@ -36,7 +37,7 @@ pub struct CommRow {
     pub collectives: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OneSidedRow {
     pub origin: u32,
     pub target: u32,
@@ -46,11 +47,12 @@ pub struct OneSidedRow {
     pub get_bytes: u64,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FileRow {
     pub path: Name,
     /// "read" or "write".
-    pub access: &'static str,
+    #[serde(deserialize_with = "crate::cache::word")]
+    pub access: Word,
     pub ranks: usize,
     pub calls: u64,
     pub bytes: u64,
@@ -79,7 +81,7 @@ pub(super) fn messages(survey: &Survey) -> Vec<MessageRow> {
         }));
     }
     rows.retain(|row| survey.limits.has_rank(row.from) || survey.limits.has_rank(row.to));
-    rows.sort_unstable_by_key(|row| (row.from, row.to));
+    rows.sort_by_cached_key(|row| (row.from, row.to));
     rows
 }
 

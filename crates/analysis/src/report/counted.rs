@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weft_format::CounterId;
 
+use super::shaped::shaped;
 use super::{CounterRow, Name, greatest_first};
+use crate::Analysis;
 use crate::Number;
 use crate::names::Names;
 use crate::place::Class;
@@ -14,27 +16,28 @@ use crate::scan::Counted;
 use crate::survey::Survey;
 use crate::words::seconds;
 
-/// What was counted in one place itself, over the whole run.
-#[derive(Clone, Debug, Serialize)]
-pub struct PlaceCountsRow {
-    pub rank: u32,
-    pub region: Name,
-    pub site: Option<Name>,
-    /// Whether it is the program's own work, and not MPI's or a runtime's.
-    pub useful: bool,
-    #[serde(flatten)]
-    pub counts: Counts,
-    pub rates: BTreeMap<String, f64>,
+shaped! {
+    /// What was counted in one place itself, over the whole run.
+    #[derive(Clone, Debug)]
+    pub struct PlaceCountsRow {
+        pub rank: u32,
+        pub region: Name,
+        pub site: Option<Name>,
+        /// Whether it is the program's own work, and not MPI's or a runtime's.
+        pub useful: bool,
+        #[json(flatten)]
+        pub counts: Counts,
+        pub rates: BTreeMap<String, f64>,
+    }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
     pub seconds: f64,
     /// By the counter's name.
     pub counts: BTreeMap<Name, i64>,
     /// Whether any was scaled up from part of the time.
     pub estimated: bool,
-    #[serde(skip)]
     units: BTreeMap<Name, Name>,
 }
 
@@ -106,7 +109,8 @@ impl Counts {
 }
 
 /// The time and counts of each of a thread's spots. Empty if it has no counters.
-pub(crate) fn by_spot(survey: &Survey, thread: usize) -> Vec<Counts> {
+pub(crate) fn by_spot(analysis: &Analysis, thread: usize) -> Vec<Counts> {
+    let survey = &analysis.survey;
     let timeline = &survey.scans[thread].timeline;
     if timeline.counted.is_empty() {
         return Vec::new();
@@ -114,7 +118,7 @@ pub(crate) fn by_spot(survey: &Survey, thread: usize) -> Vec<Counts> {
     let mut spots = vec![Counts::default(); timeline.spots.len()];
     let mut scope = survey.scopes[survey.context.threads[thread].process].cursor(&(0..u64::MAX));
     let mut begin = 0;
-    for slice in timeline.slices.iter() {
+    for slice in analysis.resolved[thread].course.iter() {
         spots[slice.what as usize].seconds += seconds(scope.overlap(begin, slice.end));
         begin = slice.end;
     }
@@ -124,12 +128,12 @@ pub(crate) fn by_spot(survey: &Survey, thread: usize) -> Vec<Counts> {
     spots
 }
 
-pub(super) fn places(survey: &Survey, names: &Names, tallies: &Tallies) -> Vec<PlaceCountsRow> {
-    let mut rows = Vec::new();
+pub(super) fn places(analysis: &Analysis, names: &Names, tallies: &Tallies) -> Vec<PlaceCountsRow> {
+    let (survey, mut rows) = (&analysis.survey, Vec::new());
     for process in survey.chosen() {
         let mut places: BTreeMap<_, Vec<Counts>> = BTreeMap::new();
         for thread in survey.context.crews[process].threads.clone() {
-            let spots = survey.scans[thread].timeline.spots.iter().zip(by_spot(survey, thread));
+            let spots = survey.scans[thread].timeline.spots.iter().zip(by_spot(analysis, thread));
             for (spot, counts) in spots.filter(|(spot, _)| spot.class != Class::Unrecorded) {
                 let label = names.label(spot.place);
                 places

@@ -1,35 +1,38 @@
 //! The efficiencies of the POP model. `docs/metrics.md` defines them.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Name;
+use super::shaped::shaped;
 use crate::Analysis;
 use crate::place::Class;
 use crate::samples::Tallies;
 use crate::words::seconds;
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Factors {
     pub parallel: f64,
     pub load_balance: f64,
     pub communication: f64,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Efficiency {
-    #[serde(flatten)]
-    pub hybrid: Factors,
-    /// The factors of MPI's communication efficiency.
-    pub serialisation: f64,
-    pub transfer: f64,
-    /// The share of the work, as the factors count it, that was done on a processor.
-    pub on_cpu: f64,
-    pub mpi: Factors,
-    pub openmp: Factors,
+shaped! {
+    #[derive(Clone, Copy, Debug, Default)]
+    pub struct Efficiency {
+        #[json(flatten)]
+        pub hybrid: Factors,
+        /// The factors of MPI's communication efficiency.
+        pub serialisation: f64,
+        pub transfer: f64,
+        /// The share of the work, as the factors count it, that was done on a processor.
+        pub on_cpu: f64,
+        pub mpi: Factors,
+        pub openmp: Factors,
+    }
 }
 
 /// One rank's time within the window.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RankRow {
     pub rank: u32,
     pub host: Name,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::profile::Spreader;
 use super::{Name, Spread, greatest_first};
@@ -14,28 +14,28 @@ use crate::words::seconds;
 /// The JSON has no more lines than this.
 const MOST_LINES: usize = 1000;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SampleRow {
     pub rank: u32,
     pub function: Name,
     pub seconds: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FunctionRow {
     pub function: Name,
     pub inclusive: Spread,
     pub exclusive: Spread,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LineRow {
     pub function: Name,
     pub site: Name,
     pub time: Spread,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StackRow {
     /// Outermost first.
     pub functions: Vec<Name>,
@@ -43,7 +43,7 @@ pub struct StackRow {
     pub seconds: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CounterSampleRow {
     pub rank: u32,
     pub counter: String,
@@ -51,7 +51,7 @@ pub struct CounterSampleRow {
     pub count: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OffCpuRow {
     pub rank: u32,
     pub region: Name,

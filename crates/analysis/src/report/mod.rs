@@ -10,9 +10,11 @@ mod openmp;
 mod ovni;
 mod profile;
 mod run;
+mod shaped;
 mod waiting;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+pub use weft_read::Alignment;
 
 pub use self::annotations::{MarkerRow, ThreadNameRow, ThrottledRow};
 pub use self::communication::{CommRow, FileRow, MessageRow, OneSidedRow, SizeRow};
@@ -32,7 +34,7 @@ use crate::samples::{Sampled, Tallies};
 use crate::words::seconds;
 use crate::{Analysis, Error, Finding, blame, findings};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub schema: u32,
     pub complete: bool,
@@ -52,6 +54,8 @@ pub struct Report {
     /// From the start of the first process to the end of the last.
     pub total_s: f64,
     pub abort: Option<Abort>,
+    /// `None` if all ran on one node.
+    pub clocks: Option<Alignment>,
     pub findings: Vec<Finding>,
     pub efficiency: Efficiency,
     pub by_rank: Vec<RankRow>,
@@ -94,21 +98,32 @@ pub struct Report {
 }
 
 impl Analysis<'_> {
+    /// As `joint_report`, where one worker opened the trace.
     pub fn report(&self) -> Result<Report, Error> {
+        self.joint_report()?.ok_or(Error::Abandoned)
+    }
+
+    /// `None` on all workers but the first.
+    pub fn joint_report(&self) -> Result<Option<Report>, Error> {
         self.report_on(&blame::assign(&self.survey, &self.resolved)?)
     }
 
-    pub(crate) fn report_on(&self, blame: &blame::Blame) -> Result<Report, Error> {
+    pub(crate) fn report_on(&self, blame: &blame::Blame) -> Result<Option<Report>, Error> {
         let (survey, trace) = (&self.survey, self.survey.context.trace);
+        let (tallies, states) = (Tallies::new(self), ovni::States::new(survey));
+        let broken_rules = ovni::warning(survey);
+        trace.gather_problems();
+        if !trace.workers.is_first() {
+            return Ok(None);
+        }
         let names = Names::new(survey);
-        let tallies = Tallies::new(self);
         let sampled = Sampled::new(&names, &tallies);
         let by_rank = efficiency::by_rank(self, &tallies);
         let mut hosts: Vec<_> = by_rank.iter().map(|row| &row.host).collect();
         hosts.sort();
         hosts.dedup();
         let mut regions = profile::regions(self, &names);
-        let (flat, states) = (profile::flat(&regions, &by_rank), ovni::States::new(survey));
+        let flat = profile::flat(&regions, &by_rank);
         states.complete(survey, &mut regions);
         let mut messages = communication::messages(survey);
         let unmatched_own = annotations::add_messages(survey, &mut messages);
@@ -127,6 +142,7 @@ impl Analysis<'_> {
             start_s: seconds(survey.window.start),
             total_s: seconds(trace.end),
             abort: abort(survey, &names),
+            clocks: trace.alignment,
             findings: Vec::new(),
             efficiency: Efficiency::default(),
             profile: flat,
@@ -143,7 +159,7 @@ impl Analysis<'_> {
             stacks: functions::stacks(&tallies),
             counter_samples: functions::counter_samples(survey, &tallies),
             off_cpu: functions::off_cpu(survey, &names, &tallies),
-            place_counts: counted::places(survey, &names, &tallies),
+            place_counts: counted::places(self, &names, &tallies),
             waits: waiting::waits(self, &names),
             causes: waiting::causes(survey, &names, &sampled, blame),
             critical_path: waiting::critical_path(survey, &names, &sampled, blame),
@@ -179,8 +195,8 @@ impl Analysis<'_> {
         // Looking up sites can add warnings, so these come last.
         report.warnings = run::warnings(survey, &names);
         report.warnings.extend(annotations::warnings(survey, unmatched_own));
-        report.warnings.extend(ovni::warning(survey));
-        Ok(report)
+        report.warnings.extend(broken_rules);
+        Ok(Some(report))
     }
 }
 

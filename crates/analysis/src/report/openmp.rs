@@ -1,6 +1,6 @@
 //! Parallel regions, locks and tasks, by rank.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::communication::bucket_range;
 use super::{Name, greatest_first};
@@ -9,7 +9,7 @@ use crate::names::Names;
 use crate::survey::Survey;
 use crate::words::seconds;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ParallelRow {
     pub rank: u32,
     pub site: Option<Name>,
@@ -28,7 +28,7 @@ pub struct ParallelRow {
 }
 
 /// Waits for a lock that another thread held.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LockRow {
     pub rank: u32,
     pub region: Name,
@@ -39,7 +39,7 @@ pub struct LockRow {
     pub seconds: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskRow {
     pub rank: u32,
     pub site: Option<Name>,
@@ -54,14 +54,14 @@ pub struct TaskRow {
     pub max_delay_s: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskSizeRow {
     pub min_s: f64,
     pub max_s: f64,
     pub count: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TaskGraphRow {
     pub rank: u32,
     pub tasks: u64,

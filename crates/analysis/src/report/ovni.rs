@@ -2,25 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weft_format::{RegionId, RegionKind};
 use weft_read::ovni::{Spans, Times};
 
 use super::{Name, RegionRow, greatest_first};
+use crate::cache::Word;
 use crate::place::Class;
 use crate::scan::tree::path;
 use crate::survey::Survey;
 use crate::words::{plural, seconds};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ThreadStateRow {
     pub rank: u32,
-    pub state: &'static str,
+    #[serde(deserialize_with = "crate::cache::word")]
+    pub state: Word,
     pub seconds: f64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TampiRow {
     pub rank: u32,
     pub polls: u64,
@@ -40,7 +41,7 @@ pub struct TampiRow {
 }
 
 /// The calls that TAMPI made of one MPI function.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TampiCallRow {
     pub name: Name,
     pub calls: u64,
@@ -67,8 +68,10 @@ impl States {
             }
             (at, times)
         };
-        let processes: Vec<_> = survey.chosen().filter(has_ovni).collect();
-        Self(processes.into_par_iter().map(measure).collect())
+        let own = survey.chosen().filter(|at| survey.context.own.contains(at)).filter(has_ovni);
+        let mut times = survey.context.stage("following states", Vec::from_iter(own), measure);
+        survey.context.gather(&mut times);
+        Self(times)
     }
 
     /// Gives the rows of ovni's models their `state_s`, and adds rows for states that are no region.
@@ -94,7 +97,7 @@ impl States {
             let (calls, inclusive_s, exclusive_s, state_s) = (0, 0.0, 0.0, Some(seconds(ns)));
             RegionRow { rank, name, kind, calls, inclusive_s, exclusive_s, state_s }
         }));
-        rows.sort_by_key(|row| row.rank);
+        rows.sort_by_cached_key(|row| row.rank);
     }
 
     pub fn thread_states(&self, survey: &Survey) -> Vec<ThreadStateRow> {

@@ -4,30 +4,35 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weft_format::{RegionId, RegionKind, Role};
 
+use super::shaped::shaped;
 use super::{Name, RankRow, greatest_first};
 use crate::Analysis;
+use crate::cache::Word;
 use crate::names::Names;
 use crate::place::Class;
 use crate::words::seconds;
 
-#[derive(Clone, Debug, Serialize)]
-pub struct RegionRow {
-    pub rank: u32,
-    pub name: Name,
-    pub kind: &'static str,
-    pub calls: u64,
-    pub inclusive_s: f64,
-    pub exclusive_s: f64,
-    /// For ovni's models: the time on top of the model's own stack.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub state_s: Option<f64>,
+shaped! {
+    #[derive(Clone, Debug)]
+    pub struct RegionRow {
+        pub rank: u32,
+        pub name: Name,
+        #[serde(deserialize_with = "crate::cache::word")]
+        pub kind: Word,
+        pub calls: u64,
+        pub inclusive_s: f64,
+        pub exclusive_s: f64,
+        /// For ovni's models: the time on top of the model's own stack.
+        #[json(skip_serializing_if = "Option::is_none")]
+        pub state_s: Option<f64>,
+    }
 }
 
 /// A time over all ranks, those without any included.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Spread {
     pub min_s: f64,
     pub mean_s: f64,
@@ -35,26 +40,29 @@ pub struct Spread {
     pub max_rank: u32,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProfileRow {
     pub name: Name,
-    pub kind: &'static str,
+    #[serde(deserialize_with = "crate::cache::word")]
+    pub kind: Word,
     pub calls: u64,
     pub inclusive: Spread,
     pub exclusive: Spread,
 }
 
-/// Rows come depth first, so a row's parent is the last one before it that is less deep.
-#[derive(Clone, Debug, Serialize)]
-pub struct CallPathRow {
-    pub depth: usize,
-    /// Only for OpenMP constructs.
-    pub site: Option<Name>,
-    #[serde(flatten)]
-    pub times: ProfileRow,
+shaped! {
+    /// Rows come depth first, so a row's parent is the last one before it that is less deep.
+    #[derive(Clone, Debug)]
+    pub struct CallPathRow {
+        pub depth: usize,
+        /// Only for OpenMP constructs.
+        pub site: Option<Name>,
+        #[json(flatten)]
+        pub times: ProfileRow,
+    }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SiteRow {
     pub name: Name,
     pub site: Option<Name>,
@@ -66,7 +74,7 @@ pub struct SiteRow {
 }
 
 /// The time within the window, less waiting, of a place as the causes name it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlaceRow {
     pub region: Name,
     pub site: Option<Name>,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use weft_format::{CounterId, Misuse};
 use weft_read::ProcessState;
 
@@ -15,7 +15,7 @@ use crate::scan::{Notes, Series};
 use crate::survey::Survey;
 use crate::words::{self, plural, seconds};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CounterRow {
     pub rank: u32,
     pub name: String,
@@ -28,11 +28,10 @@ pub struct CounterRow {
     /// Whether it was scaled up from part of the time.
     pub estimated: bool,
     /// Whether it is the sum of a counter that `place_counts` has by place.
-    #[serde(skip)]
     pub is_total: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SettingRow {
     pub group: String,
     pub name: String,
@@ -41,7 +40,7 @@ pub struct SettingRow {
     pub ranks: Option<Vec<u32>>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RecorderCost {
     /// An estimate for the thread that it cost the most, and that as a share of the whole run.
     pub seconds: f64,
@@ -49,7 +48,7 @@ pub struct RecorderCost {
     pub event_bytes: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Abort {
     pub rank: u32,
     pub code: i32,
@@ -190,6 +189,9 @@ pub(crate) fn doubts_on_matching(survey: &Survey) -> Vec<String> {
          than that."
     );
     doubt(sum(|pair| pair.backwards), "message", text);
+    let unaligned = survey.context.trace.alignment.map_or(0, |found| found.unaligned_nodes);
+    let text = "exchanged nothing with any other, and so went by the wall clock alone.";
+    doubt(unaligned as u64, "node", text.into());
     let text = "lacked some members in the trace. Waiting for those is not counted.";
     doubt(survey.matching.partial_collectives, "collective call", text.into());
     doubts

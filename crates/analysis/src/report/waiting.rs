@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Name, greatest_first};
 use crate::blame::Blame;
@@ -13,7 +13,7 @@ use crate::survey::Survey;
 use crate::words::seconds;
 use crate::{Analysis, Pattern};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WaitRow {
     pub rank: u32,
     pub pattern: Pattern,
@@ -23,7 +23,7 @@ pub struct WaitRow {
     pub count: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CauseRow {
     pub rank: u32,
     pub region: Name,
@@ -32,17 +32,15 @@ pub struct CauseRow {
     /// The part that was spent waiting for this rank itself; the rest spread from there.
     pub direct_s: f64,
     /// The name of all code that leads up to the same call; otherwise `region`.
-    #[serde(skip)]
     pub family: Name,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PathRow {
     pub rank: u32,
     pub region: Name,
     pub site: Option<Name>,
     pub seconds: f64,
-    #[serde(skip)]
     pub family: Name,
 }
 

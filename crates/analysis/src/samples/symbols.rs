@@ -74,15 +74,19 @@ pub(crate) const IDLE: Function = 3;
 pub(crate) const RECORDER: Function = 4;
 
 impl Symbols {
+    /// Every worker must call this, and gets the same numbers.
     pub fn new(trace: &Trace) -> Self {
         let unknown = Symbol { owner: Owner::System, functions: vec![UNKNOWN], line: None };
         let (names, numbers, sites, regions) = Default::default();
         let mut symbols = Self { names, numbers, sites, unknown, regions };
         WORDS.iter().for_each(|word| _ = symbols.number(word));
         symbols.regions = trace.regions.iter().map(|region| symbols.number(&region.name)).collect();
-        let mut sites = Vec::from_iter(trace.sampled_sites());
+        let mut sites = Vec::from_iter(trace.sampled_sites(crate::own_processes(trace)));
+        trace.workers.gather(&mut sites);
         sites.sort_unstable();
-        for (site, location) in sites.iter().zip(trace.locate(&sites)) {
+        sites.dedup();
+        let (locations, sites) = trace.workers.broadcast(|| (trace.locate(&sites), sites));
+        for (site, location) in sites.iter().zip(locations) {
             let symbol = symbols.describe(&location);
             symbols.sites.insert(*site, symbol);
         }

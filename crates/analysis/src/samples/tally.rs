@@ -1,9 +1,10 @@
 //! Sums up the samples of each process.
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use weft_format::CounterId;
 
 use super::symbols::{Function, Symbols, UNSAMPLED};
@@ -12,9 +13,10 @@ use crate::Analysis;
 use crate::names::Name;
 use crate::place::{Class, Place};
 use crate::scan::Counted;
+use crate::share::in_parallel;
 
 /// A function's time in one stretch of code between two calls, with all that it calls.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Presence {
     pub ns: u64,
     /// The length of the longest path to it.
@@ -22,7 +24,7 @@ pub(super) struct Presence {
     pub ns_by_caller: BTreeMap<Function, u64>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Stretch {
     pub ns: u64,
     pub samples: u64,
@@ -30,7 +32,7 @@ pub(super) struct Stretch {
 }
 
 /// Of one process.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     /// CPU time: the function's own, and with all that it calls.
     pub functions: BTreeMap<Function, [u64; 2]>,
@@ -47,13 +49,14 @@ pub(crate) struct Tally {
 }
 
 /// Of all processes.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Shared {
     stacks: FxHashMap<Vec<Function>, u64>,
     /// With the time in the system's libraries at the line that called them.
     own_lines: FxHashMap<(Function, Name), u64>,
 }
 
+/// Complete on the first worker only.
 pub(crate) struct Tallies {
     pub symbols: Symbols,
     /// By process.
@@ -66,30 +69,24 @@ pub(crate) struct Tallies {
 impl Tallies {
     pub fn new(analysis: &Analysis) -> Self {
         let (survey, symbols) = (&analysis.survey, Symbols::new(analysis.survey.context.trace));
-        let add = |(mut tallies, mut shared): (Vec<Tally>, Shared), process| {
-            let (mut tally, chosen) =
-                (Tally::default(), survey.limits.has_rank(survey.rank(process)));
+        let (context, all) = (&survey.context, Mutex::new(Shared::default()));
+        let mut processes = context.stage("reading samples", context.own.clone(), |process| {
+            let (mut tally, mut shared) = <(Tally, Shared)>::default();
+            let chosen = survey.limits.has_rank(survey.rank(process));
             let remains = read_process(survey, &symbols, process, |hit| {
                 tally.add(analysis, &hit);
                 shared.add(&hit, chosen);
             });
             remains.iter().for_each(|remains| tally.conclude(analysis, remains));
             tally.add_unsampled(chosen.then_some(&mut shared));
-            tallies.push(tally);
-            (tallies, shared)
-        };
-        let processes = (0..survey.scopes.len()).into_par_iter();
-        let (processes, shared) =
-            processes.fold(Default::default, add).reduce(Default::default, |mut a, b| {
-                a.0.extend(b.0);
-                b.1.stacks
-                    .into_iter()
-                    .for_each(|(path, ns)| *a.1.stacks.entry(path).or_default() += ns);
-                b.1.own_lines
-                    .into_iter()
-                    .for_each(|(at, ns)| *a.1.own_lines.entry(at).or_default() += ns);
-                a
-            });
+            all.lock().expect("no unit panicked").absorb(shared);
+            tally
+        });
+        context.gather(&mut processes);
+        let mut all = vec![all.into_inner().expect("no unit panicked")];
+        context.gather(&mut all);
+        let mut shared = Shared::default();
+        all.into_iter().for_each(|other| shared.absorb(other));
         let mut hottest_lines = FxHashMap::default();
         for ((function, line), ns) in shared.own_lines {
             let hottest = hottest_lines.entry(function).or_insert((0, line.clone()));
@@ -123,11 +120,22 @@ impl Tallies {
                     .unwrap_or_default()
             })
         };
-        (0..survey.scopes.len()).into_par_iter().flat_map_iter(of_process).collect()
+        let own = in_parallel(survey.context.own.clone(), of_process);
+        let mut shares = own.into_iter().flatten().collect();
+        survey.context.gather(&mut shares);
+        shares
     }
 }
 
 impl Shared {
+    fn absorb(&mut self, other: Self) {
+        other.stacks.into_iter().for_each(|(path, ns)| *self.stacks.entry(path).or_default() += ns);
+        other
+            .own_lines
+            .into_iter()
+            .for_each(|(at, ns)| *self.own_lines.entry(at).or_default() += ns);
+    }
+
     fn add(&mut self, hit: &Hit, is_chosen: bool) {
         let path = hit.path;
         if hit.counter.is_some() {

@@ -3,21 +3,22 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use weft_format::{Event, LabelId, MarkerLevel, ThreadState};
 
 use super::Scanner;
-use super::ops::Op;
 use crate::place::{Class, NOWHERE};
+use crate::store::{Record, Spool};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Annotations {
     pub markers: BTreeMap<(MarkerLevel, LabelId), MarkerUse>,
-    pub messages: Vec<MessageEnd>,
+    pub messages: Spool<MessageEnd>,
     /// By region.
     pub untimed_calls: FxHashMap<u32, u64>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct MarkerUse {
     pub count: u64,
     pub first: u64,
@@ -34,6 +35,7 @@ impl MarkerUse {
     }
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct MessageEnd {
     pub comm: LabelId,
     pub tag: u32,
@@ -43,7 +45,13 @@ pub(crate) struct MessageEnd {
     pub bytes: u64,
 }
 
-impl<F: FnMut(Op)> Scanner<'_, F> {
+impl Record for MessageEnd {
+    fn key(&self) -> u64 {
+        self.time
+    }
+}
+
+impl Scanner<'_> {
     pub(super) fn take_annotation(&mut self, time: u64, event: Event) {
         self.reach(time, NOWHERE);
         let (counts, annotations) = (self.counts, &mut self.notes.annotations);
@@ -55,7 +63,7 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
             }
             Event::UserSend { comm, tag, bytes } | Event::UserReceive { comm, tag, bytes } => {
                 let is_send = matches!(event, Event::UserSend { .. });
-                annotations.messages.push(MessageEnd { comm, tag, is_send, counts, time, bytes });
+                self.own_messages.push(MessageEnd { comm, tag, is_send, counts, time, bytes });
             }
             // Like a gap, a pause is neither work nor waiting, and lasts until the next event.
             Event::State { state: ThreadState::Paused } => {

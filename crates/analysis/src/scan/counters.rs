@@ -3,9 +3,10 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub enum Number {
     Signed(i64),
     Unsigned(u64),
@@ -56,6 +57,8 @@ impl Number {
 impl Serialize for Number {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match (*self, self.approximate()) {
+            // Between workers and in the cache it keeps its type.
+            _ if !serializer.is_human_readable() => Self::serialize(self, serializer),
             (Self::Signed(value), _) => serializer.serialize_i64(value),
             (Self::Unsigned(value), _) => serializer.serialize_u64(value),
             (_, f64::INFINITY) => serializer.serialize_str("Infinity"),
@@ -63,6 +66,12 @@ impl Serialize for Number {
             (_, value) if value.is_nan() => serializer.serialize_str("NaN"),
             (_, value) => serializer.serialize_f64(value),
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)
     }
 }
 
@@ -77,7 +86,7 @@ impl fmt::Display for Number {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Series {
     pub samples: u64,
     pub min: Number,
@@ -101,7 +110,7 @@ impl Series {
 }
 
 /// What a hardware or kernel counter has added.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Counted {
     pub amount: i64,
     pub readings: u64,

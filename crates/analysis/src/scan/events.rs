@@ -3,47 +3,22 @@
 use weft_format::{CounterId, Event, IoOp, Role};
 use weft_read::Cursor;
 
-use super::ops::{Action, Call, Op, Route};
+use super::ops::{Action, Route};
 use super::{Counted, Number, Scanner, Series, Watch, Watched};
 use crate::place::{Class, NOWHERE};
 
 /// More time than this after an implicit barrier is work, and not the runtime's way out.
 const EXIT_NS: u64 = 100_000;
 
-impl<F: FnMut(Op)> Scanner<'_, F> {
+impl Scanner<'_> {
     #[inline]
     pub(super) fn take(&mut self, now: u64, event: Event, cursor: &Cursor) {
         let route = |channel| Route::from(cursor.channel(channel));
-        let action = match event {
-            Event::Send { channel, bytes } => {
+        match event {
+            Event::Send { bytes, .. } | Event::Collective { sent: bytes, .. } => {
                 self.count_bytes(bytes);
-                Action::Send { route: route(channel), bytes }
             }
-            Event::Receive { channel } => Action::Receive { route: route(channel) },
-            Event::Received { channel, .. } => Action::Received { route: route(channel) },
-            Event::Request { request } => Action::Request { request: request.0 },
-            Event::Complete { request } => Action::Complete { request: request.0 },
-            Event::Arrived { request, channel, .. } => {
-                Action::Arrived { request: request.0, route: route(channel) }
-            }
-            Event::Cancelled { request } => Action::Cancelled { request: request.0 },
-            Event::Abandoned { request } => Action::Abandoned { request: request.0 },
-            Event::Probed { channel, .. } => Action::Probed { route: route(channel) },
-            Event::Missed { channel, sent, received, exact } => {
-                Action::Missed { route: route(channel), sent, received, exact }
-            }
-            Event::Collective { op, comm, ordinal, root, sent, received } => {
-                self.count_bytes(sent);
-                let (shape, comm, sends, receives) = (op.into(), comm.0, sent > 0, received > 0);
-                Action::Collective(Call { shape, comm, ordinal, root, sends, receives })
-            }
-            Event::Rma { window, target, sent, received, .. } => {
-                self.count_bytes(sent.saturating_add(received));
-                Action::Rma { window: window.0, target, sent, received }
-            }
-            Event::RmaSync { op, window, target } => {
-                Action::RmaSync { window: window.0, target, op: op.into() }
-            }
+            Event::Rma { sent, received, .. } => self.count_bytes(sent.saturating_add(received)),
             Event::Await { request } if self.polls.is_empty() => {
                 return self.notes.last.awaited.push(request.0);
             }
@@ -52,9 +27,12 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
                 return self.notes.last.probed.push(route(channel));
             }
             Event::Probe { channel } => return self.polls.probed.push(route(channel)),
-            _ => return self.take_other(now, event),
-        };
-        self.act(action);
+            _ => {}
+        }
+        match Action::of_mpi(event, cursor) {
+            Some(action) => self.act(action),
+            None => self.take_other(now, event),
+        }
     }
 
     fn take_other(&mut self, now: u64, event: Event) {

@@ -13,6 +13,7 @@ pub(crate) mod tree;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use weft_format::{Event, Misuse, Role};
 
 pub use self::counters::Number;
@@ -26,19 +27,22 @@ use crate::context::Context;
 use crate::graph::Step;
 use crate::place::{Class, NOWHERE};
 use crate::scope::{Scope, ScopeCursor};
-use crate::store::Spool;
+use crate::share::in_parallel;
+use crate::store::{Merge, Spool, Writer};
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Scanned {
     pub timeline: Timeline,
     pub nodes: Vec<Node>,
     /// The inclusive time of each name, which is given as its first region.
     pub names: Vec<(u32, Timer)>,
     pub notes: Notes,
+    #[serde(skip)]
     pub whereabouts: Spool<Whereabouts>,
 }
 
 /// Whatever else the events say.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Notes {
     pub events: u64,
     /// Calls that were folded into polls, and so are no events.
@@ -62,7 +66,7 @@ pub(crate) struct Notes {
     pub annotations: annotations::Annotations,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct FileUse {
     pub calls: u64,
     pub bytes: u64,
@@ -70,7 +74,7 @@ pub(crate) struct FileUse {
 }
 
 /// Where the thread was when its events ended.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct LastSeen {
     /// Outermost first. A polling loop counts as being inside its call.
     pub open: Vec<u32>,
@@ -100,9 +104,9 @@ enum Watch {
     Lock { lock: u64 },
 }
 
-struct Scanner<'a, F> {
+struct Scanner<'a> {
     context: &'a Context<'a>,
-    emit: F,
+    emit: &'a mut dyn FnMut(&Op),
     tree: Tree,
     timeline: TimelineWriter,
     notes: Notes,
@@ -129,17 +133,40 @@ struct Scanner<'a, F> {
     /// Time in steps of any kind that have ended.
     steps_ns: u64,
     observed: Observed<'a>,
+    own_messages: Writer<annotations::MessageEnd>,
     /// The file of the open call.
     file: Option<(u32, bool)>,
     /// Set once only the reader's own closing events remain.
     ended: bool,
 }
 
+/// Reads one thread, and hands on its operations.
+type Reading<'a, R> = dyn Fn(usize, &mut dyn FnMut(&Op)) -> R + Sync + 'a;
+
+/// Reads each thread of a process, and gives `take` all their operations in order of time.
+pub(crate) fn in_order<R: Send>(
+    context: &Context,
+    process: usize,
+    read: &Reading<R>,
+    take: &mut dyn FnMut(&Op),
+) -> Vec<R> {
+    let threads = context.crews[process].threads.clone();
+    if threads.len() == 1 {
+        return vec![read(threads.start, take)];
+    }
+    let apart = in_parallel(threads, |thread| {
+        let mut ops = Writer::new(&context.store);
+        (read(thread, &mut |op| ops.push(*op)), ops.finish())
+    });
+    Merge::new(apart.iter().map(|(_, ops)| ops)).for_each(|(_, op)| take(&op));
+    apart.into_iter().map(|(result, _)| result).collect()
+}
+
 pub(crate) fn scan(
     context: &Context,
     thread: usize,
     scope: &Scope,
-    emit: impl FnMut(Op),
+    emit: &mut dyn FnMut(&Op),
 ) -> Scanned {
     let (process, stream) = (context.process_of(thread), context.stream(thread));
     let info = &context.threads[thread];
@@ -171,6 +198,7 @@ pub(crate) fn scan(
         runtime_ns: 0,
         steps_ns: 0,
         observed: Observed::new(context, thread),
+        own_messages: Writer::new(&context.store),
         file: None,
         ended: false,
     };
@@ -210,7 +238,7 @@ fn is_worker(context: &Context, thread: usize) -> bool {
     first.is_none_or(|role| role == Role::ImplicitTask)
 }
 
-impl<F: FnMut(Op)> Scanner<'_, F> {
+impl Scanner<'_> {
     /// Brings the totals up to `now`, where the thread is about to enter `next` or `NOWHERE`.
     #[inline(always)]
     fn reach(&mut self, now: u64, next: u32) {
@@ -348,7 +376,7 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
         }
         let (step, region) = (self.step, self.step_region);
         for (time, counts, action) in self.actions.drain(..) {
-            (self.emit)(Op { time, step, region, counts, action });
+            (self.emit)(&Op { time, step, region, counts, action });
         }
     }
 
@@ -388,6 +416,7 @@ impl<F: FnMut(Op)> Scanner<'_, F> {
         self.place_observations(u64::MAX);
         self.now = self.now.max(self.context.trace.end);
         self.end_step();
+        self.notes.annotations.messages = self.own_messages.finish();
         let Tree { nodes, names, .. } = self.tree;
         let (timeline, whereabouts) = (self.timeline.finish(), self.observed.finish());
         Scanned { timeline, nodes, names, notes: self.notes, whereabouts }

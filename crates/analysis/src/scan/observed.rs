@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use weft_read::Samples;
 
 use super::Scanner;
-use super::ops::Op;
 use super::timeline::ROOT;
 use crate::context::Context;
 use crate::store::{Record, Spool, Writer};
@@ -46,7 +45,7 @@ impl<'a> Observed<'a> {
     }
 }
 
-impl<F: FnMut(Op)> Scanner<'_, F> {
+impl Scanner<'_> {
     /// Places the observations before `end`, until which the thread stays where it is.
     #[cold]
     pub(super) fn place_observations(&mut self, end: u64) {

@@ -1,8 +1,8 @@
 //! The operations that tie a thread to others, as the scan hands them on.
 
 use serde::{Deserialize, Serialize};
-use weft_format::{CollectiveOp, DependKind, RmaSyncOp};
-use weft_read::{Channel, Peer};
+use weft_format::{CollectiveOp, DependKind, Event, RmaSyncOp};
+use weft_read::{Channel, Cursor, Peer};
 
 use crate::graph::Step;
 use crate::store::Record;
@@ -139,6 +139,41 @@ pub(crate) enum Action {
         busy: u64,
         group: bool,
     },
+}
+
+impl Action {
+    /// What an event that the cursor has just given does, if it is one of MPI's operations.
+    #[inline(always)]
+    pub fn of_mpi(event: Event, cursor: &Cursor) -> Option<Self> {
+        let route = |channel| Route::from(cursor.channel(channel));
+        Some(match event {
+            Event::Send { channel, bytes } => Self::Send { route: route(channel), bytes },
+            Event::Receive { channel } => Self::Receive { route: route(channel) },
+            Event::Received { channel, .. } => Self::Received { route: route(channel) },
+            Event::Request { request } => Self::Request { request: request.0 },
+            Event::Complete { request } => Self::Complete { request: request.0 },
+            Event::Arrived { request, channel, .. } => {
+                Self::Arrived { request: request.0, route: route(channel) }
+            }
+            Event::Cancelled { request } => Self::Cancelled { request: request.0 },
+            Event::Abandoned { request } => Self::Abandoned { request: request.0 },
+            Event::Probed { channel, .. } => Self::Probed { route: route(channel) },
+            Event::Missed { channel, sent, received, exact } => {
+                Self::Missed { route: route(channel), sent, received, exact }
+            }
+            Event::Collective { op, comm, ordinal, root, sent, received } => {
+                let (shape, comm, sends, receives) = (op.into(), comm.0, sent > 0, received > 0);
+                Self::Collective(Call { shape, comm, ordinal, root, sends, receives })
+            }
+            Event::Rma { window, target, sent, received, .. } => {
+                Self::Rma { window: window.0, target, sent, received }
+            }
+            Event::RmaSync { op, window, target } => {
+                Self::RmaSync { window: window.0, target, op: op.into() }
+            }
+            _ => return None,
+        })
+    }
 }
 
 /// A channel, seen from one end.

@@ -3,10 +3,9 @@
 use weft_read::Cursor;
 
 use super::Scanner;
-use super::ops::Op;
 use crate::place::{Class, NOWHERE};
 
-impl<F: FnMut(Op)> Scanner<'_, F> {
+impl Scanner<'_> {
     /// Takes events for as long as they lead from work to work on known paths, and counts them.
     #[inline(never)]
     pub(super) fn take_own_regions(&mut self, cursor: &mut Cursor) -> u64 {

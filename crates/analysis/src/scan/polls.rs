@@ -2,7 +2,7 @@
 //! it. In a loop with work between its polls, only the time inside the calls is.
 
 use super::Scanner;
-use super::ops::{Op, Route};
+use super::ops::Route;
 use crate::PollLoop;
 use crate::place::{Class, NOWHERE};
 
@@ -34,7 +34,7 @@ impl Polls {
     }
 }
 
-impl<F: FnMut(Op)> Scanner<'_, F> {
+impl Scanner<'_> {
     pub(super) fn add_poll(&mut self, now: u64, region: u32, calls: u64, inside: u64, span: u64) {
         if !self.polls.run.goes_on_at(now) {
             self.reach(now, NOWHERE);

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::Counted;
 use super::tree::Node;
@@ -17,11 +18,14 @@ pub(crate) const UNRECORDED: u32 = 1;
 /// Collects the work outside all regions until the site that ends it is known.
 pub(crate) const ROOT: u32 = 2;
 
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Timeline {
-    /// From time zero on.
+    /// From time zero on. The analysis takes it once the waits are found.
+    #[serde(skip)]
     pub slices: Spool<Slice>,
     pub spots: Vec<Spot>,
     /// The end and the spot of each stretch of `ROOT` in which the thread was observed.
+    #[serde(skip)]
     pub roots: Spool<Slice>,
     /// By spot and counter.
     pub counted: FxHashMap<(u32, u32), Counted>,
@@ -31,6 +35,8 @@ pub(super) struct TimelineWriter {
     slices: Writer<Slice>,
     spots: Vec<Spot>,
     between: FxHashMap<(u32, u32), u32>,
+    /// Entries of that which were used lately.
+    recent: [((u32, u32), u32); 32],
     /// The work since the last slice, by spot, and the spots that have any.
     work: Vec<u64>,
     worked: Vec<u32>,
@@ -55,6 +61,7 @@ impl TimelineWriter {
             slices: Writer::new(store),
             spots: spots.map(|(place, class)| Spot { place, class, node: 0 }).to_vec(),
             between: FxHashMap::default(),
+            recent: [((NOWHERE, NOWHERE), NOWHERE); 32],
             work: vec![0; spots.len()],
             worked: Vec::new(),
             end: 0,
@@ -139,6 +146,14 @@ impl TimelineWriter {
 
     #[inline]
     fn spot_between(&mut self, from: u32, to: u32) -> u32 {
+        let slot = (from.wrapping_mul(5).wrapping_add(to)) as usize % self.recent.len();
+        if self.recent[slot].0 != (from, to) || self.recent[slot].1 == NOWHERE {
+            self.recent[slot] = ((from, to), self.find_between(from, to));
+        }
+        self.recent[slot].1
+    }
+
+    fn find_between(&mut self, from: u32, to: u32) -> u32 {
         if let Some(&spot) = self.between.get(&(from, to)) {
             return spot;
         }

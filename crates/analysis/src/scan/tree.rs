@@ -1,12 +1,13 @@
 //! One thread's call tree, and its totals by region name.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::place::{Class, NOWHERE};
 
 /// A call path. Recursion is folded: a region that is already on the path is that node again.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Node {
     pub region: u32,
     /// Always an earlier node.
@@ -28,7 +29,7 @@ pub(crate) struct Node {
 }
 
 /// Counts the time during which any of possibly nested calls is open.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Timer {
     pub total: u64,
     open: u32,

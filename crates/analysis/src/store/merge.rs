@@ -5,12 +5,18 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::sync::Arc;
 
 use super::{Record, Spool};
 
-/// A key, then the numbers of a spool and of a block in it, which break ties.
-type Turn = (u64, u32, u32);
+/// A key, then the number of a block among those of all the spools, which breaks ties.
+type Turn = u128;
+
+#[inline]
+fn turn(key: u64, block: u64) -> Turn {
+    Turn::from(key) << 64 | Turn::from(block)
+}
 
 /// Yields each record with the number of its spool.
 pub(crate) struct Merge<'a, T> {
@@ -27,17 +33,16 @@ pub(crate) struct Merge<'a, T> {
 }
 
 struct Open<T> {
-    records: Option<Arc<Vec<T>>>,
+    records: Arc<Vec<T>>,
     position: usize,
-    spool: u32,
-    block: u32,
+    /// The number of its spool, above its own in that.
+    block: u64,
 }
 
 impl<T: Record> Open<T> {
     #[inline]
-    fn head(&self) -> Option<(Turn, &T)> {
-        let record = self.records.as_ref()?.get(self.position)?;
-        Some(((record.key(), self.spool, self.block), record))
+    fn turn(&self) -> Turn {
+        self.records.get(self.position).map_or(Turn::MAX, |record| turn(record.key(), self.block))
     }
 }
 
@@ -45,52 +50,82 @@ impl<'a, T: Record> Merge<'a, T> {
     pub fn new(spools: impl IntoIterator<Item = &'a Spool<T>>) -> Self {
         let spools: Vec<_> = spools.into_iter().collect();
         let mut unopened = Vec::new();
-        for (number, spool) in (0..).zip(&spools) {
-            unopened.extend((0..).zip(&spool.blocks).map(|(at, b)| (b.first_key, number, at)));
+        for (number, spool) in (0_u64..).zip(&spools) {
+            unopened
+                .extend((number << 32..).zip(&spool.blocks).map(|(at, b)| turn(b.first_key, at)));
         }
-        unopened.sort_unstable_by(|a, b| b.cmp(a));
+        unopened.sort_unstable();
+        unopened.reverse();
         Self {
             spools,
             unopened,
             paused: BinaryHeap::new(),
-            slots: vec![Open { records: None, position: 0, spool: 0, block: 0 }],
+            slots: vec![Open { records: Arc::default(), position: 0, block: 0 }],
             free_slots: Vec::new(),
             current: 0,
-            until: (0, 0, 0),
+            until: 0,
         }
     }
 
-    /// Makes the block with the least key current. False at the end.
-    fn switch(&mut self) -> bool {
-        if self.paused.is_empty() && self.unopened.is_empty() {
-            return false;
+    /// The next record, if its key is below `limit`.
+    #[inline]
+    pub fn next_below(&mut self, limit: u64) -> Option<&T> {
+        let mut next = self.slots[self.current].turn();
+        if next.min(self.until) >= turn(limit, 0) {
+            return None;
         }
-        match self.slots[self.current].head() {
-            Some((turn, _)) => self.paused.push(Reverse((turn, self.current))),
-            None => {
-                self.slots[self.current].records = None;
-                self.free_slots.push(self.current);
-            }
+        if next >= self.until {
+            next = self.switch(next);
         }
-        let paused = self.next_paused();
-        if let Some((_, spool, block)) = self.unopened.pop_if(|turn| *turn < paused) {
-            let records = Some(self.spools[spool as usize].load(block as usize));
-            let open = Open { records, position: 0, spool, block };
-            self.current = self.free_slots.pop().unwrap_or(self.slots.len());
-            match self.slots.get_mut(self.current) {
-                Some(slot) => *slot = open,
-                None => self.slots.push(open),
-            }
-        } else if let Some(Reverse((_, slot))) = self.paused.pop() {
-            self.current = slot;
-        }
-        let paused = self.next_paused();
-        self.until = self.unopened.last().map_or(paused, |turn| paused.min(*turn));
-        true
+        (next < turn(limit, 0)).then(|| self.take().1)
     }
 
+    #[inline]
+    fn take(&mut self) -> (usize, &T) {
+        let open = &mut self.slots[self.current];
+        open.position += 1;
+        ((open.block >> 32) as usize, &open.records[open.position - 1])
+    }
+
+    /// Leaves the current block at the turn `own`, and returns that of the block which is due.
+    fn switch(&mut self, own: Turn) -> Turn {
+        let unopened = self.unopened.last().copied().unwrap_or(Turn::MAX);
+        let due = self.next_paused().min(unopened);
+        if due == Turn::MAX {
+            self.until = due;
+            return own;
+        }
+        let left = Reverse((own, self.current));
+        if own == Turn::MAX {
+            self.slots[self.current].records = Arc::default();
+            self.free_slots.push(self.current);
+        }
+        if due == unopened {
+            self.paused.extend((own < Turn::MAX).then_some(left));
+            self.open_next();
+        } else if let Some(mut top) = self.paused.peek_mut() {
+            self.current = top.0.1;
+            if own < Turn::MAX { *top = left } else { _ = PeekMut::pop(top) }
+        }
+        self.until = self.next_paused().min(self.unopened.last().copied().unwrap_or(Turn::MAX));
+        due
+    }
+
+    #[cold]
+    fn open_next(&mut self) {
+        let block = self.unopened.pop().unwrap_or_default() as u64;
+        let records = self.spools[(block >> 32) as usize].load(block as u32 as usize);
+        let open = Open { records, position: 0, block };
+        self.current = self.free_slots.pop().unwrap_or(self.slots.len());
+        match self.slots.get_mut(self.current) {
+            Some(slot) => *slot = open,
+            None => self.slots.push(open),
+        }
+    }
+
+    #[inline]
     fn next_paused(&self) -> Turn {
-        self.paused.peek().map_or((u64::MAX, u32::MAX, u32::MAX), |Reverse((turn, _))| *turn)
+        self.paused.peek().map_or(Turn::MAX, |Reverse((turn, _))| *turn)
     }
 }
 
@@ -99,16 +134,12 @@ impl<T: Record> Iterator for Merge<'_, T> {
 
     #[inline]
     fn next(&mut self) -> Option<(usize, T)> {
-        loop {
-            let open = &mut self.slots[self.current];
-            if let Some((_, &record)) = open.head().filter(|(turn, _)| *turn < self.until) {
-                open.position += 1;
-                return Some((open.spool as usize, record));
-            }
-            if !self.switch() {
-                return None;
-            }
+        let own = self.slots[self.current].turn();
+        if own >= self.until && self.switch(own) == Turn::MAX {
+            return None;
         }
+        let (spool, &record) = self.take();
+        Some((spool, record))
     }
 }
 
@@ -137,7 +168,7 @@ mod tests {
             inputs: Vec<Vec<(u8, u32)>>,
             memory in 0..2000_usize,
         ) {
-            let store = Store::new(memory, 1);
+            let store = Store::new(memory, 1, 1);
             let write = |records: &Vec<(u8, u32)>| {
                 let mut writer = Writer::new(&store);
                 records.iter().for_each(|&record| writer.push(record));
@@ -148,7 +179,14 @@ mod tests {
             let mut expected: Vec<_> =
                 numbered.flat_map(|(n, records)| records.iter().map(move |&r| (n, r))).collect();
             expected.sort_by_key(|(_, record)| record.0);
-            prop_assert_eq!(Merge::new(&spools).collect::<Vec<_>>(), expected);
+            prop_assert_eq!(&Merge::new(&spools).collect::<Vec<_>>(), &expected);
+            let (mut merge, mut expected) = (Merge::new(&spools), expected.iter().peekable());
+            for limit in (0..=256).step_by(4) {
+                while let Some((_, record)) = expected.next_if(|(_, record)| record.key() < limit) {
+                    prop_assert_eq!(merge.next_below(limit), Some(record));
+                }
+                prop_assert_eq!(merge.next_below(limit), None);
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 mod merge;
 mod outbox;
 mod spool;
+mod transit;
 
 use std::fs::File;
 use std::io;
@@ -40,12 +41,17 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub fn new(memory_bytes: usize, threads: usize) -> Arc<Self> {
-        // The sweeps hold a few blocks of every thread at once, on top of the budget.
-        let records = memory_bytes / 256 / threads.max(1);
+    /// The memory is that of all workers together, and the threads are those of the whole trace.
+    pub fn new(memory_bytes: usize, threads: usize, workers: usize) -> Arc<Self> {
+        const LEAST_SHARE: usize = 32 << 20;
+        /// A slice and a link.
+        const SWEEP_BYTES: usize = 64;
+        // The sweeps hold two blocks of every thread at once, which takes up to half the budget.
+        let block_bits = (memory_bytes / 2 / SWEEP_BYTES / threads.max(1)).clamp(16, 1024).ilog2();
+        let room = memory_bytes.saturating_sub((threads * SWEEP_BYTES) << block_bits);
         Arc::new(Self {
-            room: AtomicUsize::new(memory_bytes),
-            block_bits: records.clamp(16, 1024).ilog2(),
+            room: AtomicUsize::new((room / workers).max(LEAST_SHARE.min(room))),
+            block_bits,
             file: OnceLock::new(),
             file_bytes: AtomicU64::new(0),
             failure: OnceLock::new(),
@@ -66,20 +72,19 @@ impl Store {
         self.room.fetch_add(bytes, Relaxed);
     }
 
-    /// Returns the offset and length of the records in the file.
-    fn spill<T: Record>(&self, records: &[T]) -> Option<(u64, usize)> {
+    /// Returns the offset of the bytes in the file.
+    fn spill(&self, bytes: &[u8]) -> Option<u64> {
         let fail = |error| drop(self.failure.set(error));
         let file = self.file.get_or_init(|| tempfile::tempfile().map_err(fail).ok()).as_ref()?;
-        let bytes = postcard::to_extend(records, Vec::with_capacity(size_of_val(records))).ok()?;
         let offset = self.file_bytes.fetch_add(bytes.len() as u64, Relaxed);
-        file.write_all_at(&bytes, offset).map_err(fail).ok()?;
-        Some((offset, bytes.len()))
+        file.write_all_at(bytes, offset).map_err(fail).ok()?;
+        Some(offset)
     }
 
-    fn read_back<T: Record>(&self, offset: u64, length: usize) -> Vec<T> {
+    fn read_back(&self, offset: u64, length: usize) -> Vec<u8> {
         let mut bytes = vec![0; length];
         let file = self.file.get().and_then(Option::as_ref).expect("a block was spilled");
         file.read_exact_at(&mut bytes, offset).expect("the temporary file reads back");
-        postcard::from_bytes(&bytes).expect("the temporary file holds what was written")
+        bytes
     }
 }

@@ -1,6 +1,7 @@
 //! Records on their way from one rank or thread to others.
 
 use std::hash::Hash;
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -28,10 +29,9 @@ impl<K: Hash + Eq, T: Record> Outbox<K, T> {
     }
 }
 
-/// Gathers what was sent to each address, in order of address and then of sending. All records that
-/// cross from one rank to another pass through here or through `deliver_to_threads`.
+/// Gathers what was sent to each address, in order of address and then of sending.
 pub(crate) fn deliver<K: Ord + Copy, V>(mut sent: Vec<(K, V)>) -> Vec<(K, Vec<V>)> {
-    sent.sort_by_key(|(address, _)| *address);
+    sent.sort_by_cached_key(|(address, _)| *address);
     let mut inboxes: Vec<(K, Vec<V>)> = Vec::new();
     for (address, item) in sent {
         match inboxes.last_mut() {
@@ -45,9 +45,9 @@ pub(crate) fn deliver<K: Ord + Copy, V>(mut sent: Vec<(K, V)>) -> Vec<(K, Vec<V>
 /// As `deliver`, with an inbox for each of `threads`.
 pub(crate) fn deliver_to_threads<V>(
     sent: impl IntoIterator<Item = (u32, V)>,
-    threads: usize,
+    threads: &Range<usize>,
 ) -> Vec<Vec<V>> {
-    let mut inboxes: Vec<_> = std::iter::repeat_with(Vec::new).take(threads).collect();
-    sent.into_iter().for_each(|(thread, item)| inboxes[thread as usize].push(item));
+    let mut inboxes: Vec<_> = std::iter::repeat_with(Vec::new).take(threads.len()).collect();
+    sent.into_iter().for_each(|(thread, item)| inboxes[thread as usize - threads.start].push(item));
     inboxes
 }

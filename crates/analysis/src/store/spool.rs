@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
+use serde_bytes::ByteBuf;
+
+use super::transit::Packed;
 use super::{Record, Store};
 
 pub(crate) struct Spool<T> {
-    store: Arc<Store>,
+    /// `None` in the default, which is empty.
+    store: Option<Arc<Store>>,
     /// All but the last are full, and each is sorted by key.
     pub(super) blocks: Vec<Block<T>>,
     len: usize,
@@ -24,17 +28,47 @@ enum Contents<T> {
 
 impl<T> Drop for Spool<T> {
     fn drop(&mut self) {
-        self.store.release(self.reserved_bytes);
+        self.store.iter().for_each(|store| store.release(self.reserved_bytes));
     }
 }
 
+impl<T> Default for Spool<T> {
+    fn default() -> Self {
+        Self { store: None, blocks: Vec::new(), len: 0, reserved_bytes: 0 }
+    }
+}
+
+fn encode<T: Record>(records: &[T]) -> Vec<u8> {
+    let room = Vec::with_capacity(size_of_val(records));
+    postcard::to_extend(records, room).expect("records have an encoding")
+}
+
+fn decode<T: Record>(bytes: &[u8]) -> Arc<Vec<T>> {
+    Arc::new(postcard::from_bytes(bytes).expect("a block holds what was written"))
+}
+
 impl<T: Record> Spool<T> {
+    pub(super) fn new(store: &Arc<Store>) -> Self {
+        Self { store: Some(store.clone()), blocks: Vec::new(), len: 0, reserved_bytes: 0 }
+    }
+
+    fn store(&self) -> &Store {
+        self.store.as_ref().expect("a spool with blocks has a store")
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
 
+    /// For reading in one direction.
     pub fn reader(&self) -> Reader<'_, T> {
         Reader { spool: self, start: 0, block: Arc::default(), recent: Vec::new() }
+    }
+
+    /// For going back and forth.
+    pub fn roaming_reader(&self) -> Reader<'_, T> {
+        const KEPT: usize = 2;
+        Reader { recent: vec![(usize::MAX, Arc::default()); KEPT], ..self.reader() }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = T> {
@@ -46,29 +80,54 @@ impl<T: Record> Spool<T> {
         match &self.blocks[block].contents {
             Contents::Held(records) => records.clone(),
             Contents::Spilled { offset, length } => {
-                Arc::new(self.store.read_back(*offset, *length))
+                decode(&self.store().read_back(*offset, *length))
             }
         }
     }
 
+    pub(super) fn pack(&self, block: usize) -> Packed {
+        let (Block { first_key, contents }, bits) = (&self.blocks[block], self.store().block_bits);
+        let bytes = match contents {
+            Contents::Held(records) => encode(records),
+            Contents::Spilled { offset, length } => self.store().read_back(*offset, *length),
+        };
+        (*first_key, (self.len - (block << bits)).min(1 << bits), ByteBuf::from(bytes))
+    }
+
+    pub(super) fn add_packed(&mut self, (first_key, count, bytes): Packed) {
+        let spilled = if self.reserve(count) { None } else { self.spill(&bytes) };
+        let contents = spilled.unwrap_or_else(|| Contents::Held(decode(&bytes)));
+        self.blocks.reserve_exact(usize::from(self.blocks.is_empty()));
+        self.blocks.push(Block { first_key, contents });
+    }
+
     fn add_block(&mut self, mut records: Vec<T>) {
         if !records.is_sorted_by_key(T::key) {
-            records.sort_by_key(T::key);
+            records.sort_by_cached_key(T::key);
         }
-        records.shrink_to_fit();
-        let (first_key, bytes) = (records[0].key(), size_of_val(&records[..]));
-        self.len += records.len();
-        let spilled = if self.store.reserve(bytes) {
-            self.reserved_bytes += bytes;
-            None
-        } else {
-            self.store.spill(&records)
-        };
-        let contents = match spilled {
-            Some((offset, length)) => Contents::Spilled { offset, length },
-            None => Contents::Held(Arc::new(records)),
-        };
+        let first_key = records[0].key();
+        let spilled =
+            if self.reserve(records.len()) { None } else { self.spill(&encode(&records)) };
+        let contents = spilled.unwrap_or_else(|| {
+            records.shrink_to_fit();
+            Contents::Held(Arc::new(records))
+        });
         self.blocks.push(Block { first_key, contents });
+    }
+
+    /// Counts a new block's records in, and says whether they may stay in memory.
+    fn reserve(&mut self, count: usize) -> bool {
+        /// What the allocator and the count of references add.
+        const OVERHEAD: usize = 64;
+        let bytes = count * size_of::<T>() + OVERHEAD;
+        let has_room = self.store().reserve(bytes);
+        self.len += count;
+        self.reserved_bytes += if has_room { bytes } else { 0 };
+        has_room
+    }
+
+    fn spill(&self, bytes: &[u8]) -> Option<Contents<T>> {
+        Some(Contents::Spilled { offset: self.store().spill(bytes)?, length: bytes.len() })
     }
 }
 
@@ -80,8 +139,7 @@ pub(crate) struct Writer<T> {
 
 impl<T: Record> Writer<T> {
     pub fn new(store: &Arc<Store>) -> Self {
-        let spool = Spool { store: store.clone(), blocks: Vec::new(), len: 0, reserved_bytes: 0 };
-        Self { spool, tail: Vec::new(), block_records: 1 << store.block_bits }
+        Self { spool: Spool::new(store), tail: Vec::new(), block_records: 1 << store.block_bits }
     }
 
     pub fn len(&self) -> usize {
@@ -144,26 +202,27 @@ impl<T: Record> Reader<'_, T> {
         if !inside(&self.block) {
             let blocks = self.spool.blocks.partition_point(|block| block.first_key <= key);
             let Some(block) = blocks.checked_sub(1) else { return 0 };
-            self.get(block << self.spool.store.block_bits);
+            self.get(block << self.spool.store().block_bits);
         }
         self.start + self.block.partition_point(|record| record.key() <= key)
     }
 
     #[cold]
     fn fetch(&mut self, index: usize) -> T {
-        const KEPT: usize = 2;
-        let bits = self.spool.store.block_bits;
+        let bits = self.spool.store().block_bits;
         let start = index >> bits << bits;
-        let block = match self.recent.iter().position(|(known, _)| *known == start) {
-            Some(at) => self.recent.remove(at).1,
+        let known = self.recent.iter().position(|(known, _)| *known == start);
+        let block = match known {
+            Some(at) => self.recent[at].1.clone(),
             None => self.spool.load(index >> bits),
         };
-        let left = (self.start, std::mem::replace(&mut self.block, block));
-        if !left.1.is_empty() {
-            self.recent.truncate(KEPT - 1);
-            self.recent.insert(0, left);
+        let left =
+            (std::mem::replace(&mut self.start, start), std::mem::replace(&mut self.block, block));
+        if let Some(at) = known.or(self.recent.len().checked_sub(1)).filter(|_| !left.1.is_empty())
+        {
+            self.recent[at] = left;
+            self.recent[..=at].rotate_right(1);
         }
-        self.start = start;
         self.block[index - start]
     }
 }

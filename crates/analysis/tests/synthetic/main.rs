@@ -1,6 +1,8 @@
 //! Traces written event by event, whose right answers are worked out on paper or by a simulator.
 
+mod cache;
 mod causes;
+mod clocks;
 mod findings;
 mod matching;
 mod openmp;
@@ -10,3 +12,4 @@ mod random;
 mod script;
 mod status;
 mod waits;
+mod workers;

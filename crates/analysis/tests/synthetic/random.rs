@@ -233,5 +233,6 @@ proptest! {
         for (threads, memory_bytes) in [(2, 0), (3, 4096), (8, 1 << 20)] {
             prop_assert!(report_with(&job, threads, memory_bytes) == reference);
         }
+        prop_assert!(crate::workers::joint_report(job.0.path(), 3, &Options::default()) == reference);
     }
 }

@@ -224,26 +224,9 @@ pub fn write(processes: Vec<Vec<Script>>, killed: impl Fn(u32) -> bool) -> Job {
         let mut writer = ProcessWriter::create(directory.path(), "node", pid).unwrap();
         writer.set_chunk_bytes(512);
         writer.define(Rank { job: 0, rank, size }).unwrap();
-        for (id, kind, origin, parent) in [
-            (WORLD, CommKind::Communicator, CommOrigin::World, None),
-            (WINDOW, CommKind::Window, CommOrigin::Derived, Some(WORLD)),
-        ] {
-            let (ordinal, key, remote_size, second_side, ticks) = Default::default();
-            let comm = Comm {
-                id,
-                kind,
-                origin,
-                parent,
-                ordinal,
-                key,
-                rank,
-                size,
-                remote_size,
-                second_side,
-                ticks,
-            };
-            writer.define(comm).unwrap();
-        }
+        writer.define(Comm::world(WORLD, rank, size)).unwrap();
+        let (kind, origin, parent) = (CommKind::Window, CommOrigin::Derived, Some(WORLD));
+        writer.define(Comm { kind, origin, parent, ..Comm::world(WINDOW, rank, size) }).unwrap();
         let end = threads.iter().map(|script| ns(script.now)).max().unwrap();
         for (number, script) in (0..).zip(threads) {
             let stream = writer.stream(StreamKind::Thread, pid + (number << 24), 0).unwrap();

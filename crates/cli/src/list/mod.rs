@@ -1,7 +1,6 @@
 //! `weft list`: what can be measured here.
 
 mod counters;
-mod mpi_library;
 mod mpit;
 
 use std::process::ExitCode;

@@ -27,7 +27,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result<ExitCode> {
-    let library = super::mpi_library::load(&args.mpi)?;
+    let library = crate::mpi_library::load(&args.mpi)?;
     let mut tool = Tool::start(&library, 0).context("this MPI has no tool interface (MPI_T).")?;
     // Which variables are valid depends on the components that MPI chooses as it starts.
     // SAFETY: null arguments are allowed.

@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::ValueEnum;
-use weft_analysis::{Analysis, Options, Report};
-use weft_read::Trace;
+use weft_analysis::{Error, Options, Report, Session};
 
 use crate::limits::Limits;
 use crate::page::{Page, Table, print_json};
+use crate::workers::Sharing;
 
 pub use self::overview::size;
 pub use self::time::place;
@@ -49,6 +49,8 @@ pub struct Args {
     rows: Option<usize>,
     #[command(flatten)]
     limits: Limits,
+    #[command(flatten)]
+    sharing: Sharing,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -107,12 +109,17 @@ impl Section {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let path = crate::locate::trace(args.trace)?;
-    if let Some(file) = &args.html {
-        crate::view::write_html(&path, &args.limits, file)?;
-        return Ok(ExitCode::SUCCESS);
-    }
-    let report = analyse(&path, &args.limits.options()?)?;
+    let found = args.sharing.run(|session| {
+        let path = crate::locate::trace(args.trace.clone())?;
+        match &args.html {
+            Some(_) if !session.workers.is_first() => Ok(None),
+            Some(file) => crate::view::write_html(&path, &args.limits, file).map(|()| None),
+            None => {
+                Ok(session.report(&path, &args.limits.options()?)?.map(|report| (report, path)))
+            }
+        }
+    });
+    let Some((report, path)) = found? else { return Ok(ExitCode::SUCCESS) };
     if args.json {
         print_json(&report)?;
         return Ok(ExitCode::SUCCESS);
@@ -137,7 +144,9 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 pub fn analyse(path: &Path, options: &Options) -> anyhow::Result<Report> {
-    Ok(Analysis::new(&Trace::open(path)?, options)?.report()?)
+    let session = Session::default();
+    let report = crate::progress::show(&session.progress, || session.report(path, options))?;
+    Ok(report.ok_or(Error::Abandoned)?)
 }
 
 /// Prints the few lines that end `weft run`, on standard error.
@@ -182,6 +191,7 @@ fn one_screen(page: &mut Page, report: &Report, rows: Option<usize>) {
     page.blank();
     messages::in_brief(page, report);
     annotations::in_brief(page, report);
+    overview::clocks(page, report);
     overview::recording(page, report);
     page.paragraph("More: ", "weft report --all, weft view, weft whatif");
 }
@@ -207,6 +217,7 @@ fn in_full(page: &mut Page, report: &Report, sections: &[Section], rows: usize, 
         page.blank();
         messages::in_brief(page, report);
         annotations::in_brief(page, report);
+        overview::clocks(page, report);
         overview::recording(page, report);
         report.notes.iter().for_each(|note| page.paragraph("Note: ", note));
     }

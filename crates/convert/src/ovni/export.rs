@@ -15,7 +15,7 @@ use super::{EVENTS, JUMBO, METADATA, STREAM_HEADER};
 use crate::{Error, Export, Outcome, Result};
 
 pub fn export(export: &Export) -> Result<Outcome> {
-    let Export { trace, selection, folder, progress } = *export;
+    let Export { trace, selection, folder, progress, .. } = *export;
     if selection.from.is_some() || selection.to.is_some() {
         let why = "ovniemu needs each thread's events from its start. Leave out --from and --to";
         return Err(Error::Unfit(why.into()));

@@ -13,6 +13,7 @@ use weft_format::{Definition, Mcv, StreamKind, ThreadState};
 
 use super::catalogue::{Action, CATALOGUE};
 use super::raw::{Emitted, RawEvent};
+use crate::Warp;
 use crate::clock::{Drift, TimeMap};
 use crate::index::{Chunk, Index};
 
@@ -32,6 +33,7 @@ pub struct OvniThread {
     pub(crate) clocks: Option<Range<u64>>,
     pub(crate) is_damaged: bool,
     pub(crate) map: Option<(TimeMap, Arc<Drift>)>,
+    pub(crate) warp: Arc<Warp>,
     /// The events of its unsorted regions, sorted.
     pub(super) unsorted: Vec<RawEvent>,
 }
@@ -39,7 +41,8 @@ pub struct OvniThread {
 impl OvniThread {
     #[inline]
     pub(crate) fn time(&self, clock: u64) -> u64 {
-        self.map.as_ref().map_or(clock, |(map, drift)| map.time(drift.corrected(clock)))
+        let own = self.map.as_ref().map(|(map, drift)| map.time(drift.corrected(clock)));
+        self.warp.time(own.unwrap_or(clock))
     }
 
     /// A member of the metadata's `ovni` object; null if there is none.
@@ -181,6 +184,7 @@ impl Survey {
                     chunks: chunks.into_values().collect(),
                     clocks: None,
                     map: None,
+                    warp: Arc::default(),
                     unsorted: Vec::new(),
                 };
                 threads.insert(stream.id, thread);

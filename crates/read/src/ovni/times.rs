@@ -1,12 +1,13 @@
 //! The time that a thread spends in each state of ovni's models, as `ovniemu` shows it.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use weft_format::{RegionId, ThreadState};
 
 use super::machine::Machine;
 use crate::{Process, Stream, Trace};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Times {
     /// On top of its own stack, while the thread is in a state that shows the stack.
     pub on_top: FxHashMap<RegionId, u64>,
@@ -15,7 +16,7 @@ pub struct Times {
     pub thread_states: FxHashMap<ThreadState, u64>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Spans {
     pub count: u64,
     pub total: u64,

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use weft_format::ovni::is_compatible;
 use weft_format::{Mcv, ThreadState};
 
@@ -20,7 +21,7 @@ const NOSV: u8 = b'V';
 const NANOS6: u8 = b'6';
 
 /// One way in which one thread broke a rule.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Violation {
     pub rank: u32,
     pub thread: usize,
@@ -204,7 +205,7 @@ fn place(event: &RawEvent, member: usize) -> Reverse<(u64, bool, usize)> {
 }
 
 impl Trace {
-    /// In order of rank, thread and time.
+    /// In order of rank, thread and time. Every worker must call this, and the first gets them all.
     pub fn ovni_violations(&self) -> Vec<Violation> {
         let mut looms: BTreeMap<_, Vec<Member>> = BTreeMap::new();
         for process in &self.processes {
@@ -217,8 +218,10 @@ impl Trace {
                 looms.entry((&process.host, ovni.loom())).or_default().push(member);
             }
         }
-        let mut all: Vec<_> =
-            looms.into_par_iter().flat_map_iter(|(_, loom)| self.check_loom(loom)).collect();
+        let own = looms.into_values().skip(self.workers.number()).step_by(self.workers.count());
+        let own = Vec::from_iter(own).into_par_iter();
+        let mut all: Vec<_> = own.flat_map_iter(|loom| self.check_loom(loom)).collect();
+        self.workers.gather(&mut all);
         all.sort_by_key(|violation| (violation.rank, violation.thread, violation.time));
         all
     }

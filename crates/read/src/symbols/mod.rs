@@ -26,7 +26,7 @@ pub struct Frame {
 }
 
 /// Shown as `file:line`, or as `module+0xADDRESS` without debug information.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {
     /// The file name of the executable or library.
     pub module: String,

@@ -30,7 +30,7 @@ pub fn store(
     threads: &Threads,
     sink: &Sink,
 ) -> (Vec<String>, FxHashMap<u32, Extent>) {
-    let sites = Vec::from_iter(trace.sampled_sites());
+    let sites = Vec::from_iter(trace.sampled_sites(&trace.processes));
     let locations = trace.locate(&sites);
     let (mut names, mut numbers, mut functions) =
         (Vec::new(), FxHashMap::default(), FxHashMap::default());

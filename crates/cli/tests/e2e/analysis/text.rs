@@ -2,9 +2,7 @@
 
 use weft_format::definition::{Comm, Rank, Setting};
 use weft_format::writer::ProcessWriter;
-use weft_format::{
-    CollectiveOp, CommId, CommKind, CommOrigin, Event, RegionKind, Role, StreamKind,
-};
+use weft_format::{CollectiveOp, CommId, Event, RegionKind, Role, StreamKind};
 
 use super::json;
 use crate::support::{Run, Sandbox, Trace};
@@ -18,24 +16,9 @@ fn ring(sandbox: &Sandbox, size: u32, name: &str, slow_s: u64) -> Trace {
     for rank in 0..size {
         let pid = (1 << 23) + rank;
         let mut writer = ProcessWriter::create(&path, &format!("node{}", rank / 128), pid).unwrap();
-        let (comm, kind, origin) = (CommId(0), CommKind::Communicator, CommOrigin::World);
-        let (parent, ordinal, key, remote_size, second_side, ticks) = Default::default();
+        let comm = CommId(0);
         writer.define(Rank { job: 0, rank, size }).unwrap();
-        writer
-            .define(Comm {
-                id: comm,
-                kind,
-                origin,
-                parent,
-                ordinal,
-                key,
-                rank,
-                size,
-                remote_size,
-                second_side,
-                ticks,
-            })
-            .unwrap();
+        writer.define(Comm::world(comm, rank, size)).unwrap();
         writer
             .define(Setting {
                 group: "environment".into(),
@@ -54,7 +37,7 @@ fn ring(sandbox: &Sandbox, size: u32, name: &str, slow_s: u64) -> Trace {
         let meeting = Event::Collective {
             op: CollectiveOp::Barrier,
             comm,
-            ordinal,
+            ordinal: 0,
             root: -1,
             sent: 0,
             received: 0,

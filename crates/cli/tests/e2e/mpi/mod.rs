@@ -6,3 +6,4 @@ mod languages;
 mod tables;
 mod tool_interface;
 mod traffic;
+mod workers;

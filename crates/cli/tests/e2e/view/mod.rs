@@ -2,9 +2,7 @@
 
 mod browser;
 mod frames;
-#[path = "../../../../../bench/generated.rs"]
-#[allow(dead_code)]
-mod generated;
+mod grid;
 mod server;
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -84,8 +82,8 @@ impl Viewer {
 }
 
 fn generate(sandbox: &Sandbox, ranks: u32, steps: u64, calls: u64) -> Trace {
-    let (path, case) = (sandbox.path("trace"), generated::Case { name: "", ranks, steps, calls });
-    (0..ranks).for_each(|rank| generated::write_rank(&path, &case, rank).unwrap());
+    let (path, case) = (sandbox.path("trace"), grid::Case { ranks, steps, calls });
+    (0..ranks).for_each(|rank| grid::write_rank(&path, &case, rank).unwrap());
     Trace { path }
 }
 

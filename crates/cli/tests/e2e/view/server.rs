@@ -8,7 +8,7 @@ use serde_json::json;
 use weft_format::writer::ProcessWriter;
 use weft_format::{Event, RegionKind, Role, StreamKind};
 
-use super::{Viewer, generate, generated};
+use super::{Viewer, generate, grid};
 use crate::support::{Run, Sandbox, Trace};
 
 #[test]
@@ -81,8 +81,8 @@ fn the_index_is_kept_until_it_is_damaged_or_the_trace_changes() {
     fs::write(&draft, "half").unwrap();
     fs::write(&index, &fs::read(&index).unwrap()[..100]).unwrap();
     assert!(open().1.1 > 100 && !draft.exists());
-    let case = generated::Case { name: "", ranks: 3, steps: 1, calls: 0 };
-    generated::write_rank(&trace.path, &case, 2).unwrap();
+    let case = grid::Case { ranks: 3, steps: 1, calls: 0 };
+    grid::write_rank(&trace.path, &case, 2).unwrap();
     assert_eq!((first.0, open().0), (2, 3));
 }
 

@@ -1,4 +1,4 @@
-//! How far a conversion has come, for another thread to show.
+//! How far long work has come, for another thread to show.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};

@@ -1,4 +1,4 @@
-//! Traces of any size, for the benchmarks of what reads them.
+//! A ring of ranks whose steps and calls begin at round times, so that pixels can be worked out.
 
 use std::io;
 use std::path::Path;
@@ -11,7 +11,6 @@ const WORLD: CommId = CommId(0);
 const STEP_NS: u64 = 1_000_000;
 
 pub struct Case {
-    pub name: &'static str,
     pub ranks: u32,
     pub steps: u64,
     /// Calls of two nested regions in each step, before its halo exchange and all-reduce.
@@ -21,22 +20,8 @@ pub struct Case {
 pub fn write_rank(trace: &Path, case: &Case, rank: u32) -> io::Result<()> {
     let (pid, size) = ((1 << 23) + rank, case.ranks);
     let mut writer = ProcessWriter::create(trace, &format!("node{}", rank / 128), pid)?;
-    let (id, kind, origin) = (WORLD, CommKind::Communicator, CommOrigin::World);
-    let (parent, ordinal, key, remote_size, second_side, ticks) = Default::default();
     writer.define(Rank { job: 0, rank, size })?;
-    writer.define(Comm {
-        id,
-        kind,
-        origin,
-        parent,
-        ordinal,
-        key,
-        rank,
-        size,
-        remote_size,
-        second_side,
-        ticks,
-    })?;
+    writer.define(Comm::world(WORLD, rank, size))?;
     let stream = writer.stream(StreamKind::Thread, pid, 0)?;
     let mut enter = |name: &str, role| {
         let kind = if role == Role::Code { RegionKind::User } else { RegionKind::Mpi };

@@ -1,0 +1,115 @@
+//! The time and memory of `weft report` on generated traces. `docs/scale.md` has the method.
+//! `cargo bench --bench analysis -- WORD` runs the cases with that word in their name.
+
+#[allow(dead_code)]
+#[path = "../crates/cli/tests/e2e/support/mpi.rs"]
+mod mpi;
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use weft_synthetic::{ClockErrors, Job};
+
+const WEFT: &str = env!("CARGO_BIN_EXE_weft");
+const REPORT: [&str; 4] = [WEFT, "report", "--no-cache", "trace"];
+const MILLION: u64 = 1_000_000;
+
+const MESSAGES: Job = Job { ranks: 16, dimensions: 2, ..Job::RING };
+const REGIONS: Job = Job { calls: 2_000, ..MESSAGES };
+const CLUSTER: Job = Job {
+    ranks: 64,
+    ranks_per_node: 16,
+    dimensions: 3,
+    clock_errors: ClockErrors { offset_s: 1.0, drift_ppm: 100.0, wander_ppm: 0.0 },
+    ..Job::RING
+};
+const MIXED: Job = Job { calls: 50, ..CLUSTER };
+const WIDE: Job = Job { ranks: 65_536, ranks_per_node: 128, steps: 20, calls: 2, ..CLUSTER };
+
+type Measure = fn(&Path, u64);
+
+const CASES: [(&str, Job, Measure); 12] = [
+    ("speed: regions", REGIONS.with_events(100 * MILLION), speed),
+    (
+        "speed: regions on 4 nodes",
+        Job { calls: 2_000, ..CLUSTER }.with_events(100 * MILLION),
+        speed,
+    ),
+    ("speed: messages", MESSAGES.with_events(30 * MILLION), speed),
+    ("speed: messages on 4 nodes", CLUSTER.with_events(30 * MILLION), speed),
+    ("size: 100 million events", MIXED.with_events(100 * MILLION), size),
+    ("size: a billion events", MIXED.with_events(1_000 * MILLION), size),
+    ("size: 100 million MPI events", CLUSTER.with_events(100 * MILLION), size),
+    ("size: a billion MPI events", CLUSTER.with_events(1_000 * MILLION), size),
+    ("size: 8,192 ranks", Job { ranks: 8_192, ..WIDE }, size),
+    ("size: 65,536 ranks", WIDE, size),
+    ("workers: 100 million events", MIXED.with_events(100 * MILLION), workers),
+    ("workers: 65,536 ranks", WIDE, workers),
+];
+
+fn main() -> std::io::Result<()> {
+    let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, job, measure) in CASES {
+        if words.is_empty() || words.iter().any(|word| name.contains(word)) {
+            let folder = tempfile::tempdir()?;
+            let events = job.write(&folder.path().join("trace"))?.events;
+            println!("{name} ({events} events)");
+            measure(folder.path(), events);
+        }
+    }
+    Ok(())
+}
+
+/// Returns the seconds that it took.
+fn run(folder: &Path, words: &[&str]) -> f64 {
+    let (mut command, start) = (Command::new(words[0]), Instant::now());
+    command.args(&words[1..]).current_dir(folder).envs(mpi::LOCAL_ONLY.iter().copied());
+    assert!(command.stdout(Stdio::null()).status().unwrap().success(), "{words:?} failed");
+    start.elapsed().as_secs_f64()
+}
+
+fn speed(folder: &Path, events: u64) {
+    const ROUNDS: usize = 5;
+    run(folder, &[WEFT, "export", "--no-cache", "--format", "otf2", "-o", "otf2", "trace"]);
+    let report = |cores| [&["taskset", "-c", cores][..], &REPORT].concat();
+    let commands = [vec!["otf2-print", "--silent", "otf2/traces.otf2"], report("0"), report("0,1")];
+    let rounds = [(); ROUNDS].map(|()| commands.each_ref().map(|words| run(folder, words)));
+    let median = |of: fn(&[f64; 3]) -> f64| {
+        let mut values = rounds.each_ref().map(of);
+        values.sort_by(f64::total_cmp);
+        values[ROUNDS / 2]
+    };
+    println!(
+        "  {:.1} million a second on two cores: {:.2} times otf2-print, {:.2} times one core",
+        events as f64 / 1e6 / median(|[.., two]| *two),
+        median(|[peer, _, two]| peer / two),
+        median(|[_, one, two]| one / two)
+    );
+}
+
+/// The seconds, and the peak memory of each process in MiB, greatest first.
+fn confined(folder: &Path, launcher: &[&str]) -> (f64, Vec<u64>) {
+    let limits = ["prlimit", "--nofile=1024", "time", "--format=%M", "--append", "--output=peaks"];
+    let seconds = run(folder, &[launcher, &limits, &REPORT].concat());
+    let text = fs::read_to_string(folder.join("peaks")).unwrap();
+    fs::remove_file(folder.join("peaks")).unwrap();
+    let mut peaks: Vec<_> = text.lines().map(|line| line.parse::<u64>().unwrap() >> 10).collect();
+    peaks.sort_by(|a, b| b.cmp(a));
+    (seconds, peaks)
+}
+
+fn size(folder: &Path, events: u64) {
+    let (seconds, peaks) = confined(folder, &[]);
+    let each = seconds * 1e9 / events as f64;
+    println!("  {seconds:.1} s, {each:.1} ns an event, {} MiB", peaks[0]);
+}
+
+fn workers(folder: &Path, _: u64) {
+    for count in ["1", "2", "3", "8"] {
+        let (seconds, peaks) =
+            confined(folder, &["mpirun.openmpi", "--bind-to", "none", "-n", count]);
+        println!("  {count}: {seconds:.1} s, MiB {peaks:?}");
+    }
+}

@@ -1,0 +1,104 @@
+//! Results that are kept in the trace's `cache` folder. They are no part of the trace format: each
+//! holds only for the files and the weft that it was made with.
+
+use std::collections::BTreeSet;
+use std::fs::{self, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+use weft_format::layout;
+use weft_read::{ProcessState, RunInfo, Trace, pieces};
+
+use crate::share::in_parallel;
+
+pub const FOLDER: &str = "cache";
+
+/// A smaller trace is analysed again in a blink.
+const LEAST_BYTES: u64 = 4 << 20;
+
+/// The default holds and keeps nothing.
+#[derive(Default)]
+pub struct Cache(Option<(PathBuf, u64)>);
+
+impl Cache {
+    /// Call this before the trace is opened, so that a change in between makes the results stale.
+    pub fn of(trace: &Path) -> Self {
+        let found = fingerprint(trace).ok().filter(|&(_, bytes)| bytes >= LEAST_BYTES);
+        Self(found.map(|(fingerprint, _)| (trace.join(FOLDER), fingerprint)))
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let (folder, fingerprint) = self.0.as_ref()?;
+        let mut bytes = fs::read(folder.join(name)).ok()?;
+        let found = bytes.split_off(bytes.len().checked_sub(size_of::<u64>())?);
+        let is_intact = found == seal(*fingerprint, &bytes);
+        is_intact.then(|| pieces::decode(&mut |piece| *piece = std::mem::take(&mut bytes)))?
+    }
+
+    /// Does nothing if the trace is not writable, or may still be written to.
+    pub fn put(&self, name: &str, value: &impl Serialize, trace: &Trace) {
+        let has_ended = trace.processes.iter().all(|p| matches!(p.state, ProcessState::Exited(_)))
+            || RunInfo::load(&trace.path).is_some_and(|run| run.ended_unix_ns.is_some());
+        let Some((folder, fingerprint)) = self.0.as_ref().filter(|_| has_ended) else { return };
+        let write = || {
+            fs::create_dir_all(folder)?;
+            let mut draft = tempfile::Builder::new();
+            let mut file = draft.permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+            let mut contents = Vec::new();
+            pieces::encode(value, &mut |piece| contents.extend_from_slice(piece));
+            file.write_all(&contents)?;
+            file.write_all(&seal(*fingerprint, &contents))?;
+            io::Result::Ok(file.persist(folder.join(name))?)
+        };
+        _ = write();
+    }
+}
+
+fn seal(fingerprint: u64, contents: &[u8]) -> [u8; 8] {
+    let mut hasher = DefaultHasher::new();
+    (fingerprint, contents).hash(&mut hasher);
+    hasher.finish().to_le_bytes()
+}
+
+/// Of this weft and of the trace's files, with the size of those.
+fn fingerprint(trace: &Path) -> io::Result<(u64, u64)> {
+    let stamp = |name: &std::ffi::OsStr, file: fs::Metadata| {
+        let mut hasher = DefaultHasher::new();
+        (name, file.len(), file.modified()?).hash(&mut hasher);
+        io::Result::Ok((hasher.finish(), file.len()))
+    };
+    let add =
+        |a: (u64, u64), b: io::Result<(u64, u64)>| b.map(|b| (a.0.wrapping_add(b.0), a.1 + b.1));
+    let mut files = Vec::new();
+    let mut folders = vec![trace.join(layout::NODES)];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() { &mut folders } else { &mut files }.push(entry.path());
+        }
+    }
+    let own = [layout::MARKER, layout::RUN_INFO, layout::SYMBOLS].map(|name| trace.join(name));
+    files.extend(own.into_iter().filter(|path| path.exists()));
+    let stamps = in_parallel(files, |path| {
+        stamp(path.strip_prefix(trace).unwrap_or(&path).as_os_str(), fs::metadata(&path)?)
+    });
+    let (weft, _) = stamp("".as_ref(), fs::metadata(std::env::current_exe()?)?)?;
+    stamps.into_iter().try_fold((weft, 0), add)
+}
+
+/// One of a fixed few words. The alias keeps serde from borrowing it from its input.
+pub type Word = &'static str;
+
+pub(crate) fn word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Word, D::Error> {
+    static KNOWN: Mutex<BTreeSet<Word>> = Mutex::new(BTreeSet::new());
+    let text = String::deserialize(deserializer)?;
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let word = known.get(&*text).copied().unwrap_or_else(|| text.leak());
+    known.insert(word);
+    Ok(word)
+}

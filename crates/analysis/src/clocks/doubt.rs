@@ -1,0 +1,71 @@
+//! How large a correction is, and how far it can be trusted.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use weft_read::{Alignment, Correction};
+
+use super::evidence::Evidence;
+use super::fit::{LEAST_DOUBT_NS, Model, median};
+
+/// `evidence` must have been gathered under `model`.
+pub(super) fn conclude(model: &Model, evidence: &Evidence) -> Correction {
+    let warps = model.warps();
+    let mut is_tied = vec![false; warps.len()];
+    let stamps = evidence.orders.iter().flat_map(|(_, order)| order.stamps);
+    stamps.for_each(|stamp| is_tied[stamp.node as usize] = true);
+
+    let spread = |of: &dyn Fn(f64, &[f64]) -> f64| {
+        let tied = model.nodes().zip(&is_tied).filter(|(_, is_tied)| **is_tied);
+        let values: Vec<_> = tied.map(|((life, shifts), _)| of(life, shifts)).collect();
+        let extreme = |pick| values.iter().copied().reduce(pick).unwrap_or(0.0);
+        extreme(f64::max as fn(f64, f64) -> f64) - extreme(f64::min)
+    };
+    let bound_s = bound(evidence, &is_tied).map(|ns| ns as f64 / 1e9);
+    let estimate_s = estimate(model, evidence, &is_tied).map(|ns| ns / 1e9);
+    let worst = evidence.orders.first().map_or(0.0, |&(slack, _)| -slack.min(0) as f64 / 1e9);
+    let alignment = Alignment {
+        nodes: warps.len(),
+        unaligned_nodes: is_tied.iter().filter(|is_tied| !**is_tied).count(),
+        offset_s: spread(&|_, shifts| shifts[0]) / 1e9,
+        drift_ppm: spread(&|life, shifts| (shifts[shifts.len() - 1] - shifts[0]) / life) * 1e6,
+        uncertainty_s: estimate_s.into_iter().chain(bound_s).reduce(f64::min).map(|s| s.max(worst)),
+        bound_s: bound_s.filter(|_| evidence.is_in_order()),
+    };
+    Correction { warps, alignment }
+}
+
+/// For the worst node: how far apart its collectives may have ended, and how far apart they seem to.
+fn estimate(model: &Model, evidence: &Evidence, is_tied: &[bool]) -> Option<f64> {
+    let mut errors = vec![Vec::new(); is_tied.len()];
+    for &(doubt, stamps) in &evidence.coincidences {
+        let error = LEAST_DOUBT_NS.max(doubt.into()) + model.between(stamps).abs();
+        stamps.iter().for_each(|stamp| errors[stamp.node as usize].push(error));
+    }
+    let tied = errors.into_iter().zip(is_tied).filter(|(_, is_tied)| **is_tied);
+    let medians = tied.map(|(errors, _)| (!errors.is_empty()).then(|| median(errors)));
+    medians.collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)
+}
+
+/// A clock can move against another only by the slack on the tightest chain of messages between
+/// them. The chain through one chosen node is no tighter than that.
+fn bound(evidence: &Evidence, is_tied: &[bool]) -> Option<u64> {
+    let hub = is_tied.iter().position(|&is_tied| is_tied)?;
+    let farthest = |from: usize| {
+        let mut edges = vec![Vec::new(); is_tied.len()];
+        for (slack, order) in &evidence.orders {
+            let [from, to] = [from, 1 - from].map(|end| order.stamps[end].node as usize);
+            edges[from].push((to, (*slack).max(0) as u64));
+        }
+        let (mut unreached, mut farthest) = (is_tied.to_vec(), 0);
+        let mut due = BinaryHeap::from([Reverse((0, hub))]);
+        while let Some(Reverse((slack, node))) = due.pop() {
+            if std::mem::take(&mut unreached[node]) {
+                farthest = slack;
+                due.extend(edges[node].iter().map(|&(to, more)| Reverse((slack + more, to))));
+            }
+        }
+        (!unreached.contains(&true)).then_some(farthest)
+    };
+    Some(farthest(0)? + farthest(1)?)
+}

@@ -1,0 +1,88 @@
+//! Brings the clocks of several nodes together. `docs/clocks.md` has the method.
+//!
+//! A quick pass over the MPI calls alone (`skim`) goes through the usual matching, and leaves what
+//! that says about time on different nodes (`moments`). The tightest of it (`evidence`) goes to the
+//! first worker, which fits the clocks (`fit`), until a pass finds no message that runs backwards.
+
+mod doubt;
+mod evidence;
+mod fit;
+mod least_squares;
+mod moments;
+mod skim;
+
+use weft_read::{Correction, Trace};
+
+use self::evidence::{Evidence, Grid};
+use self::fit::Model;
+use self::moments::{Moment, Moments};
+use crate::context::Context;
+use crate::exchange::exchange;
+use crate::link::requests::Requests;
+use crate::store::Spool;
+use crate::{Error, Options};
+
+/// Passes that may go to messages which still run backwards once the clocks are fitted.
+const MOST_REPAIRS: usize = 12;
+
+/// `None` if all ran on one node, or only totals were recorded.
+/// Every worker must call this, and gets the same.
+pub fn find_correction(trace: &Trace, options: &Options) -> Result<Option<Correction>, Error> {
+    if trace.nodes < 2 || trace.is_profile() {
+        return Ok(None);
+    }
+    let context = Context::new(trace, options.memory_bytes);
+    let (moments, mut grid) = (find_moments(&context)?, Grid::new(trace));
+    let workers = &trace.workers;
+    let examine = |model: &Model, grid: &Grid| {
+        Evidence::gather(&context, &moments, grid, &workers.broadcast(|| model.warps()))
+    };
+
+    let mut model = Model::new(&grid);
+    let first = examine(&model, &grid);
+    if !first.is_in_order() {
+        model.fit_roughly(&first, &grid);
+    }
+    model.fit_lines(&first, &grid);
+    if workers.broadcast(|| first.is_in_order() && model.is_negligible(&first)) {
+        return Ok(Some(workers.broadcast(|| doubt::conclude(&Model::new(&grid), &first))));
+    }
+    // With the drift gone, the messages that seem the quickest really are.
+    let mut evidence = examine(&model, &grid);
+    model.fit_lines(&evidence, &grid);
+    model.fit_wander(&evidence, &grid);
+    let (fitted, mut binding) = (model.clone(), Vec::new());
+    for _ in 0..MOST_REPAIRS {
+        binding.extend(evidence.orders.iter().map(|&(_, order)| order));
+        if !workers.broadcast(|| model.obey(&mut binding, &grid)) {
+            grid.refine();
+            model.resample(&grid);
+        }
+        evidence = examine(&model, &grid);
+        if workers.broadcast(|| evidence.is_in_order() && model.is_smooth()) {
+            return Ok(Some(workers.broadcast(|| doubt::conclude(&model, &evidence))));
+        }
+    }
+    // Some messages must be paired wrongly. The report counts those that run backwards.
+    let evidence = examine(&fitted, &grid);
+    Ok(Some(workers.broadcast(|| doubt::conclude(&fitted, &evidence))))
+}
+
+fn find_moments(context: &Context) -> Result<Vec<Spool<Moment>>, Error> {
+    let trace = context.trace;
+    let parcels = context.read_processes("aligning clocks", |process| {
+        let mut requests = Requests::new(context, process);
+        let skim = |thread, emit: &mut dyn FnMut(&_)| skim::mpi_calls(context, thread, emit);
+        crate::scan::in_order(context, process, &skim, &mut |op| requests.take(op));
+        let (.., mut parcels) = requests.finish();
+        let node = trace.processes[process].node;
+        let is_far = |rank| trace.process(rank).is_some_and(|other| other.node != node);
+        parcels.sends.retain(|&(to, _)| is_far(to));
+        parcels.receives.retain(|&(from, _)| is_far(from));
+        parcels.epochs.clear();
+        parcels
+    });
+    let (_, units) = exchange(context, parcels, |_| Moments::new(context));
+    context.store.check()?;
+    Ok(units.into_iter().map(|(_, moments)| moments).filter(|moments| moments.len() > 0).collect())
+}

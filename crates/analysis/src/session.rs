@@ -1,0 +1,55 @@
+//! The way from a trace's path to results, for one worker or many.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use weft_read::{Progress, Trace, Workers};
+
+use crate::cache::Cache;
+use crate::{Analysis, Error, Options, Report, clocks};
+
+/// Every worker makes the same calls.
+#[derive(Clone, Default)]
+pub struct Session {
+    pub workers: Workers,
+    pub progress: Arc<Progress>,
+    /// Neither reads nor writes the trace's cache.
+    pub uncached: bool,
+}
+
+impl Session {
+    /// Opens a trace with the clocks of its nodes corrected.
+    pub fn open(&self, path: &Path) -> Result<Trace, Error> {
+        self.open_with(path, &self.cache(path))
+    }
+
+    /// `None` on all workers but the first.
+    pub fn report(&self, path: &Path, options: &Options) -> Result<Option<Report>, Error> {
+        let (cache, is_whole) = (self.cache(path), options.limits.is_whole());
+        let kept = is_whole.then(|| cache.get("report")).flatten();
+        if self.workers.broadcast(|| kept.is_some()) {
+            return Ok(kept.map(|(report, stacks)| Report { stacks, ..report }));
+        }
+        let trace = self.open_with(path, &cache)?;
+        let report = Analysis::new(&trace, options)?.joint_report()?;
+        if let Some(report) = report.as_ref().filter(|_| is_whole) {
+            cache.put("report", &(report, &report.stacks), &trace);
+        }
+        Ok(report)
+    }
+
+    fn cache(&self, path: &Path) -> Cache {
+        if self.uncached || !self.workers.is_first() { Cache::default() } else { Cache::of(path) }
+    }
+
+    fn open_with(&self, path: &Path, cache: &Cache) -> Result<Trace, Error> {
+        let mut trace = Trace::open_together(path, &self.workers, &self.progress)?;
+        let mut correction = self.workers.broadcast(|| cache.get("clocks"));
+        if correction.is_none() {
+            correction = clocks::find_correction(&trace, &Options::default())?;
+            correction.iter().for_each(|found| cache.put("clocks", found, &trace));
+        }
+        correction.into_iter().for_each(|correction| trace.correct_clocks(correction));
+        Ok(trace)
+    }
+}

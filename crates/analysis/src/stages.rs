@@ -1,0 +1,62 @@
+//! Runs one stage of the analysis, and passes what it leaves between the workers.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use weft_read::{Portable, Process, Stream};
+
+use crate::Error;
+use crate::context::Context;
+use crate::share::in_parallel;
+
+impl Context<'_> {
+    /// Maps the items in parallel, and shows how many are done.
+    pub fn stage<T: Send, R: Send>(
+        &self,
+        name: &'static str,
+        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        work: impl Fn(T) -> R + Sync,
+    ) -> Vec<R> {
+        let items = items.into_iter();
+        let done = self.trace.progress.begin(name, items.len() as u64);
+        in_parallel(items, |item| {
+            let result = work(item);
+            done.fetch_add(1, Relaxed);
+            result
+        })
+    }
+
+    /// A stage that reads the events of this worker's processes once.
+    pub fn read_processes<R: Send>(
+        &self,
+        name: &'static str,
+        work: impl Fn(usize) -> R + Sync,
+    ) -> Vec<R> {
+        let threads = self.trace.processes[self.own.clone()].iter().flat_map(Process::threads);
+        self.trace.progress.follow(
+            name,
+            threads.map(Stream::bytes).sum(),
+            self.trace.bytes_read.clone(),
+        );
+        in_parallel(self.own.clone(), work)
+    }
+
+    /// As `Workers::gather`, for items that may hold spools.
+    pub fn gather<T: Portable>(&self, items: &mut Vec<T>) {
+        self.store.receiving(|| self.trace.workers.gather(items));
+    }
+
+    /// As `Workers::route`, for items that may hold spools.
+    pub fn route<T: Portable>(&self, items: Vec<T>, worker_of: impl Fn(&T) -> usize) -> Vec<T> {
+        self.store.receiving(|| self.trace.workers.route(items, worker_of))
+    }
+
+    /// Lets the first worker decide for all. If it fails, so do the others.
+    pub fn decide<T: Portable>(
+        &self,
+        decide: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut failure = Error::Abandoned;
+        let decision = self.trace.workers.broadcast(|| decide().map_err(|e| failure = e).ok());
+        decision.ok_or(failure)
+    }
+}

@@ -1,0 +1,60 @@
+//! Spools on their way to another worker. They travel block by block, and land in its store.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_bytes::ByteBuf;
+
+use super::{Record, Spool, Store};
+
+thread_local! {
+    static RECEIVING: RefCell<Option<Arc<Store>>> = const { RefCell::new(None) };
+}
+
+/// A block's first key, its number of records, and those as they are spilled.
+pub(super) type Packed = (u64, usize, ByteBuf);
+
+impl Store {
+    /// Runs `pass`, and takes in the spools that it receives.
+    pub fn receiving<R>(self: &Arc<Self>, pass: impl FnOnce() -> R) -> R {
+        RECEIVING.set(Some(self.clone()));
+        let result = pass();
+        RECEIVING.take();
+        result
+    }
+}
+
+impl<T: Record> Serialize for Spool<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq((0..self.blocks.len()).map(|block| self.pack(block)))
+    }
+}
+
+impl<'de, T: Record> Deserialize<'de> for Spool<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let store = RECEIVING.with_borrow(Clone::clone).expect("a store is receiving");
+        let mut spool = Self::new(&store);
+        deserializer.deserialize_seq(Blocks(&mut |block| spool.add_packed(block)))?;
+        Ok(spool)
+    }
+}
+
+struct Blocks<'a>(&'a mut dyn FnMut(Packed));
+
+impl<'de> Visitor<'de> for Blocks<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("blocks")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut blocks: A) -> Result<(), A::Error> {
+        while let Some(block) = blocks.next_element()? {
+            (self.0)(block);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! Several workers, as threads that pass pieces to each other, against one alone.
+
+use std::path::Path;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
+
+use weft_analysis::{Analysis, Error, Limits, Options, Session};
+use weft_read::{Transport, Workers};
+use weft_synthetic::{ClockErrors, Job};
+
+use crate::script::{balance, scale};
+
+/// A send waits for its receive, as it may in MPI.
+struct Channels {
+    to: Vec<SyncSender<Vec<u8>>>,
+    from: Vec<Mutex<Receiver<Vec<u8>>>>,
+}
+
+impl Transport for Channels {
+    fn send(&self, to: usize, piece: &[u8]) {
+        self.to[to].send(piece.to_vec()).unwrap();
+    }
+
+    fn receive(&self, from: usize, room: &mut [u8]) -> usize {
+        let piece = self.from[from].lock().unwrap().recv().unwrap();
+        room[..piece.len()].copy_from_slice(&piece);
+        piece.len()
+    }
+}
+
+/// What each worker returns.
+fn together<T: Send>(count: usize, work: impl Fn(Session) -> T + Sync) -> Vec<T> {
+    let mut all: Vec<_> = (0..count).map(|_| Channels { to: vec![], from: vec![] }).collect();
+    for (from, to) in (0..count * count).map(|pair| (pair / count, pair % count)) {
+        let (sender, receiver) = sync_channel(0);
+        all[from].to.push(sender);
+        all[to].from.push(receiver.into());
+    }
+    std::thread::scope(|scope| {
+        let start = |(number, channels)| {
+            let (workers, work) = (Workers::new(number, count, Arc::new(channels)), &work);
+            scope.spawn(move || work(Session { workers, uncached: true, ..Session::default() }))
+        };
+        let threads: Vec<_> = all.into_iter().enumerate().map(start).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+pub fn joint_report(path: &Path, count: usize, options: &Options) -> String {
+    let mut reports = together(count, |session| session.report(path, options).unwrap());
+    assert!(reports[1..].iter().all(Option::is_none));
+    serde_json::to_string(&reports.swap_remove(0).unwrap()).unwrap()
+}
+
+const HYBRID: Job = Job {
+    ranks: 6,
+    ranks_per_node: 2,
+    steps: 300,
+    calls: 2,
+    reduce_every: 3,
+    tasks: 5,
+    threads: 2,
+    delay: Some((4, 300_000)),
+    clock_errors: ClockErrors { offset_s: 2.0, drift_ppm: 100.0, wander_ppm: 1.0 },
+    ..Job::RING
+};
+
+#[test]
+fn any_number_of_workers_gives_the_same_report_to_the_last_bit() {
+    let folder = tempfile::tempdir().unwrap();
+    HYBRID.write(folder.path()).unwrap();
+    let (region, ranks) = (Some("compute".into()), vec![1..=4]);
+    let part = Limits { from: Some(50_000_000), to: None, region, ranks };
+    for (limits, memory_bytes) in
+        [(Limits::default(), 1 << 30), (Limits::default(), 0), (part, 1 << 16)]
+    {
+        let options = Options { limits, memory_bytes };
+        let reference = joint_report(folder.path(), 1, &options);
+        for count in [2, 3, 8] {
+            assert!(joint_report(folder.path(), count, &options) == reference, "{count} workers");
+        }
+    }
+}
+
+#[test]
+fn workers_predict_as_one_does_and_all_give_up_on_an_unknown_region() {
+    let folder = tempfile::tempdir().unwrap();
+    HYBRID.write(folder.path()).unwrap();
+    let predict = |count, region: &str| {
+        together(count, |session| {
+            let trace = session.open(folder.path())?;
+            let changes = [balance("compute"), scale(region, 0.5)];
+            let found = Analysis::new(&trace, &Options::default())?.joint_prediction(&changes)?;
+            Ok(found.map(|found| (found.elapsed_s, found.predicted_s)))
+        })
+    };
+    let [Ok(Some(alone))] = predict(1, "inner")[..] else { panic!("no prediction") };
+    assert!(alone.1 < 0.9 * alone.0, "{alone:?}");
+    assert!(
+        matches!(predict(3, "inner")[..], [Ok(Some(joint)), Ok(None), Ok(None)] if joint == alone)
+    );
+    let failures = predict(2, "innr");
+    assert!(matches!(failures[..], [Err(Error::UnknownRegion { .. }), Err(Error::Abandoned)]));
+}
+
+#[test]
+fn values_longer_than_a_piece_reach_the_right_workers_in_order() {
+    let length = weft_read::pieces::PIECE_BYTES - 7;
+    let received = together(5, |Session { workers, .. }| {
+        let letter = |to: usize| (to, workers.number(), "x".repeat(length + to));
+        let letters = workers.route((0..5).map(letter).collect(), |letter| letter.0);
+        Vec::from_iter(letters.into_iter().map(|(to, from, text)| (to, from, text.len() - length)))
+    });
+    for (to, letters) in received.into_iter().enumerate() {
+        assert_eq!(letters, Vec::from_iter((0..5).map(|from| (to, from, to))));
+    }
+}

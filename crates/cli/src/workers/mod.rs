@@ -1,0 +1,68 @@
+//! Spreads a command over the processes of the launcher that started it.
+
+mod launcher;
+mod mpi;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use weft_analysis::Session;
+use weft_read::Workers;
+
+use self::launcher::Launcher;
+use self::mpi::World;
+use crate::{progress, say};
+
+/// A worker that has failed gives the others this long to do the same, before it ends them.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Large traces")]
+pub struct Sharing {
+    /// Under mpirun or srun: the MPI library, or a program or compiler that uses it; or 'none' to
+    /// work alone [default: the launcher's]
+    #[arg(long, value_name = "PATH")]
+    mpi: Option<PathBuf>,
+    /// Neither use nor keep results in the trace's cache folder
+    #[arg(long)]
+    no_cache: bool,
+}
+
+impl Sharing {
+    /// Runs `work` on each worker. Returns the first's result there, and `None` on the others.
+    pub fn run<T>(&self, work: impl FnOnce(&Session) -> Result<Option<T>>) -> Result<Option<T>> {
+        let alone = Session { uncached: self.no_cache, ..Session::default() };
+        let is_refused = self.mpi.as_ref().is_some_and(|path| path.as_os_str() == "none");
+        let Some(launcher) = Launcher::find().filter(|_| !is_refused) else {
+            return progress::show(&alone.progress, || work(&alone));
+        };
+        let world = Arc::new(World::start(launcher.library(self.mpi.as_deref())?, &launcher)?);
+        let workers = Workers::new(world.rank, world.size, world.clone());
+        launcher.share_cores();
+
+        let session = Session { workers, ..alone };
+        let result = catch_unwind(AssertUnwindSafe(|| match world.rank {
+            0 => progress::show(&session.progress, || work(&session)),
+            _ => work(&session).map(|_| None),
+        }));
+        let result = result.unwrap_or_else(|_| Err(anyhow!("it met a fault in weft itself")));
+        let failure =
+            result.as_ref().err().map(|error| format!("worker {} failed: {error:#}", world.rank));
+        if !world.meet(failure.as_ref().map(|_| PATIENCE)) {
+            say(failure.unwrap_or_default());
+            world.abort();
+        }
+        // What goes wrong for all is said once.
+        let mut failures = Vec::from_iter(failure);
+        session.workers.gather(&mut failures);
+        world.finish();
+        match (world.rank, result, failures.first()) {
+            (0, Ok(_), Some(failure)) => Err(anyhow!("{failure}")),
+            (0, result, _) => result,
+            _ => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Reads what opening a trace needs of one process's files, in a form that workers can pass on.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use weft_format::live::Owner;
+use weft_format::{Definition, definition, layout};
+
+use crate::Error;
+use crate::index::Index;
+use crate::unfinished::{self, Presence};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Fetched {
+    #[serde(with = "as_in_file")]
+    pub definitions: Vec<Definition>,
+    /// Whether some definitions are damaged, or are from a later weft.
+    pub is_damaged: bool,
+    pub has_unknown: bool,
+    pub has_exited: bool,
+    pub presence: Presence,
+    pub index: Index,
+}
+
+/// `path` is that of its definitions.
+pub(crate) fn fetch(path: &Path) -> Result<Fetched, Error> {
+    let events_path = path.with_extension(layout::EVENTS_EXTENSION);
+    let read_definitions = || match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(definition::Parsed::default()),
+        bytes => bytes.map(|bytes| definition::parse(&bytes)).map_err(Error::io(path)),
+    };
+    // An exit counts only if it came before the chunks were listed, while a running process's
+    // definitions must be read after them, to cover all their events.
+    let mut parsed = read_definitions()?;
+    let has_exited = parsed.definitions.iter().rev().any(|d| matches!(d, Definition::Exit(_)));
+    let (live, presence) = match &parsed.definitions[..] {
+        _ if has_exited => Ok(Default::default()),
+        [Definition::Process(process), rest @ ..] => {
+            unfinished::find(path, Owner::new(path, process, rest).as_ref())
+        }
+        _ => unfinished::find(path, None),
+    }
+    .map_err(Error::io(path))?;
+    let index = Index::read(live, &events_path).map_err(Error::io(&events_path))?;
+    if !has_exited {
+        parsed = read_definitions()?;
+    }
+    let (is_damaged, has_unknown) = (parsed.damaged_bytes > 0, parsed.unknown > 0);
+    Ok(Fetched {
+        definitions: parsed.definitions,
+        is_damaged,
+        has_unknown,
+        has_exited,
+        presence,
+        index,
+    })
+}
+
+mod as_in_file {
+    use serde::{Deserialize, Deserializer, Serializer};
+    use serde_bytes::ByteBuf;
+    use weft_format::{Definition, definition};
+
+    pub fn serialize<S: Serializer>(all: &[Definition], serializer: S) -> Result<S::Ok, S::Error> {
+        let mut bytes = Vec::new();
+        all.iter().for_each(|definition| definition.put(&mut bytes));
+        serializer.serialize_bytes(&bytes)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Definition>, D::Error> {
+        Ok(definition::parse(&ByteBuf::deserialize(input)?).definitions)
+    }
+}

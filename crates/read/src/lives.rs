@@ -1,0 +1,70 @@
+//! When processes began and ended, by a clock that holds for all nodes.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use weft_format::chunk::LAST;
+
+use crate::problems::Problems;
+use crate::{Correction, Piece, ProcessState, Trace};
+
+impl Trace {
+    /// Moves all times of each node, once. Time zero is again the first moment of any process.
+    pub fn correct_clocks(&mut self, Correction { mut warps, alignment }: Correction) {
+        assert!(self.alignment.replace(alignment).is_none() && warps.len() == self.nodes);
+        let starts =
+            self.processes.iter().map(|p| warps[p.node].apply(p.start, &mut Piece::default()));
+        let origin = starts.min().unwrap_or(0);
+        warps.iter_mut().flat_map(|warp| &mut warp.shifts).for_each(|shift| *shift -= origin);
+        self.origin_unix_ns = self.origin_unix_ns.saturating_add_signed(origin);
+        let outdated = Problems::default();
+        self.explain_bounds(&outdated);
+        self.problems.withdraw(outdated);
+
+        let warps: Vec<_> = warps.into_iter().map(Arc::new).collect();
+        for process in &mut self.processes {
+            let warp = &warps[process.node];
+            (process.start, process.end) = (warp.time(process.start), warp.time(process.last_seen));
+            process.bounds.correct(warp);
+            for stream in &mut process.streams {
+                (stream.start, stream.end) = (warp.time(stream.start), warp.time(stream.last_seen));
+                stream.warp = warp.clone();
+                stream.ovni.iter_mut().for_each(|thread| thread.warp = warp.clone());
+            }
+        }
+        self.end_unfinished();
+        self.explain_bounds(&self.problems);
+    }
+
+    /// Extends the processes that never exited, and their threads, to when they were last alive.
+    pub(crate) fn end_unfinished(&mut self) {
+        let run_end = self.ended_unix_ns.unwrap_or(0).saturating_sub(self.origin_unix_ns);
+        let last_start = self.processes.iter().map(|process| process.start).max().unwrap_or(0);
+        let mut job_ends: FxHashMap<Option<usize>, u64> = FxHashMap::default();
+        for process in &mut self.processes {
+            process.last_seen = process.end;
+            process.streams.iter_mut().for_each(|stream| stream.last_seen = stream.end);
+            let end = job_ends.entry(process.world).or_default();
+            *end = process.end.max(*end);
+        }
+        for process in &mut self.processes {
+            process.end = match (process.state, job_ends[&process.world]) {
+                (ProcessState::Exited(_), _) => continue,
+                (ProcessState::Running, _) => process.end,
+                // A hung job writes nothing, so only the run's end tells how long it hung.
+                (ProcessState::CutShort, job_end) if job_end >= last_start => job_end.max(run_end),
+                (ProcessState::CutShort, job_end) => job_end,
+            };
+            for stream in &mut process.streams {
+                let has_ended = match stream.chunks.last() {
+                    Some(chunk) => chunk.header.flags & LAST != 0,
+                    None => stream.ovni.as_ref().is_some_and(|thread| thread.is_finished()),
+                };
+                if !has_ended {
+                    stream.end = process.end;
+                }
+            }
+        }
+        self.end = self.processes.iter().map(|process| process.end).max().unwrap_or(0);
+    }
+}
