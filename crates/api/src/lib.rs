@@ -1,32 +1,41 @@
 //! The library that annotated programs link against. It records nothing: under `weft run`, the
 //! recorder's functions of the same names take over.
 
+#[path = "../../record/src/core/table.rs"]
+mod table;
 mod vt;
 
-use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, c_char, c_int};
-use std::sync::{Mutex, PoisonError};
+use std::ffi::{CStr, c_char, c_int};
+use std::hash::Hash;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-type Key = (Vec<Option<CString>>, c_int);
+use self::table::{Table, stable_hash};
+
+fn new_id() -> u32 {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    COUNT.fetch_add(1, Ordering::Relaxed) + 1
+}
 
 /// Programs may compare ids, so those are the same or different just as they are when recording.
-///
+/// It takes no lock, which a child of `fork` might find held for ever.
+fn id_of(key: impl Hash) -> u32 {
+    static IDS: Table<u32, { 1 << 12 }> = Table::new();
+    let key = stable_hash(key);
+    *IDS.get(key).unwrap_or_else(|| IDS.insert(key, new_id()))
+}
+
 /// # Safety
 /// Each text is null or a string.
-unsafe fn id_for(texts: &[*const c_char], value_type: c_int) -> u32 {
-    static IDS: Mutex<BTreeMap<Key, u32>> = Mutex::new(BTreeMap::new());
+unsafe fn id_for<const N: usize>(texts: [*const c_char; N], value_type: c_int) -> u32 {
     // SAFETY: it is a string, as it is not null.
-    let copy =
-        |&text: &*const c_char| (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.into());
-    let mut ids = IDS.lock().unwrap_or_else(PoisonError::into_inner);
-    let next = ids.len() as u32 + 1;
-    *ids.entry((texts.iter().map(copy).collect(), value_type)).or_insert(next)
+    let read = |text: *const c_char| (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) });
+    id_of((texts.map(read), value_type))
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn weft_region(name: *const c_char) -> u32 {
     // SAFETY: the header asks for a string.
-    unsafe { id_for(&[name], 0) }
+    unsafe { id_for([name], 0) }
 }
 
 #[unsafe(no_mangle)]
@@ -37,7 +46,7 @@ unsafe extern "C" fn weft_counter(
     value_type: c_int,
 ) -> u32 {
     // SAFETY: the header asks for strings or nulls.
-    unsafe { id_for(&[name, unit, group], value_type) }
+    unsafe { id_for([name, unit, group], value_type) }
 }
 
 macro_rules! empty {

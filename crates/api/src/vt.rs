@@ -6,24 +6,15 @@ mod exports;
 /// Nothing is recorded, but ids and `VT_IS_ON` behave as they do under `weft run`.
 mod calls {
     use std::cell::Cell;
-    use std::collections::BTreeMap;
-    use std::sync::atomic::{AtomicU32, Ordering};
-    use std::sync::{Mutex, PoisonError};
+
+    use crate::{id_of, new_id};
 
     type Text<'a> = Option<&'a [u8]>;
 
     thread_local!(static IS_ON: Cell<bool> = const { Cell::new(true) });
 
-    fn new_id() -> u32 {
-        static COUNT: AtomicU32 = AtomicU32::new(0);
-        COUNT.fetch_add(1, Ordering::Relaxed) + 1
-    }
-
     pub fn define_region(name: Text, group: Text, file: Text, line: i32) -> u32 {
-        type Key = ([Vec<u8>; 3], i32);
-        static IDS: Mutex<BTreeMap<Key, u32>> = Mutex::new(BTreeMap::new());
-        let key = ([name, group, file].map(|text| text.unwrap_or_default().to_vec()), line);
-        *IDS.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert_with(new_id)
+        id_of(([name, group, file].map(Option::unwrap_or_default), line))
     }
 
     pub fn set_on(on: bool) {
