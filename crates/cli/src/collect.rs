@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
@@ -26,29 +26,33 @@ pub struct Args {
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let (trace, here) = (crate::locate::path(args.trace)?, Node::here());
     ensure!(trace.join(layout::MARKER).is_file(), "{} is not a weft trace", trace.display());
-    let directory = layout::node_directory(&trace, &here.host);
+    let (collected, running) = on_this_node(&trace, &here, true)?;
+    let rest = if running > 0 { format!("; {running} still running") } else { String::new() };
+    say(format_args!("{}: collected {}{rest}", here.host, plural(collected, "buffer file")));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Returns how many processes' buffers it has moved, and how many processes still run. Whether one
+/// in another container runs cannot be seen; `takes_unseen` takes it to have ended.
+pub fn on_this_node(trace: &Path, here: &Node, takes_unseen: bool) -> anyhow::Result<(u64, u64)> {
+    let directory = layout::node_directory(trace, &here.host);
     let entries = match fs::read_dir(&directory) {
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        entries => Some(entries.with_context(|| format!("cannot read {}", directory.display()))?),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok((0, 0)),
+        entries => entries.with_context(|| format!("cannot read {}", directory.display()))?,
     };
     let (mut collected, mut running) = (0, 0);
-    for entry in entries.into_iter().flatten() {
+    for entry in entries {
         let path = entry?.path();
         if path.extension() != Some(layout::DEFINITIONS_EXTENSION.as_ref()) {
             continue;
         }
-        let owner =
-            Owner::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        match owner {
-            Some(owner) if owner.is_running(&here) == Some(true) => running += 1,
-            Some(owner) => {
-                let context = || format!("cannot collect the buffers of {}", path.display());
-                collected += u64::from(owner.collect().with_context(context)?);
-            }
-            None => {}
+        let context = || format!("cannot collect the buffers of {}", path.display());
+        let Some(owner) = Owner::read(&path).with_context(context)? else { continue };
+        match owner.is_running(here) {
+            Some(true) => running += 1,
+            None if !takes_unseen => {}
+            _ => collected += u64::from(owner.collect().with_context(context)?),
         }
     }
-    let rest = if running > 0 { format!("; {running} still running") } else { String::new() };
-    say(format_args!("{}: collected {}{rest}", here.host, plural(collected, "buffer file")));
-    Ok(ExitCode::SUCCESS)
+    Ok((collected, running))
 }

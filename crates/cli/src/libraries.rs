@@ -2,11 +2,10 @@
 
 use std::ffi::CString;
 use std::fs::{self, DirBuilder};
-use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{self, Path, PathBuf};
-use std::{env, mem};
+use std::{env, io, mem};
 
 use anyhow::{Context, Result, ensure};
 
@@ -31,6 +30,15 @@ pub struct Libraries {
 
 impl Libraries {
     pub fn find() -> Result<Self> {
+        Self::with(|_| true)
+    }
+
+    /// Every rank of a job may call this, so it looks at no more files than it must.
+    pub fn for_recording() -> Result<Self> {
+        Self::with(|name| name == AGENT || name.ends_with(RECORDER))
+    }
+
+    fn with(is_needed: fn(&str) -> bool) -> Result<Self> {
         let built_in = option_env!("WEFT_PREFIX").map(PathBuf::from);
         if let Some(prefix) = path_variable(PREFIX_VARIABLE).or(built_in) {
             return Self::installed(&prefix).with_context(|| {
@@ -38,16 +46,16 @@ impl Libraries {
             });
         }
         if let Some(home) = path_variable(HOME_VARIABLE) {
-            return Self::unpack(&home).with_context(|| cannot_unpack(&home));
+            return Self::unpack(&home, is_needed).with_context(|| cannot_unpack(&home));
         }
         let data = path_variable("XDG_DATA_HOME")
             .or_else(|| Some(env::home_dir()?.join(".local/share")))
             .unwrap_or_default()
             .join("weft");
-        Self::unpack(&data).or_else(|error| {
+        Self::unpack(&data, is_needed).or_else(|error| {
             // Containers and compute nodes often have no home directory that can be written.
             let temporary = env::temp_dir().join(format!("weft-{}", user()));
-            match Self::unpack(&temporary) {
+            match Self::unpack(&temporary, is_needed) {
                 Ok(libraries) => Ok(Self { is_temporary: true, ..libraries }),
                 Err(_) => Err(error.context(cannot_unpack(&data))),
             }
@@ -78,24 +86,21 @@ impl Libraries {
     }
 
     /// The folder is named after its contents, so programs linked earlier keep their library.
-    fn unpack(home: &Path) -> Result<Self> {
+    fn unpack(home: &Path, is_needed: fn(&str) -> bool) -> Result<Self> {
         let home = plain_path(home)?;
         let prefix = home.join(format!("{}-{DIGEST:016x}", env!("CARGO_PKG_VERSION")));
-        make_own_folder(&home)?;
         make_own_folder(&prefix)?;
         check_executable(&prefix)?;
-        for &(name, contents) in FILES {
+        for &(name, contents) in FILES.iter().filter(|(name, _)| is_needed(name)) {
             let path = prefix.join(name);
+            make_own_folder(path.parent().unwrap_or(&prefix))?;
             let mode = if name == AGENT { 0o755 } else { atomic_file::READABLE };
-            match fs::read(&path) {
-                Ok(found) if found == contents => {}
-                Ok(_) => _ = atomic_file::draft(&path, contents, mode)?.persist(&path)?,
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    make_own_folder(path.parent().unwrap_or(&prefix))?;
-                    // Never replaced: on a network file system that would crash those using it.
-                    atomic_file::create_as(&path, contents, mode)?;
-                }
-                Err(error) => return Err(error.into()),
+            // Never replaced without need: on a network file system that would crash its users.
+            atomic_file::create_as(&path, contents, mode)?;
+            let file = fs::symlink_metadata(&path)?;
+            let is_own = file.is_file() && is_trusted(file.uid()) && file.mode() & 0o022 == 0;
+            if !is_own || fs::read(&path)? != contents {
+                atomic_file::draft(&path, contents, mode)?.persist(&path)?;
             }
         }
         Ok(Self { prefix, is_temporary: false })
@@ -132,18 +137,37 @@ fn plain_path(path: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Code is loaded from the folder, so nobody else may be able to put any there.
+fn is_trusted(owner: u32) -> bool {
+    owner == user() || owner == 0
+}
+
+/// Code is loaded from the folder, so nobody else may be able to put any there, or to put another
+/// folder in the place of one on the way.
 fn make_own_folder(folder: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
-    let (link, target) = (fs::symlink_metadata(folder)?, fs::metadata(folder)?);
-    let trusted = |owner| owner == user() || owner == 0;
-    ensure!(
-        trusted(link.uid()) && trusted(target.uid()),
-        "{} belongs to another user",
-        folder.display()
-    );
-    let open_to_all = target.mode() & libc::S_IWOTH != 0 && target.mode() & libc::S_ISVTX == 0;
-    ensure!(!open_to_all, "any user can write to {}", folder.display());
+    /// How root's folders look from inside a container without privileges.
+    const UNMAPPED: u32 = 65534;
+    if !folder.is_dir() {
+        DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+    }
+    for path in [folder, &folder.canonicalize()?] {
+        for step in Vec::from_iter(path.ancestors()).into_iter().rev() {
+            let (found, name) = (fs::symlink_metadata(step)?, step.display());
+            let (owner, mode) = (found.uid(), if found.is_dir() { found.mode() } else { 0o555 });
+            ensure!(is_trusted(owner) || owner == UNMAPPED, "{name} belongs to another user");
+            // By convention, a group with a user's own number has no other member.
+            let is_own_group = is_trusted(found.gid());
+            let is_sticky = mode & libc::S_ISVTX != 0 && step != path;
+            ensure!(is_sticky || mode & libc::S_IWOTH == 0, "any user can write to {name}");
+            ensure!(
+                is_sticky || mode & libc::S_IWGRP == 0 || is_own_group,
+                "the other members of its group can write to {name}"
+            );
+            if mode & (libc::S_IXGRP | libc::S_IXOTH) == 0 {
+                // Nobody else gets past this one.
+                break;
+            }
+        }
+    }
     Ok(())
 }
 

@@ -19,6 +19,7 @@ use std::{env, fs, io, panic};
 
 use anyhow::{Context, Result, ensure};
 use weft_format::layout;
+use weft_format::live::Node;
 use weft_format::snapshot::unix_ns;
 use weft_read::{RunInfo, Trace};
 
@@ -68,7 +69,7 @@ pub fn execute(args: Args) -> Result<ExitCode> {
 
 fn record(args: &Args) -> Result<ExitStatus> {
     let line = CommandLine::inspect(&args.command)?;
-    let libraries = Libraries::find()?;
+    let libraries = Libraries::for_recording()?;
 
     if let (None, Some(trace)) = (&args.output, enclosing_trace()) {
         let error = environment::command(&args.command, &libraries, &trace).exec();
@@ -81,7 +82,7 @@ fn record(args: &Args) -> Result<ExitStatus> {
     let is_rank = job.is_some();
     let seat = destination::choose(args.output.as_deref(), &line.name(), job)?;
     let mut run = RunInfo {
-        command: args.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+        command: program::without_secrets(&args.command),
         program: line.name(),
         directory: env::current_dir().unwrap_or_default().to_string_lossy().into(),
         weft_version: env!("CARGO_PKG_VERSION").into(),
@@ -94,6 +95,13 @@ fn record(args: &Args) -> Result<ExitStatus> {
             .and_then(|()| save(&run, &trace))
             .with_context(|| destination::cannot_write(&seat.trace))?;
         line.warn_of_obstacles();
+        if libraries.is_temporary && line.has_launcher {
+            say(format_args!(
+                "your home directory cannot safely hold weft's libraries, and other nodes may not \
+                 see {}. Set WEFT_HOME to a folder of your own that they do.",
+                libraries.prefix().display()
+            ));
+        }
         args.sources.warn_of_missing_counters();
     }
     let mut words = args.command.clone();
@@ -131,6 +139,11 @@ fn enclosing_trace() -> Option<PathBuf> {
 fn conclude(args: &Args, seat: &Seat, mut run: RunInfo, status: ExitStatus) -> Result<()> {
     let trace = &seat.trace;
     ensure!(trace.exists(), "it was removed during the run");
+    if !status.success() && env::var_os(layout::BUFFERS_VARIABLE).is_some() {
+        // The scheduler may kill the node's agent once this process has ended. If this fails, the
+        // report tells what is left to collect.
+        let _ = crate::collect::on_this_node(trace, &Node::here(), false);
+    }
     let mut save_end = |status: ExitStatus| {
         run.ended_unix_ns = Some(unix_ns());
         (run.exit_code, run.signal) = (status.code(), status.signal());

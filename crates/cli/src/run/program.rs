@@ -74,6 +74,27 @@ pub fn explain_empty_trace(words: &[OsString], status: ExitStatus) -> String {
     }
 }
 
+/// The words as a trace may store them. Variables that are set on the way to a program, as with
+/// `env` or `mpirun -x`, lose their values: those may be secrets, as any in the environment may.
+pub fn without_secrets(words: &[OsString]) -> Vec<String> {
+    let mut stored: Vec<String> = words.iter().map(|word| word.to_string_lossy().into()).collect();
+    let is_option = |index: usize, names: &[&str]| names.iter().any(|name| words[index] == *name);
+    let options = if starts_others(&words[0]) { before_programs(words, 1) } else { Vec::new() };
+    for index in options {
+        let word = &mut stored[index];
+        let follows_name = index > 1
+            && is_option(index - 2, &["-env", "-genv", "--env"])
+            && !words[index - 1].as_bytes().contains(&b'=');
+        // The first '=' of an option only ends the option's own name.
+        let value = word.match_indices('=').nth(word.starts_with('-').into()).map(|(at, _)| at + 1);
+        let is_placement = is_option(index - 1, &["--map-by", "--bind-to", "--rank-by"]);
+        if let Some(start) = follows_name.then_some(0).or(value).filter(|_| !is_placement) {
+            word.replace_range(start.., "...");
+        }
+    }
+    stored
+}
+
 fn is_among(word: &OsStr, names: &[&str]) -> bool {
     let name = Path::new(word).file_name().unwrap_or_default().to_string_lossy();
     names.contains(&name.split('.').next().unwrap_or_default())

@@ -4,6 +4,7 @@ mod analysis;
 mod apis;
 mod cluster;
 mod convert;
+mod faults;
 mod frozen;
 mod inside;
 mod launchers;

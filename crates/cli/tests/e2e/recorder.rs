@@ -1,7 +1,6 @@
 //! The recorder's core and `weft.h`, in programs that treat it badly.
 
 use std::fs;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -57,30 +56,6 @@ fn counters_keep_their_exact_values() {
         report["counters"].as_array().unwrap().iter().find(|row| row["name"] == "signed").unwrap();
     let found = ["unit", "group", "samples", "min", "max", "last"].map(|key| row[key].clone());
     assert_eq!(json!(found), json!(["cells", "mesh", 2, i64::MIN, i64::MAX, i64::MAX]));
-}
-
-#[test]
-fn a_kill_at_any_moment_loses_no_finished_call() {
-    let sandbox = Sandbox::new();
-    let program = build(&sandbox);
-    for round in 0..12 {
-        let (mut command, trace) = sandbox.recorder(&[&program, "endless"]);
-        let mut running = command.start();
-        let pid: i32 = running.await_output("\n").trim().parse().unwrap();
-        std::thread::sleep(Duration::from_micros(round * round * 313));
-        // SAFETY: the process is ours, and never ends by itself.
-        unsafe { libc::kill(pid, libc::SIGKILL) };
-        running.finish();
-
-        let (counts, report) = (fs::read(sandbox.path("progress")).unwrap(), trace.report());
-        for (thread, count) in counts.as_chunks().0.iter().enumerate() {
-            let (finished, found) =
-                (u64::from_ne_bytes(*count), calls(&report, &format!("step {thread}")));
-            assert!(found == finished || found == finished + 1, "{found} of {finished}");
-        }
-        assert_eq!((&report["complete"], calls(&report, "outer")), (&false.into(), 2));
-        assert!(report["warnings"].to_string().contains("cut short"));
-    }
 }
 
 #[test]

@@ -169,8 +169,6 @@ fn libraries_are_repaired_or_taken_from_an_installed_copy() {
     assert_eq!(flags("WEFT_PREFIX", lib.parent().unwrap()).succeed().stdout, line);
     assert_refused(&mut flags("WEFT_PREFIX", lib), 1, "holds no lib/libweft_record.so");
     assert_refused(&mut flags("WEFT_HOME", &sandbox.path("a b")), 1, "its path has ' '");
-    fs::set_permissions(sandbox.path("home"), Permissions::from_mode(0o777)).unwrap();
-    assert_refused(&mut flags("WEFT_HOME", &sandbox.path("home")), 1, "any user can write");
 }
 
 #[test]

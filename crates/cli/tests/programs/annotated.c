@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -52,32 +51,6 @@ static void counters(void) {
     weft_set_float(weft_counter("float", NULL, NULL, WEFT_FLOAT), 0.25f);
     uint32_t real = weft_counter("double", NULL, NULL, WEFT_DOUBLE);
     weft_set_double(real, 1e-300), weft_set_double(real, -INFINITY), weft_set_double(real, NAN);
-}
-
-static volatile uint64_t *progress;
-
-static void *step_for_ever(void *thread) {
-    uint32_t step = weft_region(thread ? "step 1" : "step 0");
-    weft_enter(weft_region("outer"));
-    for (;;) {
-        weft_enter(step);
-        weft_leave(step);
-        progress[thread != NULL]++;
-    }
-}
-
-/* Two threads count their finished calls in a file, until they are killed. */
-static void endless(void) {
-    pthread_t thread;
-    int file = open("progress", O_RDWR | O_CREAT | O_TRUNC, 0600);
-    if (ftruncate(file, 16)) exit(9);
-    progress = mmap(NULL, 16, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    pthread_create(&thread, NULL, step_for_ever, NULL);
-    pthread_create(&thread, NULL, step_for_ever, &thread);
-    while (!progress[0] || !progress[1]) usleep(100);
-    printf("%d\n", getpid());
-    fflush(stdout);
-    pause();
 }
 
 static long resident_kib(void) {
@@ -201,7 +174,7 @@ static void limited(void) {
 
 int main(int argc, char **argv) {
     struct { const char *name; void (*run)(void); } cases[] = {
-        {"timed", timed}, {"counters", counters}, {"endless", endless}, {"memory", memory},
+        {"timed", timed}, {"counters", counters}, {"memory", memory},
         {"unbalanced", unbalanced}, {"deep", deep}, {"fork", forks}, {"hostile", hostile},
         {"signals", signals}, {"limited", limited}, {"crowd", crowd}, {"paths", paths},
     };

@@ -13,7 +13,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{env, io, mem, thread};
+use std::{env, io, mem, ptr};
 
 use weft_format::live::{self, Node, Owner};
 use weft_format::{layout, snapshot};
@@ -86,7 +86,11 @@ impl Agent {
             }
             let round = Instant::now();
             while round.elapsed() < snapshot::REQUEST_PERIOD && self.runs(watched) {
-                thread::sleep(TICK);
+                if is_told_to_end_within(TICK) {
+                    // The scheduler may kill the agent as soon as the ranks have died.
+                    published = None;
+                    break;
+                }
             }
         }
         let _ = fs::remove_file(own);
@@ -141,6 +145,17 @@ impl Agent {
             .map(|(path, owner)| (path.file_stem().unwrap_or_default().as_bytes(), copy(owner)))
             .collect();
         snapshot::write(path, request, monotonic_ns, &processes)
+    }
+}
+
+/// Waits for a SIGTERM.
+fn is_told_to_end_within(time: Duration) -> bool {
+    let time = libc::timespec { tv_sec: 0, tv_nsec: time.subsec_nanos().into() };
+    // SAFETY: all zeros is an empty set, and the details are optional.
+    unsafe {
+        let mut set = mem::zeroed();
+        libc::sigaddset(&mut set, libc::SIGTERM);
+        libc::sigtimedwait(&set, ptr::null_mut(), &time) > 0
     }
 }
 

@@ -10,8 +10,8 @@ use weft_format::{
 };
 
 use super::lock::Lock;
-use super::modules;
 use super::process::{self, Process};
+use super::{modules, signals};
 
 /// The most regions, and the most counters, of one process.
 const MAX_IDS: u32 = 1 << 22;
@@ -44,7 +44,8 @@ impl Registry {
 
 /// Changes the registry, and deals with a failed write once the lock is free again.
 fn register<R>(change: impl FnOnce(&mut Registry) -> std::io::Result<R>) -> Option<R> {
-    let result = change(&mut *REGISTRY.lock()?);
+    // A handler that jumped out would leave the lock held.
+    let result = signals::held_back(|| Some(change(&mut *REGISTRY.lock()?)))?;
     result.inspect_err(|error| _ = process::current().map(|process| process.fail(error))).ok()
 }
 

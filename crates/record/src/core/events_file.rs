@@ -9,7 +9,7 @@ use weft_format::chunk::{HEADER_BYTES, Header, SLOT_BYTES};
 
 use super::file::{Access, TraceFile};
 use super::lock::Lock;
-use super::{settings, signals};
+use super::settings;
 
 /// All but `create` is safe in a signal handler.
 pub struct EventsFile {
@@ -18,14 +18,6 @@ pub struct EventsFile {
     share: AtomicU64,
     /// Under a limit, where the next chunk goes. `None` once the process has begun to exit.
     next: Lock<Option<u64>>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Outcome {
-    Written,
-    /// The file has started over, so this chunk and the next ones replace the oldest.
-    Wrapped,
-    Refused,
 }
 
 impl EventsFile {
@@ -46,35 +38,42 @@ impl EventsFile {
         self.share.fetch_min(settings::get().share(ranks), Relaxed);
     }
 
-    /// `others` is the size of the process's other files, which count towards its share.
-    pub fn append(&self, header: Header, events: &[u8], others: u64) -> io::Result<Outcome> {
+    /// False if there is no room. `others` is the size of the process's other files, which count
+    /// towards its share. `at_limit` runs before any chunk is refused or written over. Signals
+    /// must be held back.
+    pub fn append(
+        &self,
+        (header, events): (Header, &[u8]),
+        others: u64,
+        at_limit: impl FnOnce(),
+    ) -> io::Result<bool> {
         let header = header.sealed(events).to_bytes();
         if self.keep == Keep::All {
-            return self.file.append([&header, events]).map(|()| Outcome::Written);
+            return self.file.append([&header, events]).map(|()| true);
         }
         let length = (HEADER_BYTES + events.len()) as u64;
         let room = self.share.load(Relaxed).saturating_sub(others);
-        signals::held_back(|| {
-            let mut guard = self.next.lock();
-            let Some(Some(next)) = guard.as_deref_mut() else { return Ok(Outcome::Refused) };
-            let outcome = match self.keep {
-                Keep::Start if *next + length > room => return Ok(Outcome::Refused),
-                Keep::Latest if *next + length > room.max(SLOT_BYTES as u64) => {
-                    // What lies further on is older than all that will now be replaced.
-                    self.file.truncate(std::mem::take(next))?;
-                    Outcome::Wrapped
-                }
-                _ => Outcome::Written,
-            };
-            self.file.write_at(*next, [&header, events])?;
-            *next += length;
-            Ok(outcome)
-        })
+        let mut guard = self.next.lock();
+        let Some(Some(next)) = guard.as_deref_mut() else { return Ok(false) };
+        if self.keep == Keep::Start && *next + length > room {
+            at_limit();
+            return Ok(false);
+        } else if *next + length > room.max(SLOT_BYTES as u64) {
+            at_limit();
+            // What lies further on is older than all that will now be replaced.
+            self.file.truncate(std::mem::take(next))?;
+        }
+        self.file.write_at(*next, [&header, events])?;
+        *next += length;
+        Ok(true)
     }
 
     /// Appends a chunk as the process exits. It takes the room of the live file, which then goes.
+    /// Signals must be held back.
     pub fn append_at_exit(&self, header: Header, events: &[u8]) -> io::Result<()> {
-        signals::held_back(|| self.next.lock().map(|mut next| *next = None));
+        if let Some(mut next) = self.next.lock() {
+            *next = None;
+        }
         self.file.append([&header.sealed(events).to_bytes(), events])
     }
 }

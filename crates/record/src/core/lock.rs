@@ -4,6 +4,15 @@ use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+/// How many forks lie behind this process. A holder is a thread's aligned address plus this, so
+/// that a child can tell a lock that was held by a thread which it does not have.
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+const FORKS_MASK: usize = 15;
+
+pub fn note_fork() {
+    FORKS.fetch_add(1, Ordering::Relaxed);
+}
+
 /// Never call the loader (`dlsym`, `dl_iterate_phdr`) under one: a library's constructor runs under
 /// the loader's lock, and may want this one.
 pub struct Lock<T> {
@@ -21,14 +30,15 @@ impl<T> Lock<T> {
         Self { holder: AtomicUsize::new(0), value: UnsafeCell::new(value) }
     }
 
-    /// `None` if this thread holds it already.
+    /// `None` if this thread holds it already, or if it was held as this process was forked.
     pub fn lock(&self) -> Option<Guard<'_, T>> {
+        let forks = FORKS.load(Ordering::Relaxed) & FORKS_MASK;
         // SAFETY: has no precondition.
-        let me = unsafe { libc::pthread_self() } as usize;
+        let me = unsafe { libc::pthread_self() } as usize & !FORKS_MASK | forks;
         loop {
             match self.holder.compare_exchange(0, me, Ordering::Acquire, Ordering::Relaxed) {
                 Ok(_) => return Some(Guard(self)),
-                Err(holder) if holder == me => return None,
+                Err(holder) if holder == me || holder & FORKS_MASK != forks => return None,
                 Err(_) => std::thread::yield_now(),
             }
         }

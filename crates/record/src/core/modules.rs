@@ -43,8 +43,12 @@ impl<'a> Loaded<'a> {
     }
 
     pub fn build_id(&self) -> Option<&'a [u8]> {
-        self.segments(libc::PT_NOTE).find_map(|(range, align)| {
-            // SAFETY: note segments are loaded with their module.
+        let is_loaded = |(notes, _): &(Range<usize>, usize)| {
+            let mut loaded = self.segments(libc::PT_LOAD);
+            loaded.any(|(range, _)| range.start <= notes.start && notes.end <= range.end)
+        };
+        self.segments(libc::PT_NOTE).filter(is_loaded).find_map(|(range, align)| {
+            // SAFETY: the notes lie in a segment that is loaded with the module.
             let mut notes =
                 unsafe { std::slice::from_raw_parts(range.start as *const u8, range.len()) };
             loop {

@@ -15,7 +15,7 @@ use weft_format::{Definition, Keep, Severity, layout};
 
 use super::events_file::EventsFile;
 use super::file::{Access, TraceFile};
-use super::lock::Lock;
+use super::lock::{self, Lock};
 use super::slots::Slots;
 use super::table::stable_hash;
 use super::warnings::{self, say, warn};
@@ -36,9 +36,8 @@ pub struct Process {
     /// Set once nothing more may be written: after a failed write, and at exit.
     closed: AtomicBool,
     failed: AtomicBool,
-    /// Whether it has reached its share of `--max-size`, and whether that stops its recording.
+    /// Whether it has reached its share of `--max-size`.
     pub(super) met_limit: AtomicBool,
-    pub(super) full: AtomicBool,
 }
 
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
@@ -84,17 +83,15 @@ pub fn current() -> Option<&'static Process> {
 pub fn start() -> Option<&'static Process> {
     if current().is_none() {
         let trace = trace_directory()?;
-        let mut tried = STARTING.lock()?;
-        if !std::mem::replace(&mut *tried, true) {
-            match Process::create(trace) {
-                Ok(process) => {
-                    definitions::begin(process, || {
-                        CURRENT.store(ptr::from_ref(process).cast_mut(), Ordering::Release)
-                    });
-                }
-                Err(error) => warn_untraced(trace, &error),
-            }
-        }
+        // A handler that jumped out would leave the lock held.
+        signals::held_back(|| {
+            let mut tried = STARTING.lock().filter(|tried| !**tried)?;
+            *tried = true;
+            let process = Process::create(trace).inspect_err(|e| warn_untraced(trace, e)).ok()?;
+            let publish = || CURRENT.store(ptr::from_ref(process).cast_mut(), Ordering::Release);
+            definitions::begin(process, publish);
+            Some(())
+        });
     }
     current()
 }
@@ -156,7 +153,6 @@ impl Process {
             closed: false.into(),
             failed: false.into(),
             met_limit: false.into(),
-            full: false.into(),
         })))
     }
 
@@ -259,6 +255,10 @@ fn create_live_file(stem: &Path, node: &Node) -> io::Result<(TraceFile, Buffers)
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    fn __cxa_at_quick_exit(
+        handler: extern "C" fn(*mut c_void, c_int),
+        library: *mut c_void,
+    ) -> c_int;
 }
 
 #[used]
@@ -290,6 +290,7 @@ pub fn install_handlers() {
     // exit handler runs after every other one and after all destructors.
     unsafe {
         on_exit(at_exit, ptr::null_mut());
+        __cxa_at_quick_exit(at_quick_exit, ptr::null_mut());
         libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
     }
 }
@@ -304,12 +305,16 @@ extern "C" fn at_exit(status: c_int, _: *mut c_void) {
     });
 }
 
-/// Exits that skip the handlers are orderly all the same.
-#[unsafe(no_mangle)]
-extern "C" fn _exit(status: c_int) -> ! {
+/// Exits that skip the usual handlers are orderly all the same.
+extern "C" fn at_quick_exit(_: *mut c_void, status: c_int) {
     if let Some(process) = current() {
         shielded(|| process.finish(status));
     }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn _exit(status: c_int) -> ! {
+    at_quick_exit(ptr::null_mut(), status);
     loop {
         // SAFETY: this is all that the C library's `_exit` does.
         unsafe { libc::syscall(libc::SYS_exit_group, status) };
@@ -344,12 +349,15 @@ extern "C" fn after_fork() {
 /// The child must not write into its parent's buffers. If it records anything, it is a new process.
 extern "C" fn in_child() {
     after_fork();
+    lock::note_fork();
     FORKED.store(true, Ordering::Relaxed);
     thread_life::detach_after_fork();
     crate::ovni::forget_after_fork();
     if let Some(parent) = current() {
         CURRENT.store(ptr::null_mut(), Ordering::Release);
+        parent.closed.store(true, Ordering::SeqCst);
         shielded(|| {
+            parent.slots.detach();
             [&parent.definitions, &parent.events.file, &parent.slots.file].map(TraceFile::close)
         });
         if let Some(mut tried) = STARTING.lock() {

@@ -4,16 +4,15 @@
 use std::io::{self, ErrorKind};
 use std::sync::atomic::Ordering;
 
-use weft_format::Event;
 use weft_format::chunk::{Header, LAST, MAX_PAYLOAD, TOTALS};
 use weft_format::definition::Full;
+use weft_format::{Event, Keep};
 
 use super::deferred::{self, Ticket};
-use super::events_file::Outcome;
 use super::lock::Lock;
 use super::process::Process;
 use super::slots::Slot;
-use super::{clock, signals, stream};
+use super::{clock, settings, signals, stream};
 
 /// What a stream goes on with, once its chunk is saved.
 pub struct Next {
@@ -25,11 +24,12 @@ pub struct Next {
 impl Process {
     /// For the slot's own thread. `ends_totals` has totals go to the events file, and start over.
     pub(super) fn save(&self, slot: &Slot, header: Header, ends_totals: bool) -> Option<Next> {
-        let Some(totals) = slot.totals.get() else {
-            self.append_chunk(header, slot.committed_events())?;
-            return Some(Next { sequence: header.sequence + 1, start: 0 });
-        };
+        // A handler might jump out with a lock held, or fork and have its child write this too.
         signals::held_back(|| {
+            let Some(totals) = slot.totals.get() else {
+                self.append_chunk(header, slot.committed_events())?;
+                return Some(Next { sequence: header.sequence + 1, start: 0 });
+            };
             let mut totals = totals.lock().filter(|_| !self.is_closed())?;
             let (sum, events) = totals.add(header, slot.committed_events());
             slot.clear();
@@ -48,30 +48,22 @@ impl Process {
             return None;
         }
         let others = self.definitions.size() + self.slots.file.size();
-        let outcome = self.events.append(header, events, others);
+        let written = self.events.append((header, events), others, || self.note_limit());
         self.anchor_if_due();
-        match outcome.inspect_err(|error| self.fail(error)).ok()? {
-            Outcome::Written => {}
-            Outcome::Refused if self.is_closed() => return None,
-            Outcome::Refused => {
-                self.full.store(true, Ordering::SeqCst);
-                self.note_limit();
-                stream::stop_writing();
-                return None;
-            }
-            Outcome::Wrapped => self.note_limit(),
-        }
-        Some(())
+        written.inspect_err(|error| self.fail(error)).ok()?.then_some(())
     }
 
     /// Whether it keeps only its start, and has no room for more.
     pub(super) fn is_full(&self) -> bool {
-        self.full.load(Ordering::SeqCst)
+        self.met_limit.load(Ordering::SeqCst) && settings::get().keep == Keep::Start
     }
 
     fn note_limit(&self) {
         if !self.met_limit.swap(true, Ordering::SeqCst) {
             self.append_small(Full { ticks: clock::now() }.into());
+        }
+        if self.is_full() {
+            stream::stop_writing();
         }
     }
 

@@ -13,6 +13,11 @@ use super::file::TraceFile;
 use super::lock::Lock;
 use super::totals::Totals;
 
+/// Past so many slots, they are mapped a batch at a time. A process may have only some 65,000
+/// mappings, and the program's threads need theirs.
+const SINGLE_SLOTS: usize = 256;
+const BATCH: usize = 64;
+
 const HEADER_WORDS: usize = HEADER_BYTES / 4;
 
 pub struct Slots {
@@ -20,7 +25,7 @@ pub struct Slots {
     newest: AtomicPtr<Slot>,
 }
 
-/// Never unmapped: when its stream ends, the next one takes it. Its owner writes to it often, so it
+/// Always mapped: when its stream ends, the next one takes it. Its owner writes to it often, so it
 /// has a cache line to itself.
 #[repr(align(64))]
 pub struct Slot {
@@ -34,6 +39,8 @@ pub struct Slot {
     pub cpu_clock: AtomicI32,
     /// With `--profile-only`, what the earlier chunks of its stream add up to.
     pub totals: OnceLock<Lock<Totals>>,
+    /// How many slots its mapping has, or 0 unless it is the first of those.
+    mapped: usize,
     older: *const Slot,
 }
 
@@ -57,17 +64,34 @@ impl Slots {
 
     /// Takes a slot that has never been used.
     pub fn add(&self) -> io::Result<&'static Slot> {
-        let memory = self.map_file().or_else(|error| {
+        let is_many = self.all().nth(SINGLE_SLOTS).is_some();
+        let count = if is_many { BATCH } else { 1 };
+        let memory = self.map_file(count * SLOT_BYTES).or_else(|error| {
             let text = format!(
                 "A thread's buffer cannot be kept in a file: {error}. \
                  Its last events will be lost if the program is killed."
             );
             definitions::note(Severity::Warning, &text);
-            map(libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0)
+            map(ptr::null_mut(), count * SLOT_BYTES, PRIVATE, -1, 0)
         })?;
+        (1..count).for_each(|index| _ = self.publish(memory.wrapping_add(index * SLOT_BYTES), 0));
+        Ok(self.publish(memory, count))
+    }
+
+    /// In a forked child, puts plain memory in place of the parent's slots. A fork in a signal
+    /// handler may return into the middle of an event.
+    pub fn detach(&self) {
+        for slot in self.all().filter(|slot| slot.mapped > 0) {
+            let _ = map(slot.memory, slot.mapped * SLOT_BYTES, PRIVATE | libc::MAP_FIXED, -1, 0);
+        }
+    }
+
+    /// The first slot of a mapping is taken, and the others are free.
+    fn publish(&self, memory: *mut u8, mapped: usize) -> &'static Slot {
         let slot = Box::into_raw(Box::new(Slot {
             memory,
-            taken: true.into(),
+            mapped,
+            taken: (mapped > 0).into(),
             ticket: 0.into(),
             gap_length: 0.into(),
             cpu_clock: 0.into(),
@@ -80,25 +104,27 @@ impl Slots {
             Some(slot)
         });
         // SAFETY: the slot is never freed.
-        Ok(unsafe { &*slot })
+        unsafe { &*slot }
     }
 
-    fn map_file(&self) -> io::Result<*mut u8> {
-        let (descriptor, offset) = self.file.grow(SLOT_BYTES)?;
+    fn map_file(&self, bytes: usize) -> io::Result<*mut u8> {
+        let (descriptor, offset) = self.file.grow(bytes)?;
         let offset = offset as libc::off_t;
         // A store to a page without a block behind it would raise SIGBUS on a full disk.
         // SAFETY: the descriptor is the live file's.
-        match unsafe { libc::posix_fallocate(descriptor, offset, SLOT_BYTES as libc::off_t) } {
-            0 => map(libc::MAP_SHARED, descriptor, offset),
+        match unsafe { libc::posix_fallocate(descriptor, offset, bytes as libc::off_t) } {
+            0 => map(ptr::null_mut(), bytes, libc::MAP_SHARED, descriptor, offset),
             error => Err(io::Error::from_raw_os_error(error)),
         }
     }
 }
 
-fn map(flags: i32, descriptor: i32, offset: libc::off_t) -> io::Result<*mut u8> {
+const PRIVATE: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+
+fn map(at: *mut u8, bytes: usize, flags: i32, file: i32, offset: i64) -> io::Result<*mut u8> {
     let access = libc::PROT_READ | libc::PROT_WRITE;
-    // SAFETY: the kernel chooses the address, so nothing is replaced.
-    match unsafe { libc::mmap(ptr::null_mut(), SLOT_BYTES, access, flags, descriptor, offset) } {
+    // SAFETY: either the kernel chooses the address, or slots are replaced by as much memory.
+    match unsafe { libc::mmap(at.cast(), bytes, access, flags, file, offset) } {
         libc::MAP_FAILED => Err(io::Error::last_os_error()),
         memory => Ok(memory.cast()),
     }

@@ -8,6 +8,7 @@ use weft_format::{CommId, Event, RequestId};
 use weft_mpi::Handle;
 
 use super::operation::{self, Operation, Operations};
+use crate::core::lock::Lock;
 use crate::core::shielded;
 use crate::core::table::Table;
 use crate::core::thread::Thread;
@@ -20,8 +21,12 @@ pub struct Request {
     operations: UnsafeCell<Operations>,
 }
 
-// SAFETY: `operations` is used only for persistent requests and receives. Their handles are not
-// shared, and MPI lets only one thread use such a request at a time.
+/// Held to replace any request's operations, and to read those of one that has completed: by then
+/// another thread may have been given its handle. Only rare kinds of request come this way.
+static CHANGING: Lock<()> = Lock::new(());
+
+// SAFETY: `operations` is used under `CHANGING`, or by the one thread that MPI lets start a
+// persistent request, which changes only the first of the two.
 unsafe impl Sync for Request {}
 
 /// Flags, and in the upper half the communicator of the request's receive, or 0 if it has none.
@@ -97,8 +102,7 @@ pub fn begin(thread: &mut Thread, handle: Handle, operations: &Operations) {
     if let Some(request) = find(handle).or_else(|| add(handle)) {
         let state = State::of(operations);
         if state.0 & SEE_OPERATIONS != 0 {
-            // SAFETY: see the `Sync` above.
-            unsafe { *request.operations.get() = *operations };
+            request.set_operations(operations);
         }
         thread.put(request.activate(state));
     }
@@ -107,13 +111,21 @@ pub fn begin(thread: &mut Thread, handle: Handle, operations: &Operations) {
 /// Makes the handle an inactive persistent request.
 pub fn keep(handle: Handle, operations: Operations) {
     if let Some(request) = find(handle).or_else(|| add(handle)) {
-        // SAFETY: see the `Sync` above.
-        unsafe { *request.operations.get() = operations };
+        request.set_operations(&operations);
         request.state.store(PERSISTENT, Relaxed);
     }
 }
 
 impl Request {
+    #[cold]
+    #[inline(never)]
+    fn set_operations(&self, operations: &Operations) {
+        if let Some(_held) = CHANGING.lock() {
+            // SAFETY: see the `Sync` above.
+            unsafe { *self.operations.get() = *operations };
+        }
+    }
+
     #[inline(always)]
     pub fn state(&self) -> State {
         State(self.state.load(Relaxed))
@@ -130,10 +142,12 @@ impl Request {
     pub fn start(&self, thread: &mut Thread) {
         if self.state().is_persistent() {
             // SAFETY: see the `Sync` above.
-            let operations = unsafe { &mut *self.operations.get() };
+            let operations = unsafe { &*self.operations.get() };
             operation::write(operations, thread);
             thread.put(self.activate(State(State::of(operations).0 | PERSISTENT)));
-            if let Some(Operation::Other(Event::Collective { ordinal, .. })) = &mut operations[0] {
+            // SAFETY: see the `Sync` above.
+            let first = unsafe { &mut (*self.operations.get())[0] };
+            if let Some(Operation::Other(Event::Collective { ordinal, .. })) = first {
                 *ordinal += 1;
             }
         }
@@ -141,8 +155,9 @@ impl Request {
 
     /// The receive as it was posted, for a request whose status may not describe it.
     pub fn posted_receive(&self, state: State) -> Option<Operation> {
+        let _held = (state.0 & SEE_OPERATIONS != 0).then(|| CHANGING.lock())??;
         // SAFETY: see the `Sync` above.
-        (state.0 & SEE_OPERATIONS != 0).then(|| unsafe { (*self.operations.get())[1] }).flatten()
+        unsafe { (*self.operations.get())[1] }
     }
 
     pub fn mark_cancelling(&self) {

@@ -1,10 +1,11 @@
 //! One thread's samples, and the stream that they go to.
 
 use std::io::Read;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{iter, mem};
 
 use weft_counters::kernel::thread_cpu_ns;
-use weft_format::{Event, RegionId, StreamKind};
+use weft_format::{Event, RegionId, Severity, StreamKind};
 
 use super::settings;
 use super::signal_stack::SignalStack;
@@ -12,7 +13,7 @@ use super::stack::{Frame, MAX_FRAMES, Registers, Walker};
 use super::ticker::{Cause, Ticker};
 use crate::core::arch::{SAMPLER_WORD, ThreadWords};
 use crate::core::stream::Stream;
-use crate::core::{clock, process, shielded};
+use crate::core::{clock, definitions, process, shielded};
 use crate::counters::Meter;
 
 /// The thread's word while its sampler is in use.
@@ -32,6 +33,10 @@ const LATEST_NS: u64 = 250_000_000;
 const SLIGHT_NS: u64 = 10_000_000;
 /// One that has lasted this long leaves them all the same, if it is all that ran.
 const LASTING_NS: u64 = 200_000_000;
+
+/// Each sampler has several mappings, and a process may have only some 65,000.
+const MOST_SAMPLERS: usize = 2048;
+static SAMPLERS: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Sampler {
     stream: Option<Stream>,
@@ -80,6 +85,7 @@ pub fn remove(own: bool) {
     let pointer = words.load::<SAMPLER_WORD>();
     if pointer > BUSY {
         words.store::<SAMPLER_WORD>(0);
+        SAMPLERS.fetch_sub(1, Relaxed);
         // SAFETY: this is the box from `create`, and nothing points to it any more.
         let mut sampler = unsafe { Box::from_raw(pointer as *mut Sampler) };
         sampler.stream.take().filter(|_| own).into_iter().for_each(Stream::close);
@@ -89,6 +95,11 @@ pub fn remove(own: bool) {
 impl Sampler {
     /// For the calling thread. A slow path.
     pub fn create(interrupts: bool) {
+        let one_more = |count| (count < MOST_SAMPLERS).then_some(count + 1);
+        if SAMPLERS.fetch_update(Relaxed, Relaxed, one_more).is_err() {
+            let text = format!("Only {MOST_SAMPLERS} threads at a time had samples and counters.");
+            return definitions::note(Severity::Warning, &text);
+        }
         let mut sampler = Box::<Self>::new_zeroed();
         let fields = sampler.as_mut_ptr();
         // Built in place, since it is too large for some threads' stacks.

@@ -36,13 +36,14 @@ pub fn get() -> &'static Settings {
         let asked = env::var(SAMPLE_VARIABLE).ok().and_then(|hz| hz.trim().parse::<u32>().ok());
         // A program that records itself, outside `weft run`, gets no signal unasked.
         let usual = if settings::get().trace.is_some() { DEFAULT_SAMPLE_HZ } else { 0 };
-        // These sanitizers take a signal handler's work for the program's faults.
+        // These checkers take a signal handler's work for the program's faults.
         let is_sanitized =
-            [c"__tsan_init", c"__msan_init"].iter().any(|f| Scope::GLOBAL.symbol(f).is_some());
+            [c"__tsan_init", c"__msan_init"].iter().any(|f| Scope::GLOBAL.symbol(f).is_some())
+                || env::var("LD_PRELOAD").is_ok_and(|list| list.contains("/vgpreload_core"));
         if is_sanitized && asked.is_none() {
             definitions::note(
                 Severity::Info,
-                "No samples were taken, as the program has a sanitizer.",
+                "No samples were taken, as the program has a sanitizer or runs under Valgrind.",
             );
         }
         let hz = asked.unwrap_or(if is_sanitized { 0 } else { usual }).min(MAX_SAMPLE_HZ);

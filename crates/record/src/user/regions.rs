@@ -64,7 +64,12 @@ pub fn filter() -> Option<&'static Filter> {
         }
         Some(filter)
     };
-    FILTER.get_or_init(load).as_ref()
+    // Read outside the cell: a child of `fork` would wait for ever for a thread that was inside.
+    let first_time = || {
+        let filter = load();
+        FILTER.get_or_init(|| filter)
+    };
+    FILTER.get().unwrap_or_else(first_time).as_ref()
 }
 
 #[inline]
