@@ -76,11 +76,16 @@ private:
 } /* namespace weft */
 
 /* A region from here to the end of the block. The name is looked up the first time only. */
-#define WEFT_SCOPE(name) WEFT_SCOPE_AT_(name, __LINE__)
-#define WEFT_SCOPE_AT_(name, line) WEFT_SCOPE_NAMED_(name, line)
-#define WEFT_SCOPE_NAMED_(name, line)                               \
-    static const uint32_t weft_region_##line = weft_region(name); \
-    const ::weft::Scope weft_scope_##line(weft_region_##line)
+#define WEFT_SCOPE(name) WEFT_SCOPE_AT_(name, __COUNTER__)
+#define WEFT_SCOPE_AT_(name, number) WEFT_SCOPE_NAMED_(name, number)
+/* The static has no number: that differs between the files which share an inline function. */
+#define WEFT_SCOPE_NAMED_(name, number)                        \
+    uint32_t weft_region_##number;                             \
+    {                                                          \
+        static const uint32_t weft_known_ = weft_region(name); \
+        weft_region_##number = weft_known_;                    \
+    }                                                          \
+    const ::weft::Scope weft_scope_##number(weft_region_##number)
 #endif
 
 #undef WEFT_CALL

@@ -11,6 +11,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
 
@@ -48,8 +49,12 @@ _COUNTER_TYPES = {
 }
 
 
-def _encoded(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")
+_INTEGERS = {"int64": (-(2**63), 2**63), "uint64": (0, 2**64)}
+_warned_counters: set[str] = set()
+
+
+def _encoded(text: object) -> bytes:
+    return str(text).encode(errors="backslashreplace")
 
 
 class Region:
@@ -98,8 +103,8 @@ def region(subject: _Function) -> _Function: ...
 
 def region(subject: str | Callable[..., Any]) -> Any:
     """The region of this name; or, as a bare decorator, one named after the function."""
-    if isinstance(subject, str):
-        return _named(subject)
+    if not callable(subject):
+        return _named(str(subject))
     return Region(getattr(subject, "__qualname__", repr(subject)))(subject)
 
 
@@ -112,12 +117,25 @@ class Counter:
         if type not in _COUNTER_TYPES:
             raise ValueError(f"{type!r} is no counter type; use one of {list(_COUNTER_TYPES)}")
         number, self._set = _COUNTER_TYPES[type]
-        self._convert: Callable[[Any], Any] = int if "int" in type else float
+        self._name, self._type, self._limits = str(name), type, _INTEGERS.get(type)
         self._id = _counter(_encoded(name), _encoded(unit), _encoded(group), number)
 
     def set(self, value: float) -> None:
-        """Records the value now."""
-        self._set(self._id, self._convert(value))
+        """Records the value now. One that the type cannot hold is dropped, with a warning."""
+        try:
+            number = int(value) if self._limits else float(value)
+        except (TypeError, ValueError, OverflowError):
+            return self._drop()
+        if self._limits and not self._limits[0] <= number < self._limits[1]:
+            return self._drop()
+        self._set(self._id, number)
+
+    def _drop(self) -> None:
+        if self._id and self._name not in _warned_counters:
+            _warned_counters.add(self._name)
+            text = f"the counter {self._name!r} drops values that are no {self._type}."
+            print("weft:", text, file=sys.stderr)
+            marker("dropped value", text)
 
 
 def marker(name: str, text: str = "") -> None:

@@ -73,6 +73,34 @@ fn python() {
 }
 
 #[test]
+fn python_drops_what_a_counter_cannot_hold_and_takes_any_name() {
+    let sandbox = Sandbox::new();
+    let path = format!("PYTHONPATH={}/python", flags(&sandbox, &["--prefix"])[0]);
+    let script = format!("{PROGRAMS}/own_mistakes.py");
+    let words = ["env", &path, "/usr/bin/python3", "-B", &script];
+    assert_eq!(sandbox.command(words[0]).args(&words[1..]).succeed().stderr, "");
+    let (output, trace) = sandbox.record(&words);
+    assert_eq!(output.stderr.matches("drops values").count(), 2, "{}", output.stderr);
+    let expected = [
+        "uint64 bytes 18446744073709551615",
+        "marker note dropped value the counter 'bytes' drops values that are no uint64.",
+        "marker note dropped value the counter 'cells' drops values that are no int64.",
+        "enter 5",
+        "marker note step 5",
+        "leave 5",
+    ];
+    assert_eq!(outline(&trace), expected);
+}
+
+#[test]
+fn two_scopes_share_a_line() {
+    let sandbox = Sandbox::new();
+    let program = build(&sandbox, "g++", "own_scopes.cpp", "weft", &["-Wshadow"]);
+    let expected = ["enter main", "enter inner", "leave inner", "leave main"];
+    assert_eq!(outline(&sandbox.record(&[&program]).1), expected);
+}
+
+#[test]
 #[ignore = "a program that the test `rust` records"]
 fn rust_example() {
     use weft_annotations::{Counter, Region, scope};
