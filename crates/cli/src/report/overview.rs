@@ -63,18 +63,23 @@ fn uses_mpi(report: &Report) -> bool {
     !report.mpi_sites.is_empty()
 }
 
-fn is_threaded(report: &Report) -> bool {
+/// Whether MPI's factors are only a part of the whole, as they are for a pool of tasks on one CPU.
+fn is_hybrid(report: &Report) -> bool {
+    const VISIBLE: f64 = 0.005;
+    let (all, mpi) = (report.efficiency.hybrid, report.efficiency.mpi);
     report.threads > report.ranks
+        || (all.parallel - mpi.parallel).abs() >= VISIBLE
+        || (all.communication - mpi.communication).abs() >= VISIBLE
 }
 
 /// What runs the threads of a hybrid program.
-fn threads_by(report: &Report) -> &'static str {
+pub fn threads_by(report: &Report) -> &'static str {
     if report.thread_states.is_empty() { "OpenMP" } else { "tasks" }
 }
 
 pub fn efficiency(report: &Report) -> Table {
     let all = &report.efficiency;
-    let columns = match (uses_mpi(report), is_threaded(report)) {
+    let columns = match (uses_mpi(report), is_hybrid(report)) {
         (true, true) => {
             vec![("hybrid", all.hybrid), ("MPI", all.mpi), (threads_by(report), all.openmp)]
         }
@@ -118,7 +123,7 @@ pub fn efficiency_in_brief(page: &mut Page, report: &Report) {
     if report.threads > 1 {
         page.blank();
     }
-    match (uses_mpi(report), is_threaded(report)) {
+    match (uses_mpi(report), is_hybrid(report)) {
         _ if report.threads == 1 => {}
         (true, true) => {
             page.paragraph("Efficiency ", &product(all.hybrid));

@@ -6,6 +6,7 @@ use weft_analysis::Report;
 use weft_analysis::report::{Name, ProfileRow, Spread, greatest_first};
 use weft_analysis::words::{self, bytes, count, percent, time};
 
+use super::overview::threads_by;
 use crate::page::Table;
 
 /// "MPI_Send (halo.c:40)", unless the name has its sites already.
@@ -250,7 +251,16 @@ pub fn ranks(report: &Report, most: usize) -> Table {
             .concat()
     });
     Table::new(
-        [title, "<node", "threads", "work", "off CPU", "MPI", "OpenMP", "of that waiting"],
+        [
+            title,
+            "<node",
+            "threads",
+            "work",
+            "off CPU",
+            "MPI",
+            threads_by(report),
+            "of that waiting",
+        ],
         rows,
         most,
     )
