@@ -95,7 +95,7 @@ fn check_stream(
     };
     let misused = misuses.into_iter().map(|((region, what), (first, count))| {
         let (fault, remedy) = match what {
-            Some(Misuse::NotOpen) => ("was left while it was not open", REMEDY),
+            Some(Misuse::NotOpen) => ("was left out of order, or without being open", REMEDY),
             Some(Misuse::NotClosed) => ("was still open when the region around it ended", REMEDY),
             None => ("was entered", "Pass weft_enter the result of weft_region."),
         };

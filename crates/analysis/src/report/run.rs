@@ -224,7 +224,8 @@ pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {
         };
         for (&(misuse, region), &count) in &notes.misuses {
             let what = match misuse {
-                Misuse::NotOpen => "was left without being open, which was ignored",
+                // VT_USER_END also reports so a region that is open, but not the innermost.
+                Misuse::NotOpen => "was left out of order, or without being open",
                 Misuse::NotClosed => {
                     "was still open when a region around it was left, and was closed then"
                 }

@@ -132,7 +132,7 @@ fn misuse_and_aborts_are_named() {
     let aborting =
         script().at(2.0).enter("MPI_Abort", Role::Management).event(Event::Abort { code: 7 });
     let report = write(vec![vec![misused], vec![aborting]], |_| true).report();
-    assert_warns(&report, r#""x" was left without being open, which was ignored (1 time, rank 0)"#);
+    assert_warns(&report, r#""x" was left out of order, or without being open (1 time, rank 0)"#);
     assert_eq!(json!(report.abort), json!({"rank": 1, "code": 7, "site": null, "time_s": 2.0}));
     assert_warns(&report, "cut short");
 }

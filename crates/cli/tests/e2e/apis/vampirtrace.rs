@@ -165,7 +165,7 @@ fn mistakes_are_named_once_and_the_program_runs_on() {
         "{problems}"
     );
     assert!(
-        problems.contains("'never begun' was left while it was not open (count 3"),
+        problems.contains("'never begun' was left out of order, or without being open (count 3"),
         "{problems}"
     );
 }
