@@ -70,7 +70,12 @@ impl<'a> Names<'a> {
 
     /// The label of a task runtime's type, which stands in for its function.
     pub fn task_type(&self, region: u32) -> Option<Name> {
-        self.trace.ovni_state(RegionId(region)).map(|_| self.region(region).0)
+        let (id, (name, site)) = (RegionId(region), self.region(region));
+        // An imported type has nothing but its label. OpenMP's tasks all have one name.
+        let is_label = site.is_none()
+            && self.trace.region(id).kind == weft_format::RegionKind::Task
+            && !name.starts_with("omp ");
+        (is_label || self.trace.ovni_state(id).is_some()).then_some(name)
     }
 
     /// "MPI_Send (halo.c:40)".

@@ -26,6 +26,9 @@ pub enum Error {
     )]
     Unrecognised(PathBuf),
 
+    #[error("{0:?} is a weft trace already, and needs no import. 'weft report' reads it as it is")]
+    Native(PathBuf),
+
     #[error(
         "OTF2 needs its library, which cannot be loaded: {0}. Install the package \
          libopen-trace-format2-10 (Debian, Ubuntu) or otf2 (Fedora, conda-forge, Spack), or set \

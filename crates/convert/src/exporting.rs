@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::time::UNIX_EPOCH;
 
 use weft_analysis::Limits;
 use weft_analysis::listing::{Call, Listing, Message, Thread, Wanted};
-use weft_format::{CounterId, Event, RegionId, RegionKind};
-use weft_read::{Frame, Process};
+use weft_format::{CounterId, Event, RegionId, RegionKind, layout};
+use weft_read::{Counter, Frame, Process};
 
 use crate::walk::Walk;
 use crate::{Export, Result, Selection};
@@ -37,6 +38,19 @@ impl<'a> Export<'a> {
     pub(crate) fn extent(&self) -> Range<u64> {
         let window = self.selection.window();
         window.start..window.end.min(self.trace.end)
+    }
+
+    /// When the run began; or when it was imported, if its tracer kept no date.
+    pub(crate) fn date_unix_ns(&self) -> u64 {
+        const YEAR_2000: u64 = 946_684_800_000_000_000;
+        let imported = || {
+            let written = self.trace.path.join(layout::MARKER).metadata().ok()?.modified().ok()?;
+            Some(written.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64)
+        };
+        match self.trace.origin_unix_ns {
+            known @ YEAR_2000.. => known,
+            unknown => imported().unwrap_or(unknown),
+        }
     }
 
     /// Reads the whole trace, since the other end of a message may lie anywhere.
@@ -95,6 +109,18 @@ pub(crate) fn thread_name(process: &Process, thread: Thread) -> String {
         Some(name) => format!("thread {} {name}", thread.number),
         None => format!("thread {}", thread.number),
     }
+}
+
+/// "group: name", as in a report.
+pub(crate) fn counter_name(Counter { name, group, .. }: &Counter) -> String {
+    if group.is_empty() { name.clone() } else { format!("{group}: {name}") }
+}
+
+/// For a format that has no place for the messages of `VT_MSG_SEND`.
+pub(crate) fn note_on_user_messages(sent: u64) -> Option<String> {
+    (sent > 0).then(|| {
+        format!("Messages of VT_MSG_SEND are left out: {sent}. Parquet and Perfetto have them.")
+    })
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

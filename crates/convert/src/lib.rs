@@ -97,6 +97,9 @@ pub fn export(
 /// Makes a trace in `destination`, which must be new or empty, from another tool's.
 pub fn import(source: &Path, destination: &Path, progress: &Progress) -> Result<Outcome> {
     std::fs::metadata(source).map_err(Error::reading(source))?;
+    if source.join(weft_format::layout::MARKER).is_file() {
+        return Err(Error::Native(source.into()));
+    }
     let importer = recognise(source).ok_or_else(|| Error::Unrecognised(source.into()))?;
     Destination::fill(destination, |folder| importer(&Import { source, folder, progress }))
 }

@@ -20,6 +20,8 @@ pub struct Comm {
     pub kind: CommKind,
     pub origin: CommOrigin,
     pub parent: Option<CommId>,
+    /// The number of the collective on `parent` that made it.
+    pub ordinal: u64,
     /// What the program called it, or the path of a file.
     pub name: Option<String>,
     /// The sizes of its groups. The second is 0 unless it is an intercommunicator.
@@ -142,6 +144,7 @@ impl Comm {
             kind,
             origin,
             parent,
+            ordinal: 0,
             name: None,
             sizes: [0; 2],
             members,
@@ -169,7 +172,8 @@ impl Resolved {
                     let (identity, side) =
                         identify(own, member.placement, parent, links, &mut groups);
                     let id = *known.entry(identity).or_insert_with(|| {
-                        self.comms.push(Comm::new(own.kind, own.origin, parent.map(|p| p.comm)));
+                        let comm = Comm::new(own.kind, own.origin, parent.map(|p| p.comm));
+                        self.comms.push(Comm { ordinal: own.ordinal, ..comm });
                         CommId(self.comms.len() as u32 - 1)
                     });
                     let comm = &mut self.comms[id.0 as usize];

@@ -10,7 +10,7 @@ pub enum Error {
 
     #[error(
         "{0:?} is not a weft trace: it holds no valid file named 'weft-trace'. \
-         Name the directory that 'weft run' made"
+         Name the directory that 'weft run' made. 'weft import' converts OTF2 and ovni traces"
     )]
     NotATrace(PathBuf),
 

@@ -230,6 +230,7 @@ def parquet(folder: Path, totals: Totals) -> None:
         "waits": query("waits", "rank, pattern, sum(duration_ns)"),
         "counters": query("counters", f"name, unit, {exact}"),
         "markers": query("markers", "name, text"),
+        "user_messages": query("user_messages", "side, comm, tag, bytes"),
         "samples": query("samples", "stack, function, sum(cpu_ns)"),
     }
 

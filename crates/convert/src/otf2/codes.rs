@@ -147,6 +147,9 @@ const COLLECTIVES: [(CollectiveOp, &str); 19] = [
     (CollectiveOp::Setup, "_free"),
 ];
 
+/// The last of those.
+pub const DESTROY_HANDLE: u8 = 18;
+
 /// A fence is a barrier on a window.
 pub fn collective_number(op: CollectiveOp, call: &str) -> u8 {
     let call = call.strip_suffix("_c").unwrap_or(call);

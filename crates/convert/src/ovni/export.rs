@@ -11,6 +11,7 @@ use weft_read::Process;
 use weft_read::ovni::catalogue::{Action, CATALOGUE};
 use weft_read::ovni::{OvniThread, RawEvents};
 
+use super::unwind::Open;
 use super::{EVENTS, JUMBO, METADATA, STREAM_HEADER};
 use crate::{Error, Export, Outcome, Result};
 
@@ -93,36 +94,39 @@ struct Ending {
 fn write_events(path: &Path, events: RawEvents, ending: Ending) -> io::Result<bool> {
     let mut out = BufWriter::new(File::create_new(path)?);
     out.write_all(&STREAM_HEADER)?;
-    let (mut state, mut is_descheduled) = (None, false);
+    let (mut state, mut is_descheduled, mut open) = (None, false, Open::default());
     for event in events {
         put(&mut out, event.mcv, event.time, event.payload(), event.is_jumbo())?;
-        match event.mcv.0 {
-            [b'K', b'C', value] => is_descheduled = value == b'O',
-            [b'O', b'H', _] => match CATALOGUE.events.get(&event.mcv).map(|entry| entry.action) {
-                Some(Action::Execute) => state = Some(ThreadState::Running),
-                Some(Action::Become(next)) => state = Some(next),
-                _ => {}
-            },
-            _ => {}
+        let Some(entry) = CATALOGUE.events.get(&event.mcv) else { continue };
+        match (event.mcv.0, entry.action) {
+            ([b'K', b'C', value], _) => is_descheduled = value == b'O',
+            (_, Action::Execute) => state = Some(ThreadState::Running),
+            (_, Action::Become(next)) => state = Some(next),
+            _ => open.take(entry, &event),
         }
     }
 
     let mut add =
         |mcv: &[u8; 3], time, payload: &[u8]| put(&mut out, Mcv(*mcv), time, payload, false);
-    if is_descheduled && state != Some(ThreadState::Ended) {
-        add(b"KCI", ending.all, &[])?;
-    }
-    match state {
-        Some(ThreadState::Ended) => {}
-        Some(ThreadState::Running | ThreadState::Cooling) => add(b"OHe", ending.all, &[])?,
-        Some(ThreadState::Paused | ThreadState::Warming) => {
-            add(b"OHr", ending.own, &[])?;
-            add(b"OHe", ending.own + 1, &[])?;
+    if state != Some(ThreadState::Ended) {
+        if is_descheduled {
+            add(b"KCI", ending.all, &[])?;
         }
-        None => {
-            add(b"OHx", ending.own, &(-1i32).to_le_bytes())?;
-            add(b"OHe", ending.own + 1, &[])?;
+        if state == Some(ThreadState::Cooling) {
+            add(b"OHp", ending.all, &[])?;
         }
+        // Only a running thread may leave its states.
+        let (left, ended) = match state {
+            Some(ThreadState::Running) => (ending.all, ending.all),
+            _ => (ending.own, ending.own + 1),
+        };
+        match state {
+            Some(ThreadState::Running) => {}
+            Some(_) => add(b"OHr", left, &[])?,
+            None => add(b"OHx", left, &(-1i32).to_le_bytes())?,
+        }
+        open.ends().try_for_each(|(mcv, payload)| add(&mcv.0, left, payload))?;
+        add(b"OHe", ended, &[])?;
     }
     out.flush()?;
     Ok(state != Some(ThreadState::Ended))

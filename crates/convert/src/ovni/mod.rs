@@ -8,6 +8,7 @@
 
 mod export;
 mod import;
+mod unwind;
 
 pub use self::export::export;
 pub(crate) use self::import::{import, is_trace};

@@ -7,7 +7,9 @@ use weft_format::{CounterId, CounterType, RegionId, RegionKind, Role};
 use weft_read::Region;
 
 use super::hardware::hardware_type;
+use super::precision::Precision;
 use crate::Export;
+use crate::exporting::counter_name;
 
 pub mod state {
     pub const IDLE: u8 = 0;
@@ -70,9 +72,6 @@ pub const LOCK_HELD: i64 = 6;
 /// Values that Extrae has no number for begin here.
 const FIRST_OWN_VALUE: i64 = 1000;
 
-/// Paraver has no fractions, so real values are multiplied by ten to this power.
-pub const DIGITS: i32 = 6;
-
 /// How a region is shown.
 #[derive(Clone, Default)]
 pub struct Code {
@@ -89,7 +88,8 @@ pub struct Code {
 #[derive(Default)]
 pub struct Legend {
     pub label: String,
-    pub is_real: bool,
+    /// The decimal places of a real counter.
+    pub places: Option<i32>,
     pub values: BTreeMap<i64, String>,
     numbers: FxHashMap<String, i64>,
 }
@@ -99,7 +99,10 @@ pub struct Coding<'a> {
     /// By name without `MPI_`: type, state and value.
     mpi: FxHashMap<&'static str, (u32, u8, i64)>,
     codes: Vec<Option<Code>>,
-    hardware: FxHashMap<CounterId, u32>,
+    /// By counter and whether it is the hardware's: its type and decimal places.
+    counters: FxHashMap<(CounterId, bool), (u32, Option<i32>)>,
+    /// Found only if a real counter has a value, as it takes a pass of its own.
+    precision: Option<Precision>,
     pub legends: BTreeMap<u32, Legend>,
 }
 
@@ -117,7 +120,14 @@ impl<'a> Coding<'a> {
             }
         }
         let codes = vec![None; export.trace.regions.len()];
-        Self { export, mpi, codes, hardware: FxHashMap::default(), legends: BTreeMap::new() }
+        Self {
+            export,
+            mpi,
+            codes,
+            counters: FxHashMap::default(),
+            precision: None,
+            legends: BTreeMap::new(),
+        }
     }
 
     pub fn legend(&mut self, (number, label): (u32, &str)) -> &mut Legend {
@@ -140,21 +150,32 @@ impl<'a> Coding<'a> {
         self.fixed(kind, value, label)
     }
 
-    pub fn counter(&mut self, id: CounterId, is_hardware: bool) -> u32 {
-        let counter = self.export.trace.counter(id);
-        let number = match is_hardware {
-            true => *self.hardware.entry(id).or_insert_with(|| hardware_type(&counter.name)),
-            false => FIRST_COUNTER + id.0,
+    /// A counter's type and decimal places.
+    pub fn counter(&mut self, id: CounterId, is_hardware: bool) -> (u32, Option<i32>) {
+        if let Some(&known) = self.counters.get(&(id, is_hardware)) {
+            return known;
+        }
+        let export = self.export;
+        let (counter, mark) = (export.trace.counter(id), export.trace.ovni_mark(id));
+        let number = match mark {
+            _ if is_hardware => hardware_type(&counter.name),
+            Some((number, _)) => number,
+            None => FIRST_COUNTER + id.0,
         };
+        let is_real = matches!(counter.value_type, CounterType::Float | CounterType::Double);
+        let places = (is_real && !is_hardware)
+            .then(|| self.precision.get_or_insert_with(|| Precision::survey(export)).of(id));
         self.legends.entry(number).or_insert_with(|| Legend {
             label: match counter.unit.as_str() {
-                "" => counter.name.clone(),
-                unit => format!("{} [{unit}]", counter.name),
+                "" => counter_name(counter),
+                unit => format!("{} [{unit}]", counter_name(counter)),
             },
-            is_real: matches!(counter.value_type, CounterType::Float | CounterType::Double),
+            places,
+            values: mark.map(|(_, labels)| labels.clone()).unwrap_or_default(),
             ..Legend::default()
         });
-        number
+        self.counters.insert((id, is_hardware), (number, places));
+        (number, places)
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 mod coding;
 mod hardware;
 mod output;
+mod precision;
 mod records;
 
 use std::collections::BTreeMap;
@@ -13,10 +14,10 @@ use weft_analysis::listing::{Thread, Wanted};
 use weft_format::CommId;
 use weft_read::Process;
 
-use self::coding::{Coding, DIGITS};
+use self::coding::Coding;
 use self::output::{Output, put_number};
 use self::records::Records;
-use crate::exporting::{escape, hosts, thread_name, threads_of};
+use crate::exporting::{escape, hosts, note_on_user_messages, thread_name, threads_of};
 use crate::{Error, Export, Outcome, Result};
 
 const NAME: &str = "trace.prv";
@@ -108,6 +109,14 @@ pub fn export(export: &Export) -> Result<Outcome> {
             records.unfit
         ));
     }
+    if records.vanished > 0 {
+        notes.push(format!(
+            "Values of counters that became 0: {}. Paraver holds 18 digits, and they lie too far \
+             below their counter's greatest.",
+            records.vanished
+        ));
+    }
+    notes.extend(note_on_user_messages(records.user_messages));
     if export.threads().count() > MOST_THREADS {
         notes.push(format!(
             "Paraver reads over {MOST_THREADS} threads only if it was built with extended objects. \
@@ -152,7 +161,7 @@ fn header(export: &Export, objects: &Objects) -> String {
     }
     let mut text = format!(
         "#Paraver ({}):{}_ns:{}({}):1:{}({}),{}\n",
-        date(export.trace.origin_unix_ns),
+        date(export.date_unix_ns()),
         export.extent().end,
         hosts.len(),
         list(cpus, ","),
@@ -179,8 +188,8 @@ fn legends(coding: &Coding) -> String {
         .for_each(|(number, _, rgb)| _ = writeln!(text, "{number} {{{}}}", list(rgb, ",")));
     for (number, legend) in &coding.legends {
         _ = writeln!(text, "\nEVENT_TYPE\n0 {number} {}", label(&legend.label));
-        if legend.is_real {
-            _ = writeln!(text, "PRECISION {DIGITS}");
+        if let Some(places) = legend.places {
+            _ = writeln!(text, "PRECISION {places}");
         }
         if !legend.values.is_empty() {
             text += "VALUES\n";

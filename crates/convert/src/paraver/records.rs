@@ -10,6 +10,7 @@ use weft_read::Process;
 use super::Objects;
 use super::coding::{self, Coding, Type, state};
 use super::output::{Blank, Output, put_number};
+use super::precision::scale;
 use crate::Export;
 use crate::exporting::Number;
 use crate::walk::{Form, Interleaved, Item, Slice};
@@ -38,6 +39,9 @@ pub struct Records<'a> {
     events: Vec<u8>,
     /// Values of counters that Paraver cannot hold.
     pub unfit: u64,
+    /// Those that are not 0, but were written so.
+    pub vanished: u64,
+    pub user_messages: u64,
 }
 
 /// Whether the thread belongs to an OpenMP runtime, and so is idle outside its regions.
@@ -63,7 +67,17 @@ impl<'a> Records<'a> {
         };
         let rows = export.threads().map(row).collect();
         let coding = Coding::new(export);
-        Self { export, objects, coding, output, rows, events: Vec::new(), unfit: 0 }
+        Self {
+            export,
+            objects,
+            coding,
+            output,
+            rows,
+            events: Vec::new(),
+            unfit: 0,
+            vanished: 0,
+            user_messages: 0,
+        }
     }
 
     pub fn write(&mut self, listing: &Listing) -> io::Result<()> {
@@ -254,7 +268,7 @@ impl<'a> Records<'a> {
                 self.put(event);
             }
             Event::Counted { counter, amount, .. } => {
-                let kind = self.coding.counter(counter, true);
+                let (kind, _) = self.coding.counter(counter, true);
                 self.put((kind, amount));
             }
             Event::State { state: now } => {
@@ -268,6 +282,7 @@ impl<'a> Records<'a> {
                 self.rows[at].state = Some(state::TRACING_OFF);
                 self.put_named(coding::TRACING, 0, "Off");
             }
+            Event::UserSend { .. } => self.user_messages += 1,
             _ => self.count(event),
         }
     }
@@ -279,16 +294,12 @@ impl<'a> Records<'a> {
 
     fn count(&mut self, event: Event) {
         let Some((counter, value)) = Number::reading(event) else { return };
-        let value = match value {
-            Number::Real(real) => Some((real * 10f64.powi(coding::DIGITS)).round())
-                .filter(|scaled| scaled.abs() < i64::MAX as f64)
-                .map(|scaled| scaled as i64),
-            _ => value.as_i64(),
+        let (kind, places) = self.coding.counter(counter, false);
+        let Some(scaled) = scale(value, places) else {
+            self.unfit += 1;
+            return;
         };
-        let kind = self.coding.counter(counter, false);
-        match value {
-            Some(value) => self.put((kind, value)),
-            None => self.unfit += 1,
-        }
+        self.vanished += u64::from(scaled == 0 && value.as_f64() != 0.0);
+        self.put((kind, scaled));
     }
 }

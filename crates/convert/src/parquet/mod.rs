@@ -132,6 +132,15 @@ impl Rank<'_> {
             ("text", Text),
         ];
         let mut markers = self.table("markers", schema)?;
+        let schema = [
+            ("thread", Int32),
+            ("time_ns", Nanoseconds),
+            ("side", Text),
+            ("comm", Text),
+            ("tag", Int64),
+            ("bytes", Int64),
+        ];
+        let mut messages = self.table("user_messages", schema)?;
         let (trace, mut regions) = (self.export.trace, FxHashMap::default());
         for own in threads_of(self.process) {
             let (thread, mut open) = (number(own.number), Vec::<Open>::new());
@@ -161,6 +170,23 @@ impl Rank<'_> {
                         let [name, level, text] = texts.map(|text| markers.text(text));
                         markers.push([thread, Some(time), name, level, text])?;
                     }
+                    Item::Event(
+                        event @ (Event::UserSend { comm, tag, bytes }
+                        | Event::UserReceive { comm, tag, bytes }),
+                        _,
+                    ) => {
+                        let is_send = matches!(event, Event::UserSend { .. });
+                        let side = messages.text(if is_send { "send" } else { "receive" });
+                        let comm = messages.text(trace.label(comm));
+                        messages.push([
+                            thread,
+                            Some(time),
+                            side,
+                            comm,
+                            number(tag),
+                            Some(bytes),
+                        ])?;
+                    }
                     Item::Event(event, _) => {
                         if let (Some(bytes), Some(call)) = (moved(event), open.last_mut()) {
                             call.bytes = Some(call.bytes.unwrap_or(0).saturating_add(bytes));
@@ -173,6 +199,7 @@ impl Rank<'_> {
         }
         slices.finish()?;
         markers.finish()?;
+        messages.finish()?;
         counters.finish()
     }
 

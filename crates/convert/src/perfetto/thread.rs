@@ -19,7 +19,7 @@ use super::Kind;
 use super::proto::{Fields, annotation, event};
 use super::sequence::{Sequence, Track};
 use crate::Export;
-use crate::exporting::{Number, thread_name};
+use crate::exporting::{Number, counter_name, thread_name};
 use crate::walk::{Form, Item, Slice};
 
 /// A call that completes thousands of requests lists only the first.
@@ -250,8 +250,8 @@ impl Writer<'_> {
         if self.counters.insert(id) {
             let counter = self.export.trace.counter(id);
             let name = match self.thread.number {
-                0 => counter.name.clone(),
-                thread => format!("{} (thread {thread})", counter.name),
+                0 => counter_name(counter),
+                thread => format!("{} (thread {thread})", counter_name(counter)),
             };
             let parent = Some(Kind::Rank.uuid(self.thread.rank));
             // Counters come after all threads.

@@ -239,6 +239,14 @@ impl Trace {
     pub fn ovni_state(&self, region: RegionId) -> Option<(u32, i64)> {
         self.ovni.states.get(&region).copied()
     }
+
+    /// The Paraver type and the labels of the single-value mark that a counter stands for.
+    pub fn ovni_mark(&self, counter: CounterId) -> Option<(u32, &BTreeMap<i64, String>)> {
+        let Counter { name, group, .. } = self.counter(counter);
+        let mut marks = self.ovni.marks.iter().filter(|_| group == "ovni");
+        let (&number, mark) = marks.find(|(_, mark)| !mark.is_stack && mark.title == *name)?;
+        Some((FIRST_MARK_TYPE + number as u32, &mark.labels))
+    }
 }
 
 /// The value that `ovniemu` gives a task type: from Jenkins's `lookup2` hash of its label.

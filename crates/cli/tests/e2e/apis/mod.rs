@@ -2,6 +2,7 @@
 
 mod functions;
 mod ovni_api;
+mod ovni_exports;
 mod ovni_models;
 mod ovni_peers;
 mod ovni_script;

@@ -122,7 +122,7 @@ fn a_killed_or_forked_process_keeps_its_events() {
         .succeed();
     sandbox.weft(&["import", "out", "-o", "again"]).succeed();
     assert_eq!(problems(&Trace { path: sandbox.path("again") }), [""; 0]);
-    super::ovni_peers::emulate(&sandbox, "out");
+    super::ovni_peers::emulate(&sandbox, &[], "out");
 
     let report = sandbox.record(&[&program, "fork"]).1.report();
     assert_eq!(

@@ -20,8 +20,12 @@ fn prefix_with(file: &str) -> Option<String> {
 }
 
 /// Runs `ovniemu` on a folder of the sandbox, and gives its `thread.prv`.
-pub fn emulate(sandbox: &Sandbox, folder: &str) -> Option<String> {
-    sandbox.command(prefix_with("bin/ovniemu")? + "/bin/ovniemu").arg(folder).succeed();
+pub fn emulate(sandbox: &Sandbox, options: &[&str], folder: &str) -> Option<String> {
+    sandbox
+        .command(prefix_with("bin/ovniemu")? + "/bin/ovniemu")
+        .args(options)
+        .arg(folder)
+        .succeed();
     Some(fs::read_to_string(sandbox.path(folder).join("thread.prv")).unwrap())
 }
 
@@ -30,7 +34,7 @@ pub fn compare_with_emulator(sandbox: &Sandbox, trace: &Trace) {
     let folder = sandbox.path("for-ovniemu");
     let _ = fs::remove_dir_all(&folder);
     trace.weft(&["export", "--format", "ovni", "-o", folder.to_str().unwrap()]).succeed();
-    let Some(records) = emulate(sandbox, "for-ovniemu") else { return };
+    let Some(records) = emulate(sandbox, &[], "for-ovniemu") else { return };
     let (opened, report) = (weft_read::Trace::open(&trace.path).unwrap(), trace.report());
     let (mut ours, mut theirs, mut shown) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     for row in rows(&report, "regions").iter().filter(|row| row["state_s"].as_f64() > Some(0.0)) {

@@ -61,7 +61,7 @@ fn odd_names_and_extreme_values_stay_what_they_are() {
         assert_eq!(totals["regions"][0][1], *name);
     }
     assert_eq!(paraver["regions"][0][1], name.replace('\n', "\\n"));
-    assert_eq!(perfetto["counters"][format!("{name} [m:s]")][0], 5);
+    assert_eq!(perfetto["counters"][format!("{name}: {name} [m:s]")][0], 5);
     assert_eq!(perfetto["instants"][&*name], 1);
     assert_eq!(parquet["markers"][0][1], *name);
     assert_eq!(parquet["counters"][0][2], u64::MAX.to_string());
@@ -109,7 +109,8 @@ fn a_damaged_archive_names_its_file() {
     }
     fs::remove_file(archive.join("traces/0.evt")).unwrap();
     assert_fails(sandbox.weft(&["import", "-o", "out"]).arg(&archive), "traces/0.evt");
-    assert_fails(&mut sandbox.weft(&["import", "-o", "out", "trace"]), "no trace that weft can");
+    assert_fails(&mut sandbox.weft(&["import", "-o", "out", "trace"]), "a weft trace already");
+    assert_fails(&mut sandbox.weft(&["import", "-o", "out", "trace/nodes"]), "no trace that weft");
 }
 
 #[test]

@@ -30,7 +30,9 @@ fn a_hybrid_program_reads_back_with_the_totals_of_its_report() {
         ("THREAD_TEAM_END", 30 * 2),
         ("THREAD_TASK_COMPLETE", 30 * 4),
         ("THREAD_RELEASE_LOCK", 30 * 4),
+        ("RMA_WIN_CREATE", 3),
         ("RMA_PUT", 3),
+        ("RMA_WIN_DESTROY", 3),
         ("IO_OPERATION_COMPLETE", 3),
     ] {
         assert_eq!(otf2["records"][record], count, "{record}");
@@ -48,7 +50,7 @@ fn a_hybrid_program_reads_back_with_the_totals_of_its_report() {
     trace.weft(&["export", "--format", "parquet"]).arg("-o").arg(sandbox.path("tables")).succeed();
     let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/parquet.md");
     let output = read_back(&sandbox, "docs", &page).succeed().stdout;
-    assert!(output.contains("step") && output.ends_with("4 examples ran\n"), "{output}");
+    assert!(output.contains("step") && output.ends_with("5 examples ran\n"), "{output}");
 }
 
 #[test]

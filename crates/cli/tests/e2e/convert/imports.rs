@@ -52,11 +52,33 @@ fn eztrace_imports_with_the_times_that_otf2_print_gives() {
 
     let trace = import(&sandbox, &archive);
     let report = trace.report();
-    assert_same_regions(&report, &printed, "otf2");
+    // As stored, times are the archive's. Aligning the ranks' clocks may change their rates a little.
+    let stored = weft_read::Trace::open(&trace.path).unwrap();
+    let options = weft_analysis::Options::default();
+    let stored = weft_analysis::Analysis::new(&stored, &options).unwrap().joint_report().unwrap();
+    assert_same_regions(&serde_json::json!({"regions": stored.unwrap().regions}), &printed, "otf2");
+    let times = reported(&report, "regions", ["rank", "name"], "exclusive_s");
+    for (key, ns) in found(&printed, "regions", 3) {
+        assert!(times[&key].abs_diff(ns) <= ns / 100 + 1000, "{key}: {} for {ns}", times[&key]);
+    }
+    assert_eq!(report["clocks"]["nodes"], 3);
     assert_same_messages(&report, &printed, "otf2");
     assert_eq!(reported(&report, "messages", ["from", "to"], "bytes")["2 0"], 10 * 64);
     assert_eq!(report["unmatched_messages"], 0);
     assert!(report["warnings"].to_string().contains("3 ThreadBegin"), "{}", report["warnings"]);
     trace.weft(&["whatif", "--ideal-network"]).succeed();
     trace.weft(&["diff"]).arg(&trace.path).succeed();
+}
+
+#[test]
+fn eztrace_ranks_whose_clocks_start_apart_show_their_waits() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
+    let program = sandbox.compile_mpi(&mpi, "convert/late.c", &[]);
+    let mut command = sandbox.command(&mpi.launcher);
+    command.args(["-n", "2", "eztrace", "-t", "openmpi", &program]).succeed();
+    let report = import(&sandbox, &sandbox.path("late_trace")).report();
+    assert_eq!(report["clocks"]["nodes"], 2);
+    let waited = reported(&report, "waits", ["rank", "region"], "seconds")["1 \"MPI_Recv\""];
+    let inside = reported(&report, "regions", ["rank", "name"], "exclusive_s")["1 \"MPI_Recv\""];
+    assert!((100_000_000..=inside).contains(&waited), "{waited} of {inside}");
 }

@@ -1,5 +1,6 @@
 //! `weft export` and `weft import`. Exports are read back by their formats' own readers.
 
+mod annotations;
 mod bad_input;
 mod exports;
 mod imports;

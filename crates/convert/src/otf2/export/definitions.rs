@@ -354,7 +354,7 @@ impl<'a> Definitions<'a> {
             per_second: 1_000_000_000,
             offset: extent.start,
             length: extent.end - extent.start,
-            unix_ns: self.export.trace.origin_unix_ns + extent.start,
+            unix_ns: self.export.date_unix_ns() + extent.start,
         };
         // Their classes are processes, and threads that fork and join.
         let paradigms = [

@@ -17,6 +17,7 @@ use self::definitions::Definitions;
 use self::process::ProcessWriter;
 use self::whole::Whole;
 use super::library::{Archive, Library};
+use crate::exporting::note_on_user_messages;
 use crate::{Error, Export, Outcome, Result};
 
 /// The name that Score-P gives its archives, and so the one that scripts look for.
@@ -30,6 +31,7 @@ struct Shared<'a> {
     markers: FxHashMap<(LabelId, MarkerLevel), u32>,
     /// By location.
     records: Vec<u64>,
+    user_messages: u64,
 }
 
 pub fn export(export: &Export) -> Result<Outcome> {
@@ -39,15 +41,25 @@ pub fn export(export: &Export) -> Result<Outcome> {
         export.list(Wanted { sent: true, received: true, ..Wanted::default() })?,
     );
     let entry = format!("{NAME}.otf2");
-    write(library, export, &whole).map_err(Error::writing(&export.folder.join(&entry)))?;
-    Ok(Outcome { entry: entry.into(), notes: Vec::new() })
+    let mut notes =
+        write(library, export, &whole).map_err(Error::writing(&export.folder.join(&entry)))?;
+    if export.processes().flat_map(|process| process.threads()).any(|thread| thread.ovni.is_some())
+    {
+        let note = "OTF2 gets ovni's regions and tasks, but not its threads' states or processors. \
+                    An import of this archive will count paused threads in its efficiency, and \
+                    have no TAMPI section. --format ovni keeps them.";
+        notes.push(note.into());
+    }
+    Ok(Outcome { entry: entry.into(), notes })
 }
 
-fn write(library: &'static Library, export: &Export, whole: &Whole) -> io::Result<()> {
+/// Gives notes on what it left out.
+fn write(library: &'static Library, export: &Export, whole: &Whole) -> io::Result<Vec<String>> {
     let definitions = Definitions::new(export);
     let archive = Archive::create(library, export.folder, NAME, definitions.locations as usize)?;
     let (markers, records) = Default::default();
-    let mut shared = Shared { export, archive: &archive, definitions, markers, records };
+    let mut shared =
+        Shared { export, archive: &archive, definitions, markers, records, user_messages: 0 };
     export.begin_writing();
     for process in export.processes() {
         ProcessWriter::new(&mut shared, whole, process)?.write()?;
@@ -62,6 +74,7 @@ fn write(library: &'static Library, export: &Export, whole: &Whole) -> io::Resul
     ] {
         archive.set_property(&format!("OTF2::{part}_COMPLETE"), complete)?;
     }
+    let notes = Vec::from_iter(note_on_user_messages(shared.user_messages));
     let definitions = shared.definitions.finish(&shared.records);
-    archive.finish(definitions)
+    archive.finish(definitions).map(|()| notes)
 }

@@ -133,6 +133,9 @@ impl<'a: 's, 's> ProcessWriter<'a, 's> {
                     && self.process.seat(comm).is_some() =>
             {
                 self.collective(op, comm, root, (sent, received))?;
+                if op == CollectiveOp::Setup {
+                    self.create_window(comm, ordinal)?;
+                }
             }
             Event::Io { op, file, bytes } => {
                 let mode = if op == IoOp::Read { file_io::READ } else { file_io::WRITE };

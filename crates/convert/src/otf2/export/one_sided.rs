@@ -3,10 +3,11 @@
 use std::io;
 
 use rustc_hash::FxHashMap;
-use weft_format::{CommId, Event, RmaOp, RmaSyncOp};
+use weft_format::{CommId, CommKind, Event, RmaOp, RmaSyncOp};
+use weft_read::{Process, Trace};
 
 use super::process::ProcessWriter;
-use crate::otf2::codes::{ACCUMULATE, SHARED_LOCK, UNDEFINED};
+use crate::otf2::codes::{ACCUMULATE, DESTROY_HANDLE, SHARED_LOCK, UNDEFINED};
 use crate::otf2::library::Record;
 
 /// With more transfers open on a window than this, they count as complete.
@@ -16,15 +17,33 @@ const MOST_OPEN: usize = 1 << 16;
 const PROCESS: u32 = 1;
 const MEMORY: u32 = 2;
 
-#[derive(Default)]
 pub struct Windows {
+    /// By the communicator and the number of the collective that made each.
+    made: FxHashMap<(CommId, u64), CommId>,
     /// The target and id of each transfer that is not complete, by window.
     open: FxHashMap<u32, Vec<(u32, u64)>>,
     /// By thread: the window, level and peers of a post, start, complete or wait.
     epochs: FxHashMap<usize, (u32, u32, Vec<u32>)>,
 }
 
+impl Windows {
+    pub fn new(trace: &Trace, process: &Process) -> Self {
+        let comms = (0..).map(CommId).zip(&trace.comms);
+        let own =
+            comms.filter(|&(id, comm)| comm.kind == CommKind::Window && process.seat(id).is_some());
+        let made = own.filter_map(|(id, comm)| Some(((comm.parent?, comm.ordinal), id))).collect();
+        Self { made, open: FxHashMap::default(), epochs: FxHashMap::default() }
+    }
+}
+
 impl<'a: 's, 's> ProcessWriter<'a, 's> {
+    /// Does nothing unless that collective made a window.
+    pub(super) fn create_window(&mut self, comm: CommId, ordinal: u64) -> io::Result<()> {
+        let Some(&window) = self.windows.made.get(&(comm, ordinal)) else { return Ok(()) };
+        let window = self.shared.definitions.window(window);
+        self.put_last(Record::RmaWinCreate { window })
+    }
+
     /// The trace rank of a target, and its rank in the archive's window.
     fn target(&mut self, window: CommId, target: i32) -> Option<(u32, u32)> {
         let rank = self.shared.export.trace.peer(self.process, window, target.try_into().ok()?)?;
@@ -121,6 +140,9 @@ impl<'a: 's, 's> ProcessWriter<'a, 's> {
             (self.shared.definitions.window(window), PROCESS | MEMORY, UNDEFINED);
         self.put(Record::RmaCollectiveBegin {})?;
         self.complete_transfers(window, UNDEFINED)?;
+        if op == DESTROY_HANDLE {
+            self.put_last(Record::RmaWinDestroy { window })?;
+        }
         self.put_last(Record::RmaCollectiveEnd { op, level, window, root, sent: 0, received: 0 })
     }
 }

@@ -92,7 +92,7 @@ impl<'a: 's, 's> ProcessWriter<'a, 's> {
         };
         let locations = (0..locations_of(process)).map(location).collect::<io::Result<_>>()?;
         let openmp = OpenMp::new(shared.export, process);
-        let (requests, windows) = Default::default();
+        let (requests, windows) = (Requests::default(), Windows::new(shared.export.trace, process));
         Ok(Self { shared, whole, process, locations, at: 0, requests, windows, openmp })
     }
 
@@ -286,6 +286,10 @@ impl<'a: 's, 's> ProcessWriter<'a, 's> {
                 self.here().paused = true;
                 self.requests.forget(self.at);
                 self.put(Record::MeasurementOnOff { mode: MEASUREMENT_OFF })
+            }
+            Event::UserSend { .. } => {
+                self.shared.user_messages += 1;
+                Ok(())
             }
             Event::Marker { level, name, text } => self.mark(level, name, text),
             _ => self.take_openmp(event),

@@ -57,10 +57,18 @@ pub struct Process {
     pub rank: Option<u32>,
     pub locations: Vec<Location>,
     pub cut_short: bool,
+    /// Its times count from a moment of its own.
+    pub has_own_clock: bool,
     /// Its communicators, with its side of each and its rank there.
     pub seats: BTreeMap<u32, (usize, u32)>,
     /// Communicators, with the ranks that it receives from in each.
     pub sources: Vec<(u32, Vec<u32>)>,
+}
+
+/// EZTrace starts a clock in each process. Its archives name no creator, but threads are `P#1T#0`.
+fn is_eztrace_thread(name: &str) -> bool {
+    let numbers = name.strip_prefix("P#").and_then(|rest| rest.split_once("T#"));
+    numbers.is_some_and(|(process, _)| process.parse::<u32>().is_ok())
 }
 
 pub struct Region {
@@ -275,6 +283,7 @@ impl Archive {
             process.host = host.map(|&name| self.string(name)).unwrap_or_default();
             let master = process.rank.map(|rank| masters[rank as usize]);
             process.locations.sort_by_key(|l| (l.only_metrics, Some(l.id) != master));
+            process.has_own_clock = process.locations.iter().any(|l| is_eztrace_thread(&l.name));
             self.processes.push(process);
         }
         self.seat_processes();

@@ -6,10 +6,12 @@ use std::io;
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
-use weft_format::definition::{Anchor, Counter, Note, Rank, ThreadName};
+use weft_format::definition::{self, Anchor, Counter, Note, Rank, ThreadName};
 use weft_format::field::{Duration, Text};
 use weft_format::writer::ProcessWriter;
-use weft_format::{CounterId, CounterType, Definition, Event, RegionId, Severity, StreamKind};
+use weft_format::{
+    Clock, CounterId, CounterType, Definition, Event, RegionId, Severity, StreamKind,
+};
 
 use super::Tally;
 use super::archive::{Archive, Process};
@@ -17,7 +19,7 @@ use super::mpi::Mpi;
 use super::openmp::{Tasks, Teams};
 use super::regions::Stack;
 use super::source::Source;
-use crate::otf2::codes::{MEASUREMENT_OFF, kind};
+use crate::otf2::codes::{MEASUREMENT_OFF, UNDEFINED, kind};
 use crate::otf2::library::{Entry, Record, Typed};
 use crate::{Error, Result};
 
@@ -64,20 +66,15 @@ impl<'a> ProcessReader<'a> {
         });
         let starts: Vec<_> = starts.collect();
         let now = starts.iter().flatten().copied().min().unwrap_or(archive.clock.zero());
-        let command = firsts().find_map(|first| match &first?.record {
-            Record::ProgramBegin { words } => {
+        let command: Option<Vec<_>> = firsts().find_map(|first| match &first?.record {
+            Record::ProgramBegin { words } if words.first() != Some(&UNDEFINED) => {
                 Some(words.iter().map(|&word| Text::from(&archive.string(word))).collect())
             }
             _ => None,
         });
+        let command = command.unwrap_or_default();
         let start = Anchor { ticks: now, monotonic_ns: now, realtime_ns: archive.clock.wall(now) };
-        let writer = ProcessWriter::create_with(
-            folder,
-            &process.host,
-            pid,
-            command.unwrap_or_default(),
-            start,
-        );
+        let writer = ProcessWriter::create_with(folder, &process.host, pid, command.clone(), start);
         let mut this = Self {
             folder,
             archive,
@@ -95,6 +92,21 @@ impl<'a> ProcessReader<'a> {
             mpi: Mpi::default(),
             tasks: Tasks::default(),
         };
+        if process.has_own_clock {
+            // This replaces the first definition. Readers align the clocks of different boots.
+            this.define(definition::Process {
+                pid,
+                parent_pid: 0,
+                host: Text::from(&process.host),
+                boot_id: Text::from(&format!("process {pid}")),
+                command,
+                launch_rank: None,
+                cpus: Vec::new(),
+                clock: Clock::Monotonic,
+                ticks_per_second: 1_000_000_000,
+                clock_read_ps: 0,
+            });
+        }
         for (number, (location, start)) in (0..).zip(process.locations.iter().zip(starts)) {
             if number == 0 || !location.only_metrics {
                 let tid = if number == 0 { pid } else { 1 << 30 | number };

@@ -106,6 +106,8 @@ table! {
     NonBlockingCollectiveRequest { request: u64 }
     NonBlockingCollectiveComplete { op: u8, comm: u32, root: u32, sent: u64, received: u64, request: u64 }
 
+    RmaWinCreate { window: u32 }
+    RmaWinDestroy { window: u32 }
     RmaCollectiveBegin {}
     RmaCollectiveEnd { op: u8, level: u32, window: u32, root: u32, sent: u64, received: u64 }
     RmaGroupSync { level: u32, window: u32, group: u32 }
@@ -134,7 +136,7 @@ table! {
 }
 
 /// All other records of version 3.0. Later ones come as `Unknown`.
-pub(super) const SKIPPED: [&str; 39] = [
+pub(super) const SKIPPED: [&str; 37] = [
     "Unknown",
     "MpiRequestTest",
     "OmpFork",
@@ -147,8 +149,6 @@ pub(super) const SKIPPED: [&str; 39] = [
     "ParameterString",
     "ParameterInt",
     "ParameterUnsignedInt",
-    "RmaWinCreate",
-    "RmaWinDestroy",
     "RmaAcquireLock",
     "RmaTryLock",
     "RmaWaitChange",
