@@ -103,6 +103,7 @@ fn record(args: &Args) -> Result<ExitStatus> {
             ));
         }
         args.sources.warn_of_missing_counters();
+        sources::warn_of_late_variables(&args.command);
     }
     let mut words = args.command.clone();
     let mut forwarding = Vec::new();

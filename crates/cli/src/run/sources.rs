@@ -54,6 +54,21 @@ fn vampirtrace_filter() -> Option<PathBuf> {
     path::absolute(expanded).ok()
 }
 
+/// VampirTrace's variables are read here, so setting them for the ranks alone does nothing.
+pub fn warn_of_late_variables(command: &[OsString]) {
+    for name in ["VT_FILTER_SPEC", "VT_METRICS", "VT_METRICS_SEP"] {
+        // As in `-x NAME=VALUE`, and in srun's `--export=ALL,NAME=VALUE`.
+        let sets_it = |word: &str| {
+            word.split(',').any(|part| part.rsplit('=').skip(1).any(|before| before == name))
+        };
+        if command.iter().any(|word| sets_it(&word.to_string_lossy())) {
+            crate::say(format_args!(
+                "{name} has no effect inside the command. Set it first: {name}=... weft run -- ..."
+            ));
+        }
+    }
+}
+
 fn assignment(text: &str) -> Result<String, String> {
     match text.split_once('=') {
         _ if text.contains(tool::SET_SEPARATOR) => {

@@ -169,3 +169,11 @@ fn mistakes_are_named_once_and_the_program_runs_on() {
         "{problems}"
     );
 }
+
+#[test]
+fn a_variable_that_is_set_inside_the_command_gets_a_warning() {
+    let words = ["env", "VT_METRICS=task-clock", "MY_VT_FILTER_SPEC=rules", "true"];
+    let said = Sandbox::new().recorder(&words).0.finish().stderr;
+    assert!(said.contains("VT_METRICS has no effect inside the command"), "{said}");
+    assert!(!said.contains("VT_FILTER_SPEC has"), "{said}");
+}
