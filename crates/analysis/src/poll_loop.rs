@@ -6,6 +6,11 @@ use std::ops::Range;
 /// So little time between two polls is the loop's own cost.
 const SPIN_NS: u64 = 200;
 
+/// A break in a loop that has spun this often, if no longer than this, is taken to be the loss of
+/// its core and not work.
+const STEADY_CALLS: u64 = 1000;
+const LONGEST_STALL_NS: u64 = 100_000_000;
+
 /// Consecutive `poll` events.
 #[derive(Default)]
 pub struct PollLoop {
@@ -13,6 +18,7 @@ pub struct PollLoop {
     pub(crate) calls: Vec<(u32, u64, u64)>,
     pub(crate) start: u64,
     pub(crate) end: u64,
+    stalled_ns: u64,
 }
 
 impl PollLoop {
@@ -25,10 +31,24 @@ impl PollLoop {
         self.calls.iter().map(|call| call.2).sum()
     }
 
+    fn count(&self) -> u64 {
+        self.calls.iter().map(|call| call.1).sum()
+    }
+
+    fn spins_for(&self, ns: u64) -> bool {
+        let inside = self.inside();
+        ns.saturating_sub(self.stalled_ns + inside) <= inside.max(self.count() * SPIN_NS)
+    }
+
+    /// The time from its last poll until `now`, if the thread was stalled for that.
+    fn stall_until(&self, now: u64) -> u64 {
+        let is_steady = self.count() >= STEADY_CALLS && self.spins_for(self.end - self.start);
+        now.checked_sub(self.end).filter(|&ns| is_steady && ns <= LONGEST_STALL_NS).unwrap_or(0)
+    }
+
     /// Whether the thread did nothing but poll until `end`.
     pub(crate) fn spins_until(&self, end: u64) -> bool {
-        let (inside, calls) = (self.inside(), self.calls.iter().map(|call| call.1).sum::<u64>());
-        (end - self.start).saturating_sub(inside) <= inside.max(calls * SPIN_NS)
+        self.spins_for(end - self.start - self.stall_until(end))
     }
 
     /// A long loop comes in pieces. One that begins after a break is a loop of its own.
@@ -37,11 +57,12 @@ impl PollLoop {
     }
 
     pub fn begin(&mut self, now: u64) {
-        (self.start, self.end) = (now, now);
+        (self.start, self.end, self.stalled_ns) = (now, now, 0);
     }
 
-    pub fn add(&mut self, region: u32, calls: u64, inside: u64, until: u64) {
-        self.end = self.end.max(until);
+    pub fn add(&mut self, region: u32, calls: u64, inside: u64, time: Range<u64>) {
+        self.stalled_ns += self.stall_until(time.start);
+        self.end = self.end.max(time.end);
         match self.calls.iter_mut().find(|call| call.0 == region) {
             Some(call) => *call = (region, call.1 + calls, call.2 + inside),
             None => self.calls.push((region, calls, inside)),

@@ -44,7 +44,7 @@ impl Scanner<'_> {
             self.polls.awaited.clear();
             self.polls.probed.clear();
         }
-        self.polls.run.add(region, calls, inside, now.saturating_add(span));
+        self.polls.run.add(region, calls, inside, now..now.saturating_add(span));
         self.notes.polled_calls += calls;
         self.attention = 0;
     }

@@ -99,6 +99,19 @@ fn a_blocking_probe_waits_and_leaves_the_message_for_the_receive() {
 }
 
 #[test]
+fn a_spinning_loop_that_loses_its_core_is_still_one_wait() {
+    let report = |calls| {
+        let spin = |script: Script, at: f64| script.at(at).poll(calls, 0.004, at + 0.004);
+        let polled = [1.0, 1.02, 1.04].into_iter().fold(script().irecv(1, 0, 1), spin).at(1.06);
+        let receiver = polled.wait("MPI_Test", &[1]).arrived(1, 1, 0).leave(1.06);
+        ranks([receiver, script().at(1.05).send(0, 0, 8, 1.05)]).report()
+    };
+    assert_eq!(waits(&report(20_000)), [(0, LateSender, 0.05)]);
+    // A few polls now and then are what a program does between pieces of work.
+    assert_eq!(waits(&report(10)), []);
+}
+
+#[test]
 fn a_polling_loop_is_one_wait_unless_it_works_between_polls() {
     let report = |inside| {
         let polled = script().irecv(1, 0, 1).at(1.0).poll(1000, inside, 3.0).at(3.0);

@@ -146,7 +146,7 @@ pub fn thread(
                 if polls.is_empty() {
                     polls.begin(time);
                 }
-                polls.add(region.0, calls.0.into(), inside.0, time.saturating_add(span.0));
+                polls.add(region.0, calls.0.into(), inside.0, time..time.saturating_add(span.0));
             }
             Event::Gap => {
                 regions.show(time, false);

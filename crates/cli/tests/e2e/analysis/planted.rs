@@ -6,14 +6,17 @@ use crate::support::{Mpi, Run, Sandbox, sum};
 /// A loaded machine can stall a rank between its own clock reading and weft's, or in only one of
 /// two runs. Three misses in a row are no such accident.
 fn within_three_tries(attempt: impl Fn() -> Vec<(String, f64, f64)>) {
-    let mut tries = (0..3).map(|_| {
+    let mut missed: Option<Vec<usize>> = None;
+    let all_were_close = (0..3).any(|_| {
         let figures = attempt();
         figures
             .iter()
             .for_each(|(name, found, truth)| println!("{name}: {found:.4} s, truly {truth:.4} s"));
-        figures.iter().all(|(_, found, truth)| (found - truth).abs() <= 0.05 * truth)
+        let missed = missed.get_or_insert_with(|| (0..figures.len()).collect());
+        missed.retain(|&at| (figures[at].1 - figures[at].2).abs() > 0.05 * figures[at].2);
+        missed.is_empty()
     });
-    assert!(tries.any(|close| close), "a figure is more than 5% off");
+    assert!(all_were_close, "figures {missed:?} are more than 5% off every time");
 }
 
 #[test]
