@@ -1,6 +1,8 @@
 # demo  trace a small MPI + OpenMP program and print its report
 # test  run all tests
 # test-matrix  run the MPI and OpenMP tests on newer runtimes, which it installs under target/
+# install, deb, wheel  install under PREFIX, or build a package in target/packages
+# test-packages  install each of those outside the checkout, and trace a program with it
 # bench measure recording, analysis, export and the viewer; CASES=WORD picks some
 # lint  check formatting, and run clippy, ruff, mypy, eslint and tsc with warnings denied
 # setup install the Debian, Python and npm packages that the tests need; the other targets do so by themselves
@@ -8,7 +10,7 @@
 DEMO_PACKAGES = gcc libc6-dev libopenmpi-dev openmpi-bin
 TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich python3-mpi4py \
 	libpapi-dev libpfm4
-TEST_PACKAGES += otf2-tools eztrace python3-venv cmake pkg-config iproute2 valgrind chromium fonts-dejavu-core
+TEST_PACKAGES += otf2-tools eztrace environment-modules python3-venv cmake pkg-config iproute2 valgrind chromium fonts-dejavu-core
 
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
 WEFT = $(TARGET)/release/weft
@@ -21,10 +23,26 @@ DEMO_ENV = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pm
 	OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo PMIX_MCA_ptl_tcp_if_include=lo \
 	OMPI_MCA_mpi_yield_when_idle=1 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
 
-.PHONY: build demo test test-matrix bench lint setup
+.PHONY: build install deb wheel demo test test-matrix test-packages bench lint setup
 
 build:
 	cargo build --locked --release
+
+PREFIX ?= /usr/local
+
+install: build
+	"$(WEFT)" install "$(DESTDIR)$(PREFIX)"
+
+deb: build
+	@scripts/package deb "$(WEFT)" "$(TARGET)/packages"
+
+wheel: build
+	@scripts/install-packages python3-wheel
+	@PYTHON=/usr/bin/python3 scripts/package wheel "$(WEFT)" "$(TARGET)/packages"
+
+test-packages: build
+	@scripts/install-packages $(DEMO_PACKAGES) python3-venv python3-wheel
+	$(DEMO_ENV) PYTHON=/usr/bin/python3 scripts/try-packages "$(WEFT)"
 
 demo:
 	@scripts/install-packages $(DEMO_PACKAGES)

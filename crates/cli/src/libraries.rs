@@ -16,6 +16,10 @@ include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 pub const RECORDER: &str = "libweft_record.so";
 const AGENT: &str = "libexec/weft-agent";
 
+/// Where the libraries lie in an installed prefix, and the file there that says whose they are.
+const INSTALLED: &str = "lib/weft";
+const VERSION_FILE: &str = "version";
+
 /// Where to unpack.
 const HOME_VARIABLE: &str = "WEFT_HOME";
 /// An installed copy to use instead. A value at build time is the default.
@@ -48,6 +52,9 @@ impl Libraries {
         if let Some(home) = path_variable(HOME_VARIABLE) {
             return Self::unpack(&home, is_needed).with_context(|| cannot_unpack(&home));
         }
+        if let Some(libraries) = Self::beside_command() {
+            return Ok(libraries);
+        }
         let data = path_variable("XDG_DATA_HOME")
             .or_else(|| Some(env::home_dir()?.join(".local/share")))
             .unwrap_or_default()
@@ -78,6 +85,13 @@ impl Libraries {
         self.prefix.join(AGENT)
     }
 
+    /// Those that `install` put beside this very command.
+    fn beside_command() -> Option<Self> {
+        let prefix = env::current_exe().ok()?.parent()?.parent()?.join(INSTALLED);
+        let is_own = fs::read_to_string(prefix.join(VERSION_FILE)).ok()? == version();
+        Self::installed(&prefix).ok().filter(|_| is_own)
+    }
+
     fn installed(prefix: &Path) -> Result<Self> {
         let libraries = Self { prefix: plain_path(prefix)?, is_temporary: false };
         ensure!(libraries.recorder().is_file(), "it holds no lib/{RECORDER}");
@@ -88,13 +102,13 @@ impl Libraries {
     /// The folder is named after its contents, so programs linked earlier keep their library.
     fn unpack(home: &Path, is_needed: fn(&str) -> bool) -> Result<Self> {
         let home = plain_path(home)?;
-        let prefix = home.join(format!("{}-{DIGEST:016x}", env!("CARGO_PKG_VERSION")));
+        let prefix = home.join(version());
         make_own_folder(&prefix)?;
         check_executable(&prefix)?;
         for &(name, contents) in FILES.iter().filter(|(name, _)| is_needed(name)) {
             let path = prefix.join(name);
             make_own_folder(path.parent().unwrap_or(&prefix))?;
-            let mode = if name == AGENT { 0o755 } else { atomic_file::READABLE };
+            let mode = mode(name);
             // Never replaced without need: on a network file system that would crash its users.
             atomic_file::create_as(&path, contents, mode)?;
             let file = fs::symlink_metadata(&path)?;
@@ -105,6 +119,22 @@ impl Libraries {
         }
         Ok(Self { prefix, is_temporary: false })
     }
+}
+
+/// Gives `write` the name, contents and mode of each file that a prefix needs.
+pub fn install(write: &dyn Fn(&str, &[u8], u32) -> Result<()>) -> Result<()> {
+    for &(name, contents) in FILES {
+        write(&format!("{INSTALLED}/{name}"), contents, mode(name))?;
+    }
+    write(&format!("{INSTALLED}/{VERSION_FILE}"), version().as_bytes(), atomic_file::READABLE)
+}
+
+fn mode(name: &str) -> u32 {
+    if name == AGENT { 0o755 } else { atomic_file::READABLE }
+}
+
+fn version() -> String {
+    format!("{}-{DIGEST:016x}", env!("CARGO_PKG_VERSION"))
 }
 
 fn cannot_unpack(home: &Path) -> String {

@@ -4,10 +4,12 @@ mod atomic_file;
 mod check;
 mod collect;
 mod diff;
+mod doctor;
 mod dump;
 mod export;
 mod flags;
 mod import;
+mod install;
 mod libraries;
 mod limits;
 mod list;
@@ -50,6 +52,8 @@ enum Command {
     Collect(collect::Args),
     List(list::Args),
     Flags(flags::Args),
+    Doctor(doctor::Args),
+    Install(install::Args),
 }
 
 impl Command {
@@ -68,6 +72,8 @@ impl Command {
             Self::Collect(args) => collect::execute(args),
             Self::List(args) => list::execute(args),
             Self::Flags(args) => flags::execute(args),
+            Self::Doctor(args) => doctor::execute(args),
+            Self::Install(args) => install::execute(args),
         }
     }
 }

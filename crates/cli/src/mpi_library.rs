@@ -35,7 +35,7 @@ pub fn load(from: &Path) -> Result<Library> {
     })
 }
 
-fn is_mpi(file_name: &str) -> bool {
+pub fn is_mpi(file_name: &str) -> bool {
     let stem = file_name.split_once(".so").map_or("", |(stem, _)| stem);
     ["libmpi", "libmpich", "libmpi_abi"].contains(&stem)
         || stem.starts_with("libmpi_gnu")
@@ -77,9 +77,16 @@ fn needed_by(program: &Path) -> Result<Option<PathBuf>> {
     program
         .metadata()
         .map_err(|e| anyhow!("cannot read {}: {e}. {HOW_TO_CHOOSE}", program.display()))?;
+    let found = needed(program)?.into_iter().find(|(name, _)| is_mpi(name));
+    Ok(found.map(|(name, place)| place.unwrap_or(name.into())))
+}
+
+/// The libraries that a program loads as it starts, each with its path if it is found.
+pub fn needed(program: &Path) -> Result<Vec<(String, Option<PathBuf>)>> {
     let lines = output(Command::new("ldd").arg(std::path::absolute(program)?))?;
-    Ok(lines.lines().find_map(|line| {
+    let libraries = lines.lines().filter_map(|line| {
         let (name, place) = line.trim().split_once(" => ")?;
-        is_mpi(name).then(|| place.rsplit_once(" (").map_or(name, |(path, _)| path).into())
-    }))
+        Some((name.into(), place.rsplit_once(" (").map(|(path, _)| path.into())))
+    });
+    Ok(libraries.collect())
 }

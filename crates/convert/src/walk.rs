@@ -108,7 +108,12 @@ impl<'a> Walk<'a> {
                     self.reach(time, None);
                     self.polls.begin(time.max(self.output.now));
                 }
-                self.polls.add(region.0, calls.0.into(), inside.0, time.saturating_add(span.0));
+                self.polls.add(
+                    region.0,
+                    calls.0.into(),
+                    inside.0,
+                    time..time.saturating_add(span.0),
+                );
             }
             Event::Tally { region, calls } => {
                 self.finish_leave();

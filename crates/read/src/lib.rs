@@ -38,7 +38,7 @@ pub use problems::describe_ranks;
 pub use progress::Progress;
 pub use run_info::RunInfo;
 pub use samples::{Observation, Samples};
-pub use symbols::{Frame, Location};
+pub use symbols::{DebugInfo, Frame, Location};
 pub use tables::{Counter, INVALID_COUNTER, INVALID_REGION, Module, Region, Site, Source};
 pub use trace::{Process, ProcessState, Setting, Stream, Trace, World};
 pub use warp::{Alignment, Correction, Piece, Warp};

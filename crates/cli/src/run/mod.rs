@@ -5,7 +5,7 @@ mod destination;
 mod environment;
 mod job;
 mod open_mpi;
-mod program;
+pub mod program;
 mod roster;
 mod slurm;
 mod sources;

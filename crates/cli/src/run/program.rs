@@ -165,7 +165,7 @@ pub fn resolve(word: &OsStr) -> io::Result<PathBuf> {
 }
 
 /// Why the loader will not preload the recorder, as the rest of a sentence.
-fn obstacle(program: &Path) -> Option<&'static str> {
+pub fn obstacle(program: &Path) -> Option<&'static str> {
     const PT_INTERP: u32 = 3;
     let file = File::open(program).ok()?;
     let mut header = [0; 64];

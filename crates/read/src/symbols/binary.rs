@@ -97,6 +97,30 @@ impl Binary {
     }
 }
 
+/// How well a program's own sites can be named.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DebugInfo {
+    Lines,
+    Functions,
+    Stripped,
+}
+
+impl DebugInfo {
+    /// `None` if the file is no executable or library.
+    pub fn of(path: &Path) -> Option<Self> {
+        let image = map(path).ok()?;
+        let file = object::File::parse(&*image).ok()?;
+        let build_id = file.build_id().ok().flatten().unwrap_or_default().into();
+        let module = Module { path: path.canonicalize().ok()?, build_id };
+        let has_debug_file = debug_files(&file, &module).iter().any(|path| path.exists());
+        Some(match file.symbols().next() {
+            _ if file.has_debug_symbols() || has_debug_file => Self::Lines,
+            Some(_) => Self::Functions,
+            None => Self::Stripped,
+        })
+    }
+}
+
 fn map(path: &Path) -> std::io::Result<Mmap> {
     if !path.metadata()?.is_file() {
         return Err(std::io::Error::other("it is not a file"));

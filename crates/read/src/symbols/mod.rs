@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use weft_format::{Severity, layout};
 
+pub use self::binary::DebugInfo;
 use crate::problems::Problems;
 use crate::{Module, Site};
 

@@ -1,0 +1,99 @@
+//! What a program is built with.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use weft_mpi::Family;
+use weft_read::DebugInfo;
+
+use super::Check;
+use crate::mpi_library;
+use crate::run::program::{CannotStart, obstacle, resolve};
+
+pub(super) fn checks(name: &OsStr) -> Vec<Check> {
+    let blocked = |text| vec![Check::blocked("program", text)];
+    let path = match resolve(name) {
+        Ok(path) => path,
+        Err(error) => return blocked(CannotStart::new(name, &error).to_string()),
+    };
+    if let Some(obstacle) = obstacle(&path) {
+        return blocked(format!("{} {obstacle}", path.display()));
+    }
+    let Some(debug_info) = DebugInfo::of(&path) else {
+        let text = format!("{} is a script, so what it will load is not known.", path.display());
+        return vec![
+            Check::gap("program", text, "Name the program that it starts."),
+            default_mpi(),
+        ];
+    };
+    let needed = match mpi_library::needed(&path) {
+        Ok(needed) => needed,
+        Err(error) => return blocked(error.to_string()),
+    };
+    if let Some((name, _)) = needed.iter().find(|(_, place)| place.is_none()) {
+        return blocked(format!(
+            "It needs {name}, which is not found. Load its module, or set LD_LIBRARY_PATH."
+        ));
+    }
+    let library = |starts: &[&str]| {
+        let is_it = |name: &&String| starts.iter().any(|start| name.starts_with(start));
+        needed.iter().map(|(name, _)| name).find(is_it)
+    };
+    let mpi = match needed.iter().any(|(name, _)| mpi_library::is_mpi(name)) {
+        true => mpi(&path),
+        false => Check::ok(
+            "mpi",
+            "It links no MPI library. One that it loads later is recorded; one that is built into it is not.",
+        ),
+    };
+    let openmp = match (library(&["libomp", "libiomp"]), library(&["libgomp"])) {
+        (Some(name), _) => format!("{name}, through OMPT."),
+        (_, Some(name)) => {
+            format!("{name}, through its entry points. Static loops are not told apart.")
+        }
+        _ => "It links no OpenMP runtime.".into(),
+    };
+    let symbols = match debug_info {
+        DebugInfo::Lines => Check::ok("symbols", "Sites will have their file and line."),
+        DebugInfo::Functions => Check::gap(
+            "symbols",
+            "Sites in the program will have their function, but no line.",
+            "Build with -g, which does not slow it.",
+        ),
+        DebugInfo::Stripped => Check::gap(
+            "symbols",
+            "It is stripped, so most of its own sites will be addresses.",
+            "Build with -g and do not strip it, or install its debug package.",
+        ),
+    };
+    let found = Check::ok("program", format!("{} is linked dynamically.", path.display()));
+    vec![found, mpi, Check::ok("openmp", openmp), symbols]
+}
+
+pub(super) fn default_mpi() -> Check {
+    match resolve("mpicc".as_ref()) {
+        Ok(compiler) => mpi(&compiler),
+        Err(_) => {
+            Check::gap("mpi", "There is no mpicc here.", "Name your program, to see its MPI.")
+        }
+    }
+}
+
+fn mpi(user: &Path) -> Check {
+    let Ok(library) = mpi_library::load(user) else {
+        let text =
+            format!("The MPI of {} has no ABI that weft knows, or does not load.", user.display());
+        return Check::gap(
+            "mpi",
+            text,
+            "Use Open MPI, an MPI of the MPICH family, or the MPI 5 ABI.",
+        );
+    };
+    let abi = match library.abi.family {
+        Family::OpenMpi => "Open MPI's",
+        Family::Mpich => "MPICH's",
+        Family::Standard => "the standard",
+    };
+    let version = library.version();
+    Check::ok("mpi", format!("{}, with {abi} ABI.", version.split(',').next().unwrap_or_default()))
+}
