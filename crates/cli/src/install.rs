@@ -36,7 +36,7 @@ pub fn execute(Args { prefix }: Args) -> Result<ExitCode> {
         };
         put().with_context(|| format!("cannot write {}", path.display()))
     };
-    libraries::install(&write)?;
+    libraries::install(write)?;
     let mut command = Cli::command().disable_help_subcommand(true);
     for (shell, name) in COMPLETIONS {
         let mut text = Vec::new();

@@ -122,7 +122,7 @@ impl Libraries {
 }
 
 /// Gives `write` the name, contents and mode of each file that a prefix needs.
-pub fn install(write: &dyn Fn(&str, &[u8], u32) -> Result<()>) -> Result<()> {
+pub fn install(write: impl Fn(&str, &[u8], u32) -> Result<()>) -> Result<()> {
     for &(name, contents) in FILES {
         write(&format!("{INSTALLED}/{name}"), contents, mode(name))?;
     }
