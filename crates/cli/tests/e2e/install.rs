@@ -12,7 +12,7 @@ fn an_installed_prefix_can_be_moved_and_unpacks_nothing() {
     let manual = fs::read_to_string(sandbox.path("moved/share/man/man1/weft-run.1")).unwrap();
     assert!(manual.contains(r"\-\-counters"));
 
-    let source = "#include <weft.h>\nint main(void) { WEFT_SCOPE(\"whole\"); }";
+    let source = "#include <weft.h>\nint main(void) { weft_enter(weft_region(\"whole\")); }";
     fs::write(sandbox.path("app.c"), source).unwrap();
     let script = "
         eval $(modulecmd bash load $PWD/moved/share/modulefiles/weft/*)
