@@ -54,7 +54,7 @@ demo:
 	"$(WEFT)" report "$(TARGET)/demo/trace"
 
 test: setup
-	cargo test --locked --workspace
+	cargo test --locked --workspace --no-fail-fast
 
 MATRIX ?= $(TARGET)/matrix
 
