@@ -21,6 +21,12 @@ pub enum Error {
     )]
     TooNew { path: PathBuf, version: u32 },
 
+    #[error(
+        "{0:?} is not the trace that the first worker has. Give all workers the same one, or give \
+         '--mpi none' to have each work alone"
+    )]
+    AnotherTrace(PathBuf),
+
     #[error("cannot read {path:?}: {cause}")]
     Io { path: PathBuf, cause: io::Error },
 }

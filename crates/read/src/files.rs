@@ -66,6 +66,10 @@ pub(crate) fn read_all(
     tables: &mut Tables,
 ) -> Result<Vec<Result<ProcessFiles, PathBuf>>, Error> {
     check_marker(trace)?;
+    let made = fs::metadata(trace.join(layout::MARKER)).and_then(|file| file.modified()).ok();
+    if workers.broadcast(|| made) != made {
+        return Err(Error::AnotherTrace(trace.to_owned()));
+    }
     let names = if workers.is_first() { list_processes(trace)? } else { Vec::new() };
     let names = workers.broadcast(|| names);
     let done = progress.begin("opening", names.len() as u64);

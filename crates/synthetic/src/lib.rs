@@ -30,6 +30,8 @@ pub struct Job {
     /// The least work of a step, and the most that chance adds.
     pub work_ns: u64,
     pub noise_ns: u64,
+    /// Half of all calls that wait end late by up to this, as on a node with too few cores.
+    pub stall_ns: u64,
     /// A rank that works longer in every step, and by how much.
     pub delay: Option<(u32, u64)>,
     pub clock_errors: ClockErrors,
@@ -74,6 +76,7 @@ impl Job {
         threads: 1,
         work_ns: 500_000,
         noise_ns: 200_000,
+        stall_ns: 0,
         delay: None,
         clock_errors: ClockErrors { offset_s: 0.0, drift_ppm: 0.0, wander_ppm: 0.0 },
         seed: 1,

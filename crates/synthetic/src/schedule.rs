@@ -35,7 +35,8 @@ impl<'a> Schedule<'a> {
             ends.extend((0..job.ranks).map(|rank| this.exchanged(rank, step) + CALL_NS));
             let last = ends.iter().copied().max().unwrap_or(0);
             for (rank, end) in (0..).zip(&mut ends).filter(|_| this.reduces(step)) {
-                *end = last + 3_000 + this.chance(2_000, [rank, step, 0]);
+                *end =
+                    last + 3_000 + this.chance(2_000, [rank, step, 0]) + this.stall(rank, step, 8);
             }
             this.all_exchanged.push(last);
             this.starts.extend(&ends);
@@ -50,6 +51,10 @@ impl<'a> Schedule<'a> {
             mixed ^ mixed >> 29
         };
         ((u128::from(keys.iter().fold(self.job.seed, mix)) * u128::from(bound)) >> 64) as u64
+    }
+
+    fn stall(&self, rank: u64, step: u64, call: u64) -> u64 {
+        self.chance(2 * self.job.stall_ns, [rank, step, call]).saturating_sub(self.job.stall_ns)
     }
 
     pub fn reduces(&self, step: u64) -> bool {
@@ -97,7 +102,8 @@ impl<'a> Schedule<'a> {
 
     pub fn exchanged(&self, rank: u32, step: u64) -> u64 {
         let waiting = self.call(rank, step, 2 * self.hops.len());
-        self.incoming(rank, step).map(|(_, arrives)| arrives).fold(waiting + CALL_NS, u64::max)
+        let arrivals = self.incoming(rank, step).map(|(_, arrives)| arrives);
+        arrivals.fold(waiting + CALL_NS, u64::max) + self.stall(rank.into(), step, 9)
     }
 
     pub fn end(&self) -> u64 {

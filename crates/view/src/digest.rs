@@ -71,7 +71,7 @@ fn with_rows(report: &Report, most: usize) -> Value {
     json!({
         "complete": report.complete,
         "warnings": report.warnings.iter().take(few).collect::<Vec<_>>(),
-        "notes": report.notes.iter().take(few).collect::<Vec<_>>(),
+        "notes": report.describe_clocks().map(|text| format!("Clocks: {text}")).iter().chain(&report.notes).take(few).collect::<Vec<_>>(),
         "events": report.events,
         "elapsed_s": report.elapsed_s,
         "start_s": report.start_s,
@@ -171,9 +171,16 @@ fn matrix(report: &Report) -> Value {
 /// The depth, name, kind and seconds of a box of a flame graph. They come depth first.
 type Flame<'a> = (usize, &'a str, &'a str, f64);
 
+/// A region's inclusive time leaves out the threads that it forked, so the widths are summed here.
 fn call_paths(report: &Report) -> Vec<Flame<'_>> {
-    let rows = report.call_paths.iter();
-    rows.map(|r| (r.depth, &*r.times.name, r.times.kind, r.times.inclusive.mean_s)).collect()
+    let (mut boxes, mut open) = (Vec::<Flame>::new(), Vec::new());
+    for row in &report.call_paths {
+        open.truncate(row.depth);
+        open.push(boxes.len());
+        boxes.push((row.depth, &row.times.name, row.times.kind, 0.0));
+        open.iter().for_each(|&at| boxes[at].3 += row.times.exclusive.mean_s);
+    }
+    boxes
 }
 
 fn stacks(report: &Report) -> Vec<Flame<'_>> {

@@ -6,23 +6,23 @@ use std::collections::BinaryHeap;
 use weft_read::{Alignment, Correction};
 
 use super::evidence::Evidence;
-use super::fit::{LEAST_DOUBT_NS, Model, median};
+use super::fit::{LEAST_DOUBT_NS, Model};
+use super::least_squares::median;
 
-/// `evidence` must have been gathered under `model`.
-pub(super) fn conclude(model: &Model, evidence: &Evidence) -> Correction {
+/// `evidence` must have been gathered under `model`. If the wall clocks `were_in_order` too, order
+/// cannot say that the correction is any better than none.
+pub(super) fn conclude(model: &Model, evidence: &Evidence, were_in_order: bool) -> Correction {
     let warps = model.warps();
-    let mut is_tied = vec![false; warps.len()];
-    let stamps = evidence.orders.iter().flat_map(|(_, order)| order.stamps);
-    stamps.for_each(|stamp| is_tied[stamp.node as usize] = true);
-
+    let is_tied = tied(model, evidence);
     let spread = |of: &dyn Fn(f64, &[f64]) -> f64| {
         let tied = model.nodes().zip(&is_tied).filter(|(_, is_tied)| **is_tied);
         let values: Vec<_> = tied.map(|((life, shifts), _)| of(life, shifts)).collect();
         let extreme = |pick| values.iter().copied().reduce(pick).unwrap_or(0.0);
         extreme(f64::max as fn(f64, f64) -> f64) - extreme(f64::min)
     };
-    let bound_s = bound(evidence, &is_tied).map(|ns| ns as f64 / 1e9);
-    let estimate_s = estimate(model, evidence, &is_tied).map(|ns| ns / 1e9);
+    let least = if were_in_order { model.size() } else { 0.0 };
+    let bound_s = bound(evidence, &is_tied).map(|ns| least.max(ns as f64) / 1e9);
+    let estimate_s = estimate(model, evidence).map(|ns| ns / 1e9);
     let worst = evidence.orders.first().map_or(0.0, |&(slack, _)| -slack.min(0) as f64 / 1e9);
     let alignment = Alignment {
         nodes: warps.len(),
@@ -35,14 +35,35 @@ pub(super) fn conclude(model: &Model, evidence: &Evidence) -> Correction {
     Correction { warps, alignment }
 }
 
+/// Whether a correction is far greater than the scatter of the evidence for it.
+pub(super) fn is_clear(model: &Model, evidence: &Evidence) -> bool {
+    estimate(model, evidence).is_some_and(|error| model.size() > 4.0 * error)
+}
+
+/// For each node, whether anything ties it to another.
+fn tied(model: &Model, evidence: &Evidence) -> Vec<bool> {
+    let mut is_tied = vec![false; model.nodes().count()];
+    let stamps = evidence.orders.iter().flat_map(|(_, order)| order.stamps);
+    stamps.for_each(|stamp| is_tied[stamp.node as usize] = true);
+    is_tied
+}
+
 /// For the worst node: how far apart its collectives may have ended, and how far apart they seem to.
-fn estimate(model: &Model, evidence: &Evidence, is_tied: &[bool]) -> Option<f64> {
+/// If it has none, how long the messages that were waited for seem to take.
+fn estimate(model: &Model, evidence: &Evidence) -> Option<f64> {
+    let is_tied = tied(model, evidence);
     let mut errors = vec![Vec::new(); is_tied.len()];
     for &(doubt, stamps) in &evidence.coincidences {
         let error = LEAST_DOUBT_NS.max(doubt.into()) + model.between(stamps).abs();
         stamps.iter().for_each(|stamp| errors[stamp.node as usize].push(error));
     }
-    let tied = errors.into_iter().zip(is_tied).filter(|(_, is_tied)| **is_tied);
+    let has_none: Vec<_> = errors.iter().map(Vec::is_empty).collect();
+    for (_, order) in evidence.orders.iter().filter(|(_, order)| order.is_awaited) {
+        let error = LEAST_DOUBT_NS + model.between(order.stamps).abs();
+        let nodes = order.stamps.iter().map(|stamp| stamp.node as usize);
+        nodes.filter(|&node| has_none[node]).for_each(|node| errors[node].push(error));
+    }
+    let tied = errors.into_iter().zip(is_tied).filter(|(_, is_tied)| *is_tied);
     let medians = tied.map(|(errors, _)| (!errors.is_empty()).then(|| median(errors)));
     medians.collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)
 }

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weft_read::Warp;
 
 use super::evidence::{Evidence, Grid, Order, Stamp};
-use super::least_squares::{Row, solve};
+use super::least_squares::{Kind, Row, median, solve};
 
 /// How fast a clock may be expected to run wrong, and to stray from its own line.
 const DRIFT: f64 = 300e-6;
@@ -80,7 +80,7 @@ impl Model {
     /// Says that the two moments are one, where they are `gap` apart with all shifts zero.
     fn row(&self, stamps: [Stamp; 2], gap: f64, doubt: f64) -> Row {
         let [[a, b], [c, d]] = stamps.map(|stamp| self.around(stamp));
-        Row { terms: [(a.0, -a.1), (b.0, -b.1), c, d], gap, doubt, is_measured: true }
+        Row { terms: [(a.0, -a.1), (b.0, -b.1), c, d], gap, doubt, kind: Kind::Measured }
     }
 
     fn add(&mut self, other: &Self) {
@@ -166,37 +166,40 @@ impl Model {
                 is_telling(order, &covered, grid) && gap <= quickest[&receiver(order)] + rivals_ns;
             // What runs backwards is known to be off by that much at least.
             if was_awaited || (gap < 0.0 && covered.is_empty()) {
-                rows.push(change.row(order.stamps, gap, AWAITED_DOUBT_NS));
+                let row = change.row(order.stamps, gap, AWAITED_DOUBT_NS);
+                rows.push(Row { kind: Kind::Delayed, ..row });
             }
         }
         for at in (0..change.shifts.len()).filter(|at| at % change.knots > 0) {
             let doubt = likely * change.spacing[at / change.knots].1 as f64;
             let terms = [(at - 1, -1.0), (at, 1.0), (at, 0.0), (at, 0.0)];
-            rows.push(Row { terms, gap: 0.0, doubt: doubt.max(10.0), is_measured: false });
+            // A line is judged with the drift that it adds to, and wander by itself.
+            let own = &self.shifts[at / change.knots * self.knots..][..self.knots];
+            let gap = if change.knots == 2 { own[self.knots - 1] - own[0] } else { 0.0 };
+            rows.push(Row { terms, gap, doubt: doubt.max(10.0), kind: Kind::Expected });
         }
         change.shifts = solve(&rows, change.shifts.len());
         self.add(&change);
     }
 
-    /// Whether no two clocks differ by more than the evidence can tell.
-    pub fn is_negligible(&self, evidence: &Evidence) -> bool {
-        let doubts = evidence.coincidences.iter().map(|&(doubt, _)| doubt.into());
-        let doubt = match evidence.coincidences[..] {
-            [] => AWAITED_DOUBT_NS,
-            _ => median(doubts.collect()).max(LEAST_DOUBT_NS),
+    /// The greatest difference that it makes between two nodes at one knot.
+    pub fn size(&self) -> f64 {
+        let spread = |knot| {
+            let shifts = || self.shifts[knot..].iter().step_by(self.knots).copied();
+            shifts().fold(f64::MIN, f64::max) - shifts().fold(f64::MAX, f64::min)
         };
-        self.shifts.iter().all(|shift| shift.abs() <= doubt)
+        (0..self.knots).map(spread).fold(0.0, f64::max)
     }
 
-    /// Bends the clocks until all of `orders` hold. False if it gave up.
+    /// Tilts the clocks, or else bends them, until all of `orders` hold. False if it gave up.
     pub fn obey(&mut self, orders: &mut Vec<Order>, grid: &Grid) -> bool {
         orders.sort_unstable();
         orders.dedup();
-        let (change, is_obeyed) = self.bend(orders, Self::new(grid));
-        if is_obeyed {
-            self.add(&change);
-        }
-        is_obeyed
+        let changes = [1, grid.parts]
+            .into_iter()
+            .map(|parts| self.bend(orders, Self::with_parts(grid, parts)));
+        let change = changes.into_iter().find(|(_, is_obeyed)| *is_obeyed);
+        change.map(|(change, _)| self.add(&change)).is_some()
     }
 
     /// Mends one order after another, each time with the least `change`. Says if all hold then.
@@ -239,10 +242,4 @@ fn covered(evidence: &Evidence, grid: &Grid) -> FxHashSet<(u32, u32)> {
 
 fn is_telling(order: &Order, covered: &FxHashSet<(u32, u32)>, grid: &Grid) -> bool {
     order.is_awaited && !order.stamps.iter().all(|&s| covered.contains(&(s.node, grid.part(s))))
-}
-
-/// Zero if there are none.
-pub(super) fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_unstable_by(f64::total_cmp);
-    values.get(values.len() / 2).copied().unwrap_or(0.0)
 }

@@ -5,8 +5,16 @@ pub(super) struct Row {
     pub terms: [(usize, f64); 4],
     pub gap: f64,
     pub doubt: f64,
-    /// Whether it may be wild. If it is off by more than its doubt, it then pulls no harder.
-    pub is_measured: bool,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Expected,
+    /// It may be wild, so if it is off by more than its doubt it pulls no harder.
+    Measured,
+    /// As `Measured`, but it is often too great and never too small.
+    Delayed,
 }
 
 impl Row {
@@ -26,12 +34,25 @@ pub(super) fn solve(rows: &[Row], unknowns: usize) -> Vec<f64> {
     const MOST_ROUNDS: usize = 30;
     /// In nanoseconds.
     const SETTLED: f64 = 20.0;
+    /// The weight of a delayed row that is too great.
+    const LATE_SHARE: f64 = 0.05;
     let mut solution = vec![0.0; unknowns];
     for round in 0..MOST_ROUNDS {
         let errors: Vec<_> = rows.iter().map(|row| row.gap + row.times(&solution)).collect();
-        let weigh = |(row, error): (&Row, &f64)| {
-            let off = if row.is_measured && round > 0 { error.abs() } else { 0.0 };
-            1.0 / (row.doubt * row.doubt.max(off))
+        // No measurement is surer than the usual one has turned out to be.
+        let usual = [Kind::Measured, Kind::Delayed].map(|kind| {
+            let errors = rows.iter().zip(&errors).filter(|(row, _)| row.kind == kind);
+            median(errors.map(|(_, error)| error.abs()).collect())
+        });
+        let weigh = |(row, &error): (&Row, &f64)| {
+            let (usual, share) = match row.kind {
+                _ if round == 0 => return row.doubt.powi(-2),
+                Kind::Expected => return row.doubt.powi(-2),
+                Kind::Measured => (usual[0], 1.0),
+                Kind::Delayed => (usual[1], if error > row.doubt { LATE_SHARE } else { 1.0 }),
+            };
+            let doubt = row.doubt.max(usual);
+            share / (doubt * doubt.max(error.abs()))
         };
         let weights: Vec<_> = rows.iter().zip(&errors).map(weigh).collect();
         let step = conjugate_gradients(rows, &weights, &errors, unknowns);
@@ -75,4 +96,10 @@ fn conjugate_gradients(rows: &[Row], weights: &[f64], errors: &[f64], unknowns: 
         last = size;
     }
     step
+}
+
+/// Zero if there are none.
+pub(super) fn median(mut values: Vec<f64>) -> f64 {
+    let middle = values.len() / 2;
+    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(middle, f64::total_cmp).1 }
 }

@@ -44,8 +44,12 @@ pub fn find_correction(trace: &Trace, options: &Options) -> Result<Option<Correc
         model.fit_roughly(&first, &grid);
     }
     model.fit_lines(&first, &grid);
-    if workers.broadcast(|| first.is_in_order() && model.is_negligible(&first)) {
-        return Ok(Some(workers.broadcast(|| doubt::conclude(&Model::new(&grid), &first))));
+    let (untouched, was_in_order) = (Model::new(&grid), workers.broadcast(|| first.is_in_order()));
+    let conclude = |model: &Model, evidence: &Evidence| {
+        Ok(Some(workers.broadcast(|| doubt::conclude(model, evidence, was_in_order))))
+    };
+    if workers.broadcast(|| was_in_order && !doubt::is_clear(&model, &first)) {
+        return conclude(&untouched, &first);
     }
     // With the drift gone, the messages that seem the quickest really are.
     let mut evidence = examine(&model, &grid);
@@ -60,12 +64,14 @@ pub fn find_correction(trace: &Trace, options: &Options) -> Result<Option<Correc
         }
         evidence = examine(&model, &grid);
         if workers.broadcast(|| evidence.is_in_order() && model.is_smooth()) {
-            return Ok(Some(workers.broadcast(|| doubt::conclude(&model, &evidence))));
+            return conclude(&model, &evidence);
         }
     }
+    if was_in_order {
+        return conclude(&untouched, &first);
+    }
     // Some messages must be paired wrongly. The report counts those that run backwards.
-    let evidence = examine(&fitted, &grid);
-    Ok(Some(workers.broadcast(|| doubt::conclude(&fitted, &evidence))))
+    conclude(&fitted, &examine(&fitted, &grid))
 }
 
 fn find_moments(context: &Context) -> Result<Vec<Spool<Moment>>, Error> {

@@ -2,6 +2,7 @@
 //! Rows with a rank are summed over that rank's threads.
 
 mod annotations;
+mod clocks;
 mod communication;
 mod counted;
 mod efficiency;

@@ -105,6 +105,34 @@ fn clocks_that_wander_are_followed() {
 }
 
 #[test]
+fn ranks_that_lose_their_cores_do_not_mislead_the_fit() {
+    let busy = Job {
+        ranks: 3,
+        ranks_per_node: 1,
+        steps: 200,
+        work_ns: 2_000_000,
+        stall_ns: 4_000_000,
+        ..CLUSTER
+    };
+    for (seed, reduce_every) in (0..8).zip([0, 1].into_iter().cycle()) {
+        for clock_errors in [ClockErrors::default(), WRONG] {
+            let clocks = check(&Job { seed, reduce_every, clock_errors, ..busy }).clocks.unwrap();
+            assert!((clocks.drift_ppm - 2.0 * clock_errors.drift_ppm).abs() < 50.0, "{clocks:?}");
+        }
+    }
+}
+
+#[test]
+fn an_offset_too_small_to_turn_any_message_round_is_found_too() {
+    let clock_errors = ClockErrors { offset_s: 0.001, ..ClockErrors::default() };
+    let job =
+        Job { ranks: 2, ranks_per_node: 1, delay: Some((0, 5_000_000)), clock_errors, ..CLUSTER };
+    let (.., folder) = analyse(&job);
+    assert_eq!(backwards(&Trace::open(folder.path()).unwrap()), 0);
+    assert!((check(&job).clocks.unwrap().offset_s - 0.002).abs() < 1e-5);
+}
+
+#[test]
 fn right_clocks_are_left_alone() {
     let job = Job { clock_errors: ClockErrors::default(), ..CLUSTER };
     let (truth, report, ..) = analyse(&job);

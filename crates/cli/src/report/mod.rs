@@ -191,7 +191,7 @@ fn one_screen(page: &mut Page, report: &Report, rows: Option<usize>) {
     page.blank();
     messages::in_brief(page, report);
     annotations::in_brief(page, report);
-    overview::clocks(page, report);
+    report.describe_clocks().inspect(|text| page.paragraph("Clocks:    ", text));
     overview::recording(page, report);
     page.paragraph("More: ", "weft report --all, weft view, weft whatif");
 }
@@ -217,7 +217,7 @@ fn in_full(page: &mut Page, report: &Report, sections: &[Section], rows: usize, 
         page.blank();
         messages::in_brief(page, report);
         annotations::in_brief(page, report);
-        overview::clocks(page, report);
+        report.describe_clocks().inspect(|text| page.paragraph("Clocks:    ", text));
         overview::recording(page, report);
         report.notes.iter().for_each(|note| page.paragraph("Note: ", note));
     }

@@ -135,27 +135,6 @@ pub fn efficiency_in_brief(page: &mut Page, report: &Report) {
     }
 }
 
-pub fn clocks(page: &mut Page, report: &Report) {
-    let Some(clocks) = report.clocks.filter(|clocks| clocks.unaligned_nodes < clocks.nodes) else {
-        return;
-    };
-    let nodes = plural(clocks.nodes as u64, "node");
-    let mut text = if clocks.offset_s == 0.0 && clocks.drift_ppm == 0.0 {
-        format!("those of the {nodes} needed no correction.")
-    } else {
-        let (offset, drift) = (time(clocks.offset_s), clocks.drift_ppm);
-        format!("those of the {nodes} were up to {offset} apart, and drifted by {drift:.1} ppm.")
-    };
-    text += &match (clocks.uncertainty_s, clocks.bound_s) {
-        (Some(likely), Some(most)) if most > 2.0 * likely => {
-            format!(" They now agree to about {}, at worst {}.", time(likely), time(most))
-        }
-        (Some(likely), _) => format!(" They now agree to about {}.", time(likely)),
-        (None, _) => " Messages go only one way, so how well they now agree is not known.".into(),
-    };
-    page.paragraph("Clocks:    ", &text);
-}
-
 pub fn recording(page: &mut Page, report: &Report) {
     let cost = &report.recorder;
     let text = format!(

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use weft_analysis::Session;
 use weft_read::Workers;
 
@@ -44,7 +44,14 @@ impl Sharing {
         launcher.share_cores();
 
         let session = Session { workers, ..alone };
+        let own = vec![std::env::args_os().skip(1).collect::<Vec<_>>()];
+        let is_alike =
+            session.workers.gather_everywhere(own).windows(2).all(|two| two[0] == two[1]);
         let result = catch_unwind(AssertUnwindSafe(|| match world.rank {
+            _ if !is_alike => bail!(
+                "the processes were given different arguments. Give all the same, or add \
+                 '--mpi none' to have each work alone."
+            ),
             0 => progress::show(&session.progress, || work(&session)),
             _ => work(&session).map(|_| None),
         }));

@@ -1,5 +1,6 @@
 //! `MPI_COMM_WORLD` of the user's own MPI, as the way between workers.
 
+use std::sync::mpsc;
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,7 @@ use weft_read::Transport;
 use super::launcher::Launcher;
 
 const TAG: usize = 0;
+const USUAL_START: Duration = Duration::from_secs(20);
 
 pub struct World {
     library: Library,
@@ -22,12 +24,23 @@ pub struct World {
 impl World {
     pub fn start(library: Library, launcher: &Launcher) -> Result<Self> {
         let (comm, funneled) = (library.abi.comm_world, library.abi.thread_funneled as usize);
+        let (starting, started) = mpsc::channel::<()>();
+        let expected = launcher.processes;
+        thread::spawn(move || {
+            if started.recv_timeout(USUAL_START) == Err(mpsc::RecvTimeoutError::Timeout) {
+                crate::say(format_args!(
+                    "waiting for all {expected} processes of the launcher to start weft. If only \
+                     some do, give '--mpi none'."
+                ));
+            }
+        });
         // SAFETY: MPI takes null for the command line, and the rest are valid for these calls.
         let place = unsafe {
             library.call(index::MPI_Init_thread, [0, 0, funneled, out(&mut 0)]).and_then(|()| {
                 library.ask(index::MPI_Comm_rank, comm).zip(library.ask(index::MPI_Comm_size, comm))
             })
         };
+        drop(starting);
         let (rank, size) = place.unwrap_or_default();
         ensure!(
             size == launcher.processes,

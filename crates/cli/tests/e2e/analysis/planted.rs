@@ -1,23 +1,7 @@
 //! Delays that the programs time themselves.
 
 use super::{build, json};
-use crate::support::{Mpi, Run, Sandbox, sum};
-
-/// A loaded machine can stall a rank between its own clock reading and weft's, or in only one of
-/// two runs. Three misses in a row are no such accident.
-fn within_three_tries(attempt: impl Fn() -> Vec<(String, f64, f64)>) {
-    let mut missed: Option<Vec<usize>> = None;
-    let all_were_close = (0..3).any(|_| {
-        let figures = attempt();
-        figures
-            .iter()
-            .for_each(|(name, found, truth)| println!("{name}: {found:.4} s, truly {truth:.4} s"));
-        let missed = missed.get_or_insert_with(|| (0..figures.len()).collect());
-        missed.retain(|&at| (figures[at].1 - figures[at].2).abs() > 0.05 * figures[at].2);
-        missed.is_empty()
-    });
-    assert!(all_were_close, "figures {missed:?} are more than 5% off every time");
-}
+use crate::support::{Mpi, Run, Sandbox, sum, within_three_tries};
 
 #[test]
 fn each_wait_is_found_at_its_line() {

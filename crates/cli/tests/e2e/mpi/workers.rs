@@ -83,6 +83,9 @@ fn predictions_and_parquet_tables_are_the_same_too() {
 #[test]
 fn a_failure_ends_the_job_and_is_said_once() {
     let sandbox = Sandbox::new();
+    SKEWED.write(&sandbox.path("other/trace")).unwrap();
+    let marker = fs::File::open(sandbox.path("other/trace/weft-trace")).unwrap();
+    marker.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
     SKEWED.write(&sandbox.path("trace")).unwrap();
     for mpi in Mpi::all() {
         let fails = |mut command: Command, words: &str| {
@@ -99,11 +102,16 @@ fn a_failure_ends_the_job_and_is_said_once() {
             "weft: ",
         );
 
+        let with_third = |place: &[&str], trace| {
+            let mut job = launch(&sandbox, &mpi, 2, &["report", "trace"]);
+            job.arg(":").args(place).args(launch(&sandbox, &mpi, 1, &["report", trace]).get_args());
+            job
+        };
+        fails(with_third(&[], "other/trace"), "different arguments");
         // Only the last worker fails, while the others wait for it.
-        let mut job = launch(&sandbox, &mpi, 2, &["report", "trace"]);
-        job.arg(":")
-            .args(launch(&sandbox, &mpi, 1, &["report", "--from", "2", "--to", "1"]).get_args());
-        fails(job, "worker 2 failed: --from must be earlier");
+        let other = sandbox.path("other");
+        let job = with_third(&["-wdir", other.to_str().unwrap()], "trace");
+        fails(job, r#"worker 2 failed: "trace" is not the trace that the first"#);
     }
 }
 

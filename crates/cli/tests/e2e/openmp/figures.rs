@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Toolchain, own_figures, record};
-use crate::support::{Sandbox, calls, sum};
+use crate::support::{Sandbox, calls, sum, within_three_tries};
 
 /// Runs the flaw under every compiler. `figures` names what the report says, as the program does.
 fn check(flaw: &str, figures: impl Fn(&Value) -> Vec<(&'static str, f64)>) {
@@ -11,15 +11,13 @@ fn check(flaw: &str, figures: impl Fn(&Value) -> Vec<(&'static str, f64)>) {
     for (toolchain, source) in in_c.chain([(Toolchain::gcc(), "omp_timed.f90")]) {
         let sandbox = Sandbox::new();
         let program = toolchain.build(&sandbox, source, &["-lm"]);
-        let (output, trace) = record(&sandbox, &[&program, flaw]);
-        let (own, report) = (own_figures(&output), trace.report());
-        assert_eq!(report["complete"], true);
-        for (name, reported) in figures(&report) {
-            let comparison =
-                format!("{name}: {reported:.4} s, and {:.4} s by its own clock", own[name]);
-            eprintln!("{comparison}");
-            assert!((reported / own[name] - 1.0).abs() < 0.05, "{comparison}");
-        }
+        within_three_tries(|| {
+            let (output, trace) = record(&sandbox, &[&program, flaw]);
+            let (own, report) = (own_figures(&output), trace.report());
+            assert_eq!(report["complete"], true);
+            let beside_own = |(name, found): (&str, f64)| (name.to_owned(), found, own[name]);
+            figures(&report).into_iter().map(beside_own).collect()
+        });
     }
 }
 

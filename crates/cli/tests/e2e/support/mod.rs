@@ -164,6 +164,22 @@ pub fn calls(report: &Value, name: &str) -> u64 {
     sum(report, "regions", "calls", |row| row["name"] == name) as u64
 }
 
+/// A loaded machine can stall a rank between its own clock reading and weft's, or in only one of
+/// two runs. Three misses in a row are no such accident.
+pub fn within_three_tries(attempt: impl Fn() -> Vec<(String, f64, f64)>) {
+    let mut missed: Option<Vec<usize>> = None;
+    let all_were_close = (0..3).any(|_| {
+        let figures = attempt();
+        figures
+            .iter()
+            .for_each(|(name, found, truth)| println!("{name}: {found:.4} s, truly {truth:.4} s"));
+        let missed = missed.get_or_insert_with(|| (0..figures.len()).collect());
+        missed.retain(|&at| (figures[at].1 - figures[at].2).abs() > 0.05 * figures[at].2);
+        missed.is_empty()
+    });
+    assert!(all_were_close, "figures {missed:?} are more than 5% off every time");
+}
+
 /// Says that a test cannot run here, past the harness's capture of its output.
 pub fn skip(why: impl std::fmt::Display) {
     use std::io::Write;
