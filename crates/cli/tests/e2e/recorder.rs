@@ -76,7 +76,7 @@ fn unbalanced_regions_are_mended_and_named() {
     let (_sandbox, trace) = record("unbalanced");
     let problems = check(&trace)["problems"].to_string();
     for problem in
-        ["'stray' was left while", "'inner' was still open", "'forgotten' was never left"]
+        ["'stray' was left out of order", "'inner' was still open", "'forgotten' was never left"]
     {
         assert!(problems.contains(problem), "{problems}");
     }
