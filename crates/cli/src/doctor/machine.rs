@@ -1,10 +1,10 @@
 //! What this machine and this directory allow.
 
-use std::{fs, io, mem};
+use std::{io, mem};
 
 use weft_analysis::words::bytes;
-use weft_counters::kernel::Kernel;
-use weft_counters::{Backend, Domain, Native, choose};
+use weft_counters::kernel::{ClockSource, Kernel};
+use weft_counters::{Native, choose};
 
 use super::Check;
 use crate::libraries::Libraries;
@@ -36,17 +36,15 @@ fn libraries() -> Check {
 }
 
 fn clock() -> Check {
-    let source =
-        fs::read_to_string("/sys/devices/system/clocksource/clocksource0/current_clocksource");
     let slow = "Events will use CLOCK_MONOTONIC, which costs more";
-    if std::env::var("WEFT_CLOCK").is_ok_and(|clock| clock.eq_ignore_ascii_case("monotonic")) {
-        return Check::gap("clock", format!("{slow}, as WEFT_CLOCK asks."), "Unset it.");
-    }
-    match source.as_deref().map_or("unknown", str::trim) {
-        "tsc" | "arch_sys_counter" => Check::ok("clock", "The processor's own counter."),
-        other => Check::gap(
+    match ClockSource::here() {
+        ClockSource::Counter => Check::ok("clock", "The processor's own counter."),
+        ClockSource::Refused => {
+            Check::gap("clock", format!("{slow}, as WEFT_CLOCK asks."), "Unset it.")
+        }
+        ClockSource::Other(source) => Check::gap(
             "clock",
-            format!("{slow}: the kernel's clock source is {other}."),
+            format!("{slow}: the kernel's clock source is {source}."),
             "Only an administrator can change that; record fewer small regions.",
         ),
     }
@@ -56,10 +54,7 @@ const PERMISSION: &str = "An administrator can allow it with kernel.perf_event_p
                           container needs the perf_event_open system call.";
 
 fn sampling() -> Check {
-    let clock = Native { domain: Some(Domain::USER), ..Native::CPU_CLOCK };
-    match (Kernel { periods: vec![(clock, 10_000_000)], signal: libc::SIGURG, ..Kernel::new() })
-        .open(&[clock])
-    {
+    match Kernel::interrupting(Native::CPU_CLOCK, 10_000_000, libc::SIGURG) {
         Ok(_) => Check::ok("sampling", "By perf_event, at any rate."),
         Err(why) => {
             let text = format!("At most one sample a kernel tick, as {why}.");

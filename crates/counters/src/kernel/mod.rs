@@ -1,5 +1,6 @@
 //! The back end for Linux: `perf_event`, and the thread's resource usage where that is forbidden.
 
+mod clock_source;
 mod cores;
 mod event;
 mod page;
@@ -8,6 +9,7 @@ mod usage;
 
 use std::ffi::c_int;
 
+pub use self::clock_source::ClockSource;
 use self::event::Event;
 use self::page::Page;
 pub use self::timer::CpuTimer;
@@ -38,6 +40,16 @@ impl Kernel {
     pub const fn new() -> Self {
         let (target, domain) = (Target::CallingThread, Domain::USER);
         Self { target, domain, inherit: false, periods: Vec::new(), signal: 0 }
+    }
+
+    /// Sends `signal` to the calling thread whenever its own instructions have added `period`.
+    pub fn interrupting(
+        native: Native,
+        period: u64,
+        signal: c_int,
+    ) -> Result<KernelGroup, Refusal> {
+        let native = Native { domain: Some(Domain::USER), ..native };
+        Self { periods: vec![(native, period)], signal, ..Self::new() }.open(&[native])
     }
 
     fn is_plain(&self) -> bool {

@@ -95,10 +95,6 @@ impl ThreadWords {
     }
 }
 
-/// The kernel's name for the processor's counter as a clock source.
-pub const COUNTER_SOURCE: &str =
-    if cfg!(target_arch = "x86_64") { "tsc" } else { "arch_sys_counter" };
-
 #[inline(always)]
 pub fn counter() -> u64 {
     // SAFETY: reading the counter has no effect.

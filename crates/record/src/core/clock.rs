@@ -3,12 +3,12 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use weft_counters::kernel::ClockSource;
 use weft_format::Clock;
 use weft_format::definition::Anchor;
 
 use super::arch;
 
-const CLOCK_SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
 const CALIBRATION_NS: u64 = 200_000;
 
 static USE_COUNTER: AtomicBool = AtomicBool::new(false);
@@ -61,11 +61,7 @@ pub fn anchor() -> Anchor {
 /// Chooses the clock, and gives the moment at which that was first done: as the program was loaded.
 pub fn choose() -> &'static Anchor {
     CHOSEN.get_or_init(|| {
-        let trusted =
-            std::fs::read_to_string(CLOCK_SOURCE).is_ok_and(|s| s.trim() == arch::COUNTER_SOURCE);
-        let refused =
-            std::env::var("WEFT_CLOCK").is_ok_and(|c| c.eq_ignore_ascii_case("monotonic"));
-        USE_COUNTER.store(trusted && !refused, Relaxed);
+        USE_COUNTER.store(ClockSource::here() == ClockSource::Counter, Relaxed);
         anchor()
     })
 }

@@ -4,7 +4,7 @@
 use std::ffi::c_int;
 
 use weft_counters::kernel::{CpuTimer, Kernel, KernelGroup, Pages};
-use weft_counters::{Backend, Domain, Group, Native, Refusal};
+use weft_counters::{Group, Native, Refusal};
 use weft_format::Severity;
 
 use super::settings::Settings;
@@ -50,6 +50,7 @@ pub struct Ticker {
 impl Ticker {
     /// For the calling thread. A slow path.
     pub fn start(settings: &Settings) -> Self {
+        let open = |native, period| Kernel::interrupting(native, period, SIGNAL);
         // Both are open at once, so that their descriptors differ.
         let clock = (settings.period_ns > 0).then(|| open(Native::CPU_CLOCK, settings.period_ns));
         let counter = settings.overflow.map(|overflow| open(overflow.native, overflow.period));
@@ -70,11 +71,6 @@ impl Ticker {
         }
         ticker
     }
-}
-
-fn open(native: Native, period: u64) -> Result<KernelGroup, Refusal> {
-    let native = Native { domain: Some(Domain::USER), ..native };
-    Kernel { periods: vec![(native, period)], signal: SIGNAL, ..Kernel::new() }.open(&[native])
 }
 
 /// A timer on the thread's processor time, where `perf_event` cannot be had.
