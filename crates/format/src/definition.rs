@@ -356,8 +356,10 @@ pub struct Parsed {
 
 pub fn parse(mut input: &[u8]) -> Parsed {
     let mut parsed = Parsed::default();
+    // Every false frame may claim the rest of the file, so there is a limit to checking those.
+    let mut patience = 64 * input.len();
     while !input.is_empty() {
-        let Some(mut body) = intact_body(input) else {
+        let Some(mut body) = intact_body(input, &mut patience) else {
             parsed.damaged_bytes += 1;
             input = &input[1..];
             continue;
@@ -371,10 +373,11 @@ pub fn parse(mut input: &[u8]) -> Parsed {
     parsed
 }
 
-fn intact_body(input: &[u8]) -> Option<&[u8]> {
+fn intact_body<'a>(input: &'a [u8], patience: &mut usize) -> Option<&'a [u8]> {
     let (length, rest) = input.strip_prefix(&MAGIC)?.split_first_chunk()?;
     let (checksum, rest) = rest.split_first_chunk()?;
     let body = rest.get(..u32::from_le_bytes(*length) as usize)?;
+    *patience = patience.checked_sub(body.len())?;
     (crc32fast::hash(body) == u32::from_le_bytes(*checksum)).then_some(body)
 }
 

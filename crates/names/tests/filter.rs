@@ -72,8 +72,12 @@ fn an_error_names_its_line_and_cause() {
         ("a -- 1", "@ 3 - x", "no rank or range"),
         ("@ 9", "-- 1", "pattern is missing"),
         ("a -- 1", "@ 3 -- on", "cannot follow ranks"),
+        ("a -- 1", &format!("{} -- 1", "b".repeat(4097)), "over 4096 bytes"),
+        ("@ 9", &format!("{} -- 1", "b;".repeat(100_000)), "over 100000 patterns"),
+        ("include a", &"é".repeat(9999), "is no rule"),
     ] {
         let error = Filter::parse(&format!("{first}\r\n\r\n{second}"), 0).unwrap_err();
         assert!(error.starts_with("line 3: ") && error.contains(cause), "{error}");
+        assert!(error.len() < 300);
     }
 }

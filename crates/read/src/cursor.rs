@@ -67,7 +67,7 @@ impl Translate for Ids<'_> {
     }
 
     fn label(&self, id: LabelId) -> LabelId {
-        self.process.ids.labels.get(id.0 as usize).copied().unwrap_or_default()
+        self.process.ids.labels.get(&id).copied().unwrap_or_default()
     }
 
     #[inline]

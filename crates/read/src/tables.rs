@@ -68,8 +68,10 @@ pub const INVALID_REGION: RegionId = RegionId(1);
 /// Stands for any counter id that the program made up.
 pub const INVALID_COUNTER: CounterId = CounterId(1);
 
-/// A process numbers its regions and counters densely, and no higher than this.
-const MAX_OWN_ID: usize = 1 << 24;
+/// A process numbers its regions and counters densely, so its ids are below the number of
+/// its definitions. Damage may have taken some, and these allow for that.
+const IDS_PER_DEFINITION: usize = 16;
+const SPARE_IDS: usize = 1024;
 
 /// What a process's own ids are in the trace's tables.
 #[derive(Default)]
@@ -77,7 +79,8 @@ pub(crate) struct OwnIds {
     pub modules: FxHashMap<u32, usize>,
     pub regions: Vec<RegionId>,
     pub counters: Vec<CounterId>,
-    pub labels: Vec<LabelId>,
+    /// Not dense: a forked child counts on from its parent.
+    pub labels: FxHashMap<LabelId, LabelId>,
     /// What an id without a definition stands for.
     pub other_region: RegionId,
     pub other_counter: CounterId,
@@ -156,8 +159,11 @@ impl Tables {
             _ => None,
         });
         let sources: FxHashMap<_, _> = sources.collect();
+        let limit = IDS_PER_DEFINITION * definitions.len() + SPARE_IDS;
         for definition in definitions {
             match definition {
+                Definition::Region(region) if region.id.0 as usize >= limit => {}
+                Definition::Counter(counter) if counter.id.0 as usize >= limit => {}
                 Definition::Module(module) => {
                     let path = OsStr::from_bytes(&module.path.0).into();
                     let number =
@@ -195,7 +201,7 @@ impl Tables {
                 }
                 Definition::Label(label) => {
                     let number = self.labels.number(label.text.to_string());
-                    place(&mut own.labels, label.id.0, LabelId(number as u32), LabelId(0));
+                    own.labels.insert(label.id, LabelId(number as u32));
                 }
                 _ => {}
             }
@@ -206,8 +212,6 @@ impl Tables {
 
 fn place<T: Clone>(table: &mut Vec<T>, id: u32, value: T, other: T) {
     let id = id as usize;
-    if id < MAX_OWN_ID {
-        table.resize(table.len().max(id + 1), other);
-        table[id] = value;
-    }
+    table.resize(table.len().max(id + 1), other);
+    table[id] = value;
 }

@@ -3,7 +3,8 @@
 mod vampirtrace;
 
 use std::cmp::Reverse;
-use std::ffi::CString;
+use std::collections::BTreeSet;
+use std::ffi::{CStr, CString};
 use std::fs::File;
 use std::io::Read;
 use std::ops::RangeInclusive;
@@ -18,6 +19,8 @@ pub const NO_THROTTLE_VARIABLE: &str = "WEFT_NO_THROTTLE";
 pub const DEFAULT_GROUP: &str = "Application";
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_PATTERNS: usize = 100_000;
+const MAX_PATTERN_BYTES: usize = 4096;
 
 /// What happens to the calls of a region.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,12 +85,17 @@ impl Filter {
         let mut lines = lines.filter(|(_, line)| !line.is_empty()).peekable();
         let is_vampirtrace = lines.peek().is_some_and(|(_, line)| vampirtrace::is_its(line));
         let (mut filter, mut for_this_rank) = (Self::default(), true);
+        let mut patterns = 0;
         for (number, line) in lines {
+            patterns += line.split(';').count();
             let added = match is_vampirtrace {
+                _ if patterns > MAX_PATTERNS => {
+                    Err(format!("there are over {MAX_PATTERNS} patterns. Use globs"))
+                }
                 true => vampirtrace::add(&mut filter, line, rank, &mut for_this_rank),
                 false => filter.add(line),
             };
-            added.map_err(|why| format!("line {number}: {why}"))?;
+            added.map_err(|why| format!("line {number}: {}", shortened(&why)))?;
         }
         if !is_vampirtrace {
             filter.put_specific_first();
@@ -125,13 +133,39 @@ impl Filter {
 
     pub fn treatment(&self, name: &[u8], group: &[u8]) -> Treatment {
         let [name, group] = [name, group].map(|text| CString::new(text).unwrap_or_default());
-        let rule = self.rules.iter().find(|rule| {
-            let subject = if rule.on_group { &group } else { &name };
-            // SAFETY: both are strings.
-            *subject == rule.pattern
-                || unsafe { libc::fnmatch(rule.pattern.as_ptr(), subject.as_ptr(), 0) } == 0
-        });
+        let rule = self.rules.iter().find(|rule| rule.matches(&name, &group));
         rule.map_or(Treatment::ALL, |rule| rule.treatment.clone())
+    }
+
+    /// The patterns that match none of these names and groups, in alphabetical order.
+    pub fn unmatched(&self, regions: &[[&str; 2]]) -> BTreeSet<String> {
+        let as_c = |region: &[&str; 2]| region.map(|text| CString::new(text).unwrap_or_default());
+        let in_c: Vec<_> = regions.iter().map(as_c).collect();
+        let is_idle = |rule: &&Rule| !in_c.iter().any(|[name, group]| rule.matches(name, group));
+        let patterns = self.rules.iter().filter(is_idle).map(|rule| rule.pattern.to_string_lossy());
+        let on_paths = self.call_paths.iter().flat_map(|path| &path.names);
+        let on_paths = on_paths.filter(|name| !regions.iter().any(|region| region[0] == *name));
+        // A file that only includes is given a rule for all the rest.
+        patterns.filter(|pattern| pattern != "*").map(Into::into).chain(on_paths.cloned()).collect()
+    }
+}
+
+impl Rule {
+    fn matches(&self, name: &CStr, group: &CStr) -> bool {
+        let subject = if self.on_group { group } else { name };
+        // SAFETY: both are strings.
+        *subject == *self.pattern
+            || unsafe { libc::fnmatch(self.pattern.as_ptr(), subject.as_ptr(), 0) } == 0
+    }
+}
+
+/// An error may quote a line of any length, and ends with what to do.
+fn shortened(error: &str) -> String {
+    const KEPT: usize = 120;
+    let tail = error.floor_char_boundary(error.len().saturating_sub(KEPT));
+    match error.floor_char_boundary(KEPT) {
+        head if head < tail => format!("{}...{}", &error[..head], &error[tail..]),
+        _ => error.into(),
     }
 }
 
@@ -149,6 +183,9 @@ fn glob(pattern: &str) -> Result<CString, String> {
     let unquoted = ['"', '\''].iter().find_map(|&q| pattern.strip_prefix(q)?.strip_suffix(q));
     match unquoted.unwrap_or(pattern) {
         "" => Err("a pattern is missing. Write a name or a glob, such as solve_*".into()),
+        long if long.len() > MAX_PATTERN_BYTES => {
+            Err(format!("a pattern is over {MAX_PATTERN_BYTES} bytes. Use a glob"))
+        }
         pattern => CString::new(pattern).map_err(|_| "it is not text. Save it as UTF-8".into()),
     }
 }
