@@ -6,6 +6,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::sync::OnceLock;
 
+use super::table::{Table, stable_hash};
+
 const NT_GNU_BUILD_ID: u32 = 3;
 
 pub struct Module {
@@ -95,7 +97,11 @@ pub fn containing(address: usize) -> Option<Module> {
         ControlFlow::Break(())
     });
     let (name, build_id, bias) = found?;
-    Some(Module { path: absolute_path(name.to_bytes(), address), build_id, bias })
+    // Finding a path takes a millisecond in a large program, which may have thousands of sites.
+    static PATHS: Table<Vec<u8>, 256> = Table::new();
+    let key = stable_hash((&name, &build_id, bias));
+    let find = || PATHS.insert(key, absolute_path(name.to_bytes(), address));
+    Some(Module { path: PATHS.get(key).unwrap_or_else(find).clone(), build_id, bias })
 }
 
 /// The addresses of the module that holds one. Like `containing`, and unlike the lookups below,
