@@ -38,8 +38,9 @@ pub struct Code {
 static TABLE: [OnceLock<Code>; MAX_MODULES] = [const { OnceLock::new() }; MAX_MODULES];
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 
-/// An address in each of the C library, the allocator, the loader and the recorder.
-static SYSTEM: OnceLock<[usize; 4]> = OnceLock::new();
+/// An address in each of the allocator, the loader, the recorder and the C library, of which threads
+/// and `dlopen` were separate parts before glibc 2.34.
+static SYSTEM: OnceLock<[usize; 6]> = OnceLock::new();
 
 /// A slow path.
 pub fn find_system_code() {
@@ -49,7 +50,8 @@ pub fn find_system_code() {
     // SAFETY: has no precondition.
     let loader = unsafe { libc::getauxval(libc::AT_BASE) } as usize;
     let own = find_system_code as *const () as usize;
-    SYSTEM.get_or_init(|| [next(c"fflush"), first.unwrap_or(next(c"malloc")), loader, own]);
+    let [c, threads, dl] = [c"fflush", c"pthread_create", c"dlopen"].map(next);
+    SYSTEM.get_or_init(|| [first.unwrap_or(next(c"malloc")), loader, own, c, threads, dl]);
 }
 
 /// The loaded module that is known to hold an address.
