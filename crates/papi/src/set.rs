@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::{Mutex, OnceLock};
 
-use weft_counters::kernel::{Kernel, KernelGroup, Target};
+use weft_counters::kernel::{Kernel, KernelGroup, Target, thread_id};
 use weft_counters::{Measure, Set};
 
 use crate::errors::{
@@ -95,7 +95,7 @@ pub fn destroy_all() {
 
 /// Only one set at a time may count the calling thread.
 pub fn start(handle: c_int) -> Result {
-    let own = threads::kernel_id();
+    let own = thread_id();
     let runs_here = |set: &mut EventSet| Ok(set.is_running && set.is_open_on(own));
     let is_taken = with(STARTED.get(), runs_here) == Ok(true);
     bound(handle, |set| {
@@ -131,7 +131,7 @@ impl EventSet {
         self.counters = None;
         (self.kernel.periods, self.kernel.signal) = (self.periods(), crate::overflow::signal());
         let opened = Set::open(&self.kernel, &self.measures, self.multiplexes);
-        self.counters = Some((opened.map_err(errors::of_refusal)?, threads::kernel_id()));
+        self.counters = Some((opened.map_err(errors::of_refusal)?, thread_id()));
         self.values.resize(self.codes.len(), 0);
         Ok(())
     }

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use std::ffi::{c_int, c_ulong};
 use std::sync::{Condvar, Mutex, PoisonError};
 
+use weft_counters::kernel::thread_id;
+
 use crate::errors::{EINVAL, EMISC, Result, require, status};
 use crate::library::{self, THREAD_LEVEL, lock, require_init};
 use crate::text::Array;
@@ -24,19 +26,14 @@ thread_local! {
     static POINTERS: [Cell<usize>; 3] = const { [const { Cell::new(0) }; 3] };
 }
 
-pub fn kernel_id() -> c_int {
-    // SAFETY: has no precondition.
-    unsafe { libc::syscall(libc::SYS_gettid) as c_int }
-}
-
 fn program_id() -> Option<c_ulong> {
     let identify = *lock(&IDENTIFY);
     identify.map(|identify| identify())
 }
 
 pub fn register() {
-    let id = program_id().unwrap_or(kernel_id() as c_ulong);
-    lock(&KNOWN).insert(kernel_id(), id);
+    let id = program_id().unwrap_or(thread_id() as c_ulong);
+    lock(&KNOWN).insert(thread_id(), id);
 }
 
 pub fn forget_all() {
@@ -67,7 +64,7 @@ pub extern "C" fn PAPI_register_thread() -> c_int {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_unregister_thread() -> c_int {
-    status(|| require(lock(&KNOWN).remove(&kernel_id()).is_some(), EMISC))
+    status(|| require(lock(&KNOWN).remove(&thread_id()).is_some(), EMISC))
 }
 
 #[unsafe(no_mangle)]

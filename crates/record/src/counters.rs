@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use weft_counters::kernel::{Kernel, KernelGroup};
+use weft_counters::kernel::{Kernel, KernelGroup, thread_id};
 use weft_counters::{COUNTERS_VARIABLE, Count, MAX_RECORDED, Measure, Set, memory};
 use weft_format::{CounterId, CounterType, Event, Severity};
 
@@ -70,8 +70,7 @@ impl Meter {
     /// Starts counting the calling thread. A slow path.
     pub fn open() -> Option<Box<Self>> {
         let plan = plan();
-        // SAFETY: has no precondition.
-        let is_main = unsafe { libc::syscall(libc::SYS_gettid) } as u32 == std::process::id();
+        let is_main = thread_id() as u32 == std::process::id();
         let memory = plan.memory.filter(|_| is_main).map(|counter| (counter, 0));
         (!plan.ids.is_empty() || memory.is_some()).then_some(())?;
         let opened = Set::open(&Kernel::new(), &plan.measures, true).inspect_err(|why| {

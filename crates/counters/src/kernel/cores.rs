@@ -42,7 +42,8 @@ pub fn unit_for(target: Target) -> Result<Option<u32>, Refusal> {
     }
 }
 
-fn allowed_cpus(thread: c_int) -> Vec<usize> {
+/// The processors that a thread may run on; 0 is the calling one.
+pub fn allowed_cpus(thread: c_int) -> Vec<usize> {
     // SAFETY: all zeros is an empty set, which is valid to write, and the numbers are inside it.
     unsafe {
         let mut set: libc::cpu_set_t = std::mem::zeroed();

@@ -83,7 +83,7 @@ impl Event {
     fn signal_this_thread(&self, signal: c_int) {
         // SAFETY: the descriptor is ours, and `owner` is laid out as `f_owner_ex`.
         unsafe {
-            let owner = [F_OWNER_TID, libc::syscall(libc::SYS_gettid) as c_int];
+            let owner = [F_OWNER_TID, super::thread_id()];
             libc::fcntl(self.descriptor, F_SETOWN_EX, owner.as_ptr());
             libc::fcntl(self.descriptor, F_SETSIG, signal);
             libc::fcntl(self.descriptor, libc::F_SETFL, libc::O_ASYNC);

@@ -10,6 +10,7 @@ mod usage;
 use std::ffi::c_int;
 
 pub use self::clock_source::ClockSource;
+pub use self::cores::allowed_cpus;
 use self::event::Event;
 use self::page::Page;
 pub use self::timer::CpuTimer;
@@ -169,6 +170,12 @@ pub fn signal_descriptor(info: &libc::siginfo_t) -> c_int {
     // It follows three numbers, padding, and `si_band`.
     // SAFETY: the offset is inside the structure, which is aligned.
     unsafe { std::ptr::from_ref(info).cast::<c_int>().add(6).read() }
+}
+
+/// The kernel's id of the calling thread. glibc has `gettid` only from 2.30.
+pub fn thread_id() -> c_int {
+    // SAFETY: has no precondition.
+    unsafe { libc::syscall(libc::SYS_gettid) as c_int }
 }
 
 pub fn page_bytes() -> usize {

@@ -21,7 +21,7 @@ impl CpuTimer {
         unsafe {
             let mut event: libc::sigevent = mem::zeroed();
             (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, signal);
-            event.sigev_notify_thread_id = libc::syscall(libc::SYS_gettid) as c_int;
+            event.sigev_notify_thread_id = super::thread_id();
             event.sigev_value.sival_ptr = mark as _;
             let mut id = ptr::null_mut();
             if libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut id) != 0 {

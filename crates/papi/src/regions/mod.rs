@@ -12,12 +12,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 use std::{env, iter};
 
+use weft_counters::kernel::thread_id;
+
 use crate::errors::{EINVAL, EMISC, ENOEVNT, Result, require, status};
 use crate::library::{self, HIGH_LEVEL, LOW_LEVEL, lock};
 use crate::set::{self, Hidden};
 use crate::text::Text;
 use crate::timers::{PAPI_get_real_cyc, PAPI_get_real_nsec};
-use crate::{events, rates, threads};
+use crate::{events, rates};
 
 /// The first of these that can be counted is used where `PAPI_EVENTS` names nothing that can.
 const USUAL_EVENTS: [&str; 2] = ["PAPI_TOT_CYC", "perf::TASK-CLOCK"];
@@ -142,7 +144,7 @@ pub extern "C" fn PAPI_hl_region_begin(name: Text) -> c_int {
         }
         let enrol = || {
             let mut all = lock(&THREADS);
-            let key = (threads::kernel_id(), all.len());
+            let key = (thread_id(), all.len());
             all.entry(key).or_default().clone()
         };
         let records = RECORDS.with_borrow_mut(|own| own.get_or_insert_with(enrol).clone());

@@ -3,6 +3,7 @@
 use std::env;
 use std::os::unix::ffi::OsStrExt;
 
+use weft_counters::kernel::allowed_cpus;
 use weft_format::definition::{Process, Setting};
 use weft_format::field::Text;
 use weft_format::live::Node;
@@ -42,19 +43,10 @@ pub fn describe(node: &Node, clock_read_ps: u64) -> Process {
         boot_id: (&node.boot_id).into(),
         command: words.map(Text::from).collect(),
         launch_rank: settings::get().launch_rank,
-        cpus: allowed_cpus(),
+        cpus: allowed_cpus(0).into_iter().map(|cpu| cpu as u32).collect(),
         clock: clock::kind(),
         ticks_per_second: clock::ticks_per_second(),
         clock_read_ps,
-    }
-}
-
-fn allowed_cpus() -> Vec<u32> {
-    // SAFETY: all zeros is an empty set, it is valid to write, and each index is inside it.
-    unsafe {
-        let mut set: libc::cpu_set_t = std::mem::zeroed();
-        libc::sched_getaffinity(0, size_of_val(&set), &mut set);
-        (0..libc::CPU_SETSIZE as u32).filter(|&cpu| libc::CPU_ISSET(cpu as usize, &set)).collect()
     }
 }
 

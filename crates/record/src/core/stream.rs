@@ -95,8 +95,7 @@ impl Stream {
             slot.totals.get_or_init(|| Lock::new(totals));
         }
         let id = process.next_stream.fetch_add(1, Ordering::Relaxed);
-        // SAFETY: has no precondition.
-        let tid = unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+        let tid = weft_counters::kernel::thread_id() as u32;
         let mut stream = Self {
             events: slot.events(),
             length: &slot.gap_length,

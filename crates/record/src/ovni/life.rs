@@ -48,8 +48,7 @@ pub fn begin_thread(tid: c_int) {
         });
     }
     let Some(Identity { app, loom, pid }) = current() else { return };
-    // SAFETY: has no precondition.
-    let tid = if tid != 0 { tid } else { unsafe { libc::syscall(libc::SYS_gettid) as c_int } };
+    let tid = if tid != 0 { tid } else { weft_counters::kernel::thread_id() };
     let metadata = json!({
         "version": 3,
         "ovni": {

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{iter, mem};
 
-use weft_counters::kernel::thread_cpu_ns;
+use weft_counters::kernel::{thread_cpu_ns, thread_id};
 use weft_format::{Event, RegionId, Severity, StreamKind};
 
 use super::settings;
@@ -267,12 +267,12 @@ fn queue_ns() -> Option<u64> {
 fn is_the_whole_run() -> bool {
     let parent = std::fs::read(format!("/proc/{}/comm", std::os::unix::process::parent_id()));
     // SAFETY: all zeros is a valid `rusage`, and it is valid to write.
-    let (children, thread) = unsafe {
+    let children = unsafe {
         let mut usage: libc::rusage = mem::zeroed();
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        (usage, libc::syscall(libc::SYS_gettid) as u32)
+        usage
     };
     parent.is_ok_and(|name| name == b"weft\n")
         && children.ru_minflt == 0
-        && thread == std::process::id()
+        && thread_id() as u32 == std::process::id()
 }
