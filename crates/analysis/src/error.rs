@@ -13,6 +13,13 @@ pub enum Error {
     #[error("the trace has no region {name:?}. {}", suggest(.near))]
     UnknownRegion { name: String, near: Vec<String> },
 
+    #[error(
+        "{0:?} was only sampled, and no main thread stays in it long enough for the samples to \
+         tell when. Name a function that calls it, raise --sample, or mark it with weft.h. 'weft \
+         whatif --scale' takes it as it is"
+    )]
+    ShortStays(String),
+
     #[error("the trace has none of the ranks asked for: it has {0}")]
     NoSuchRanks(String),
 

@@ -196,7 +196,11 @@ pub(crate) fn find_regions(trace: &Trace, name: &str) -> Result<Vec<bool>, Error
         function(&location).map(str::to_owned)
     };
     let own = |id| Some(trace.region(id).name.clone());
-    let spellings: [&dyn Fn(RegionId) -> Option<String>; 3] = [&own, &line, &holder];
+    let site = |id| trace.location(id).map(|location| describe_site(&location));
+    let address = |id| site(id).filter(|site| site.contains("+0x"));
+    let call = |id| Some(with_site(&trace.region(id).name, Some(&site(id)?)));
+    let spellings: [&dyn Fn(RegionId) -> Option<String>; 5] =
+        [&own, &line, &holder, &address, &call];
     for spell in spellings {
         let found: Vec<_> = ids().map(|id| spell(id).as_deref() == Some(name)).collect();
         if found.contains(&true) {
@@ -204,6 +208,6 @@ pub(crate) fn find_regions(trace: &Trace, name: &str) -> Result<Vec<bool>, Error
         }
     }
     let known: Vec<_> =
-        spellings.iter().flat_map(|spell| ids().skip(1).filter_map(spell)).collect();
+        spellings[..4].iter().flat_map(|spell| ids().skip(1).filter_map(spell)).collect();
     Err(Error::unknown_region(name, known.iter().map(String::as_str)))
 }

@@ -9,6 +9,7 @@ use weft_read::Trace;
 use crate::Error;
 use crate::context::Context;
 use crate::names;
+use crate::samples::Stays;
 use crate::share::{Share, in_parallel};
 use crate::store::{Merge, Reader, Record, Spool, Writer};
 
@@ -62,6 +63,14 @@ impl Record for Interval {
     }
 }
 
+/// What `Limits::region` names.
+#[derive(Serialize, Deserialize)]
+enum Inside {
+    /// By region id.
+    Regions(Vec<bool>),
+    Function(Stays),
+}
+
 /// The disjoint intervals that count for one process, in order.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scope(Spool<Interval>);
@@ -69,7 +78,13 @@ pub(crate) struct Scope(Spool<Interval>);
 impl Scope {
     pub fn of_each_process(context: &Context, limits: &Limits) -> Result<Share<Self>, Error> {
         let range = limits.from.unwrap_or(0)..limits.to.unwrap_or(u64::MAX);
-        let find = |name: &String| context.decide(|| names::find_regions(context.trace, name));
+        let trace = context.trace;
+        let find = |name: &String| {
+            context.decide(|| match names::find_regions(trace, name) {
+                Ok(regions) => Ok(Inside::Regions(regions)),
+                Err(unknown) => Stays::find(trace, name, unknown).map(Inside::Function),
+            })
+        };
         let regions = limits.region.as_ref().map(find).transpose()?;
         let scope = |process: usize| {
             let mut scope = Writer::new(&context.store);
@@ -81,7 +96,10 @@ impl Scope {
             };
             match &regions {
                 None => add(Interval { start: 0, end: u64::MAX }),
-                Some(regions) => visit_calls(context, process, regions, add),
+                Some(Inside::Regions(regions)) => visit_calls(context, process, regions, add),
+                Some(Inside::Function(stays)) => {
+                    _ = stays.visit(trace, &trace.processes[process], add)
+                }
             }
             Self(scope.finish())
         };

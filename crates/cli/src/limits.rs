@@ -24,7 +24,7 @@ pub struct Extent {
 pub struct Limits {
     #[command(flatten)]
     extent: Extent,
-    /// Only the time inside this region
+    /// Only the time inside this region, or inside a sampled function that runs for long
     #[arg(long, value_name = "NAME")]
     region: Option<String>,
 }

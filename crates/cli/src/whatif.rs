@@ -51,7 +51,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let Prediction { elapsed_s, predicted_s, warnings, .. } = prediction;
+    let Prediction { elapsed_s, predicted_s, mut warnings, .. } = prediction;
     let saving = elapsed_s - predicted_s;
     let amount = format!("{} ({})", time(saving.abs()), percent(saving.abs() / elapsed_s));
     let outcome = match saving / elapsed_s {
@@ -60,6 +60,13 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         ..-0.0005 => format!("costs {amount} more"),
         _ => "no gain, since the critical path lies elsewhere".into(),
     };
+    if saving < -0.0005 * elapsed_s && changes.iter().any(|c| matches!(c, Change::Balance { .. })) {
+        warnings.push(
+            "Balancing scales each one's whole share, which does not suit a region with serial \
+             and parallel parts. Name one of its parts, or use --scale."
+                .into(),
+        );
+    }
     let mut page = Page::default();
     page.paragraph("Measured:  ", &time(elapsed_s));
     page.paragraph("Predicted: ", &format!("{}: {outcome}", time(predicted_s)));

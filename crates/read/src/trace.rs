@@ -267,6 +267,11 @@ impl Trace {
         self.symbols.save(&self.path, &self.modules)
     }
 
+    /// Adds a sentence to the warnings.
+    pub fn warn(&self, text: String) {
+        self.problems.add(Severity::Warning, None, text);
+    }
+
     /// Tells the first worker of the damage that the others met while they read.
     pub fn gather_problems(&self) {
         self.problems.gather(&self.workers);

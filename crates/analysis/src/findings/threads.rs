@@ -212,7 +212,7 @@ pub(super) fn overheads(report: &Report) -> Vec<Finding> {
         let finding =
             Finding { site: site.clone(), ..Finding::new(FindingKind::ForkJoin, text, advice) };
         findings.push(finding.gaining(
-            "Free forks and joins would save up to",
+            "Free forks and joins in all regions would save up to",
             all / ranks,
             report.elapsed_s,
         ));

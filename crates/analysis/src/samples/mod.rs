@@ -3,6 +3,7 @@
 mod naming;
 mod off_cpu;
 mod paths;
+mod stays;
 pub(crate) mod symbols;
 mod tally;
 
@@ -16,6 +17,7 @@ use weft_read::{Observation, Samples, Stream};
 pub(crate) use self::naming::Sampled;
 use self::off_cpu::{Account, Reading};
 use self::paths::{Path, Paths};
+pub(crate) use self::stays::Stays;
 use self::symbols::Symbols;
 pub(crate) use self::tally::{Tallies, Tally};
 use crate::place::{Class, Slice};

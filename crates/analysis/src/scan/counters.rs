@@ -101,7 +101,7 @@ impl Series {
     }
 
     pub fn absorb(&mut self, other: Self) {
-        self.samples += other.samples;
+        self.samples = self.samples.saturating_add(other.samples);
         (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
         if other.last_time >= self.last_time {
             (self.last, self.last_time) = (other.last, other.last_time);

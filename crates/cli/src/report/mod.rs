@@ -192,6 +192,7 @@ fn one_screen(page: &mut Page, report: &Report, rows: Option<usize>) {
     messages::in_brief(page, report);
     annotations::in_brief(page, report);
     report.describe_clocks().inspect(|text| page.paragraph("Clocks:    ", text));
+    overview::missing_symbols(page, report);
     overview::recording(page, report);
     page.paragraph("More: ", "weft report --all, weft view, weft whatif");
 }

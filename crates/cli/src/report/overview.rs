@@ -135,6 +135,22 @@ pub fn efficiency_in_brief(page: &mut Page, report: &Report) {
     }
 }
 
+/// Says how to get names, if the places that matter most have none.
+pub fn missing_symbols(page: &mut Page, report: &Report) {
+    const LOOKED_AT: usize = 6;
+    let causes = report.causes.iter().take(LOOKED_AT).map(|row| &row.site);
+    let calls = report.mpi_sites.iter().take(LOOKED_AT).map(|row| &row.site);
+    let regions = report.parallel_regions.iter().take(LOOKED_AT).map(|row| &row.site);
+    let mut sites = calls.chain(regions).chain(causes).flatten();
+    if let Some((module, _)) = sites.find_map(|site| site.split_once("+0x")) {
+        let text = format!(
+            "{module} is stripped, so its places are addresses. For names, build it with -g or \
+             install its debug package, and record again."
+        );
+        page.paragraph("Symbols:   ", &text);
+    }
+}
+
 pub fn recording(page: &mut Page, report: &Report) {
     let cost = &report.recorder;
     let text = format!(

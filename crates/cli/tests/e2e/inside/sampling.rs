@@ -24,6 +24,22 @@ fn self_time(report: &Value, function: &str) -> f64 {
 }
 
 #[test]
+fn a_report_is_limited_to_a_sampled_function_if_it_runs_for_long() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "inside/split.c", &["-pthread"]);
+    let (mut command, trace) = recorder(&sandbox, true, &["--sample", "1000"], &[&program, "3"]);
+    command.succeed();
+    let limited = |name| trace.weft(&["report", "--json", "--region", name]).finish();
+    let (whole, output) = (trace.report(), limited("light"));
+    let part: Value = serde_json::from_str(&output.stdout).expect(&output.stderr);
+    assert_within(0.05, self_time(&part, "light"), self_time(&whole, "light"), "light");
+    assert_eq!(self_time(&part, "heavy"), 0.0);
+    assert!(part["warnings"].to_string().contains("light was only sampled"));
+    assert!(limited("aside").stderr.contains("no main thread stays in it"));
+    assert!(limited("haevy").stderr.contains("Did you mean \"heavy\""));
+}
+
+#[test]
 fn a_planted_split_is_found_within_three_points() {
     for (allowed, options) in
         [(true, &[][..]), (true, &["--sample", "2000"]), (false, &["--sample", "250"])]
