@@ -80,19 +80,31 @@ fn programs_built_against_every_released_header_are_recorded() {
         assert!(agrees(&expected, &report), "{report}");
 
         // These include the calls that the program leaves out, and their Fortran names.
-        let prefix = sandbox.weft(&["flags", "--prefix"]).succeed().stdout;
-        let exports = |libraries: &[&str]| {
-            let mut list = sandbox.command("nm");
-            list.current_dir(prefix.trim()).args(["-Dj", "--defined-only"]).args(libraries);
-            list.succeed().stdout
-        };
-        let promised = fs::read_to_string(release.join("symbols.txt")).unwrap();
-        for libraries in
-            [&["lib/libweft.so", "ovni/lib/libovni.so.1"][..], &["lib/libweft_record.so"]]
-        {
-            let found = exports(libraries);
-            let is_lost = |name: &&str| !found.lines().any(|line| line == *name);
-            assert_eq!(Vec::from_iter(promised.split_whitespace().filter(is_lost)), [""; 0]);
-        }
+        let symbols = release.join("symbols.txt");
+        assert_exported(&sandbox, &symbols, &["lib/libweft.so", "ovni/lib/libovni.so.1"]);
+        assert_exported(&sandbox, &symbols, &["lib/libweft_record.so"]);
     }
+}
+
+#[test]
+fn programs_built_against_every_released_papi_header_count() {
+    for release in folders("headers-").iter().map(|release| release.join("papi")) {
+        let sandbox = Sandbox::new();
+        let flags = sandbox.weft(&["flags", "papi", "--link"]).succeed().stdout;
+        let mut compile = sandbox.command("gcc");
+        compile.args(["-Wall", "-Werror"]).arg(release.join("program.c"));
+        compile.args(flags.split_whitespace()).succeed();
+        let (output, trace) = sandbox.record(&["./a.out"]);
+        assert_eq!((&*output.stdout, calls(&trace.report(), "papi")), ("PAPI_L1_DCM\n", 1));
+        assert_exported(&sandbox, &release.join("symbols.txt"), &["papi/lib/libpapi.so"]);
+    }
+}
+
+fn assert_exported(sandbox: &Sandbox, symbols: &Path, libraries: &[&str]) {
+    let prefix = sandbox.weft(&["flags", "--prefix"]).succeed().stdout;
+    let mut list = sandbox.command("nm");
+    list.current_dir(prefix.trim()).args(["-Dj", "--defined-only"]).args(libraries);
+    let (found, promised) = (list.succeed().stdout, fs::read_to_string(symbols).unwrap());
+    let is_lost = |name: &&str| !found.lines().any(|line| line == *name);
+    assert_eq!(Vec::from_iter(promised.split_whitespace().filter(is_lost)), [""; 0]);
 }
