@@ -3,17 +3,21 @@
 mod atomic_file;
 mod check;
 mod collect;
+mod command_line;
 mod diff;
 mod doctor;
 mod dump;
+mod executable;
 mod export;
 mod flags;
 mod import;
 mod install;
+mod job;
 mod libraries;
 mod limits;
 mod list;
 mod locate;
+mod messages;
 mod mpi_library;
 mod nodes;
 mod page;
@@ -28,6 +32,8 @@ mod workers;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::messages::{once_per_node, printable, say};
 
 /// Tells you why your parallel program is slow, without rebuilding it.
 #[derive(Parser)]
@@ -82,28 +88,15 @@ fn main() -> ExitCode {
     // `weft dump | head` ends quietly, as other filters do.
     // SAFETY: no other thread runs yet, and the default action needs no handler.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    Cli::parse().command.execute().unwrap_or_else(|error| {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() {
+            once_per_node(&error.to_string(), |_| drop(error.print()));
+            std::process::exit(error.exit_code());
+        }
+        error.exit()
+    });
+    cli.command.execute().unwrap_or_else(|error| {
         say(format_args!("{error:#}"));
         ExitCode::FAILURE
     })
-}
-
-/// Writes a message of weft's own to standard error, in one piece so that ranks do not interleave.
-pub fn say(message: impl std::fmt::Display) {
-    let line = format!("weft: {}\n", printable(&message.to_string()));
-    // There is nowhere left to report a failure to.
-    let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
-}
-
-/// Escapes the control characters that users' text may bring into a message.
-pub fn printable(message: &str) -> String {
-    let mut text = String::new();
-    for character in message.chars() {
-        if character.is_control() && character != '\n' {
-            text.extend(character.escape_default());
-        } else {
-            text.push(character);
-        }
-    }
-    text
 }

@@ -16,8 +16,9 @@ use crate::page::{Page, print_json};
 /// with 1 if nothing could be recorded.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The program to look at [default: only the MPI of mpicc]
-    program: Option<OsString>,
+    /// The program to look at, or after '--' a command as for 'weft run' [default: only the MPI of
+    /// mpicc]
+    command: Vec<OsString>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -56,9 +57,9 @@ impl Check {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let mut checks = match &args.program {
-        Some(name) => program::checks(name),
-        None => vec![program::default_mpi()],
+    let mut checks = match &args.command[..] {
+        [] => vec![program::default_mpi()],
+        words => program::checks(words),
     };
     checks.extend(machine::checks());
     if args.json {

@@ -1,32 +1,40 @@
 //! What a program is built with.
 
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::path::Path;
 
 use weft_mpi::Family;
 use weft_read::DebugInfo;
 
 use super::Check;
+use crate::command_line::{CommandLine, starts_others};
+use crate::executable::{obstacle, resolve};
 use crate::mpi_library;
-use crate::run::program::{CannotStart, obstacle, resolve};
 
-pub(super) fn checks(name: &OsStr) -> Vec<Check> {
+pub(super) fn checks(words: &[OsString]) -> Vec<Check> {
+    match CommandLine::inspect(words) {
+        Ok(line) => line.programs.iter().flat_map(|path| of_program(path)).collect(),
+        Err(error) => vec![Check::blocked("program", error.to_string())],
+    }
+}
+
+fn of_program(path: &Path) -> Vec<Check> {
     let blocked = |text| vec![Check::blocked("program", text)];
-    let path = match resolve(name) {
-        Ok(path) => path,
-        Err(error) => return blocked(CannotStart::new(name, &error).to_string()),
-    };
-    if let Some(obstacle) = obstacle(&path) {
+    if starts_others(path.as_os_str()) {
+        let name = path.display();
+        return blocked(format!("No word after {name} names a program here. Check its path."));
+    }
+    if let Some(obstacle) = obstacle(path) {
         return blocked(format!("{} {obstacle}", path.display()));
     }
-    let Some(debug_info) = DebugInfo::of(&path) else {
+    let Some(debug_info) = DebugInfo::of(path) else {
         let text = format!("{} is a script, so what it will load is not known.", path.display());
         return vec![
             Check::gap("program", text, "Name the program that it starts."),
             default_mpi(),
         ];
     };
-    let needed = match mpi_library::needed(&path) {
+    let needed = match mpi_library::needed(path) {
         Ok(needed) => needed,
         Err(error) => return blocked(error.to_string()),
     };
@@ -40,7 +48,7 @@ pub(super) fn checks(name: &OsStr) -> Vec<Check> {
         needed.iter().map(|(name, _)| name).find(is_it)
     };
     let mpi = match needed.iter().any(|(name, _)| mpi_library::is_mpi(name)) {
-        true => mpi(&path),
+        true => mpi(path),
         false => Check::ok(
             "mpi",
             "It links no MPI library. One that it loads later is recorded; one that is built into it is not.",

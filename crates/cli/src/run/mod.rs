@@ -3,9 +3,7 @@
 mod child;
 mod destination;
 mod environment;
-mod job;
 mod open_mpi;
-pub mod program;
 mod roster;
 mod slurm;
 mod sources;
@@ -23,10 +21,12 @@ use weft_format::live::Node;
 use weft_format::snapshot::unix_ns;
 use weft_read::{RunInfo, Trace};
 
-use self::job::Job;
-use self::program::{CannotStart, CommandLine};
 use self::roster::Seat;
+use crate::command_line::{self, CommandLine};
+use crate::executable::CannotStart;
+use crate::job::Job;
 use crate::libraries::Libraries;
+use crate::messages::once_per_node;
 use crate::{atomic_file, say};
 
 /// The exit status when weft itself fails before the command starts, as with `env` and `timeout`.
@@ -61,7 +61,7 @@ pub fn execute(args: Args) -> Result<ExitCode> {
     Ok(match record(&args) {
         Ok(status) => child::end_like(status),
         Err(error) => {
-            say(format_args!("{error:#}"));
+            once_per_node(&format!("{error:#}"), say);
             ExitCode::from(error.downcast_ref().map_or(OWN_FAILURE, CannotStart::exit_code))
         }
     })
@@ -82,7 +82,7 @@ fn record(args: &Args) -> Result<ExitStatus> {
     let is_rank = job.is_some();
     let seat = destination::choose(args.output.as_deref(), &line.name(), job)?;
     let mut run = RunInfo {
-        command: program::without_secrets(&args.command),
+        command: command_line::without_secrets(&args.command),
         program: line.name(),
         directory: env::current_dir().unwrap_or_default().to_string_lossy().into(),
         weft_version: env!("CARGO_PKG_VERSION").into(),
@@ -171,13 +171,16 @@ fn conclude(args: &Args, seat: &Seat, mut run: RunInfo, status: ExitStatus) -> R
 
     if !has_processes(trace) {
         let ranks = args.storage.explain_empty_trace().unwrap_or_default();
-        say(program::explain_empty_trace(&args.command, status) + &ranks);
+        say(command_line::explain_empty_trace(&args.command, status) + &ranks);
         return Ok(());
     }
     let finish = || {
-        if let Err(error) = Trace::open(trace)?.keep_locations() {
+        let recorded = Trace::open(trace)?;
+        if let Err(error) = recorded.keep_locations() {
             say(format_args!("cannot store source lines in {}: {error}", trace.display()));
         }
+        args.sources.warn_of_unmatched_rules(&recorded);
+        drop(recorded);
         if args.no_report { Ok(()) } else { crate::report::summarise(trace) }
     };
     // The panic's own message has been printed.

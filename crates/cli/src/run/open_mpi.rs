@@ -11,8 +11,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::environment::{PRELOAD, keep_recorder, recorder_variables, with_recorder};
-use super::program;
 use crate::libraries::Libraries;
+use crate::{command_line, executable};
 
 const PATTERNS: &str = "PMIX_MCA_pmdl_ompi_include_envars";
 const DEFAULT_PATTERNS: &str = "OMPI_*,OPAL_*";
@@ -47,7 +47,7 @@ pub fn forward(
         variables.push((tune_variable.clone(), tune_files(&own(&tune_variable))));
     }
 
-    for index in program::launcher_options(words) {
+    for index in command_line::launcher_options(words) {
         let (option, value) = (words[index - 1].to_string_lossy(), &words[index]);
         words[index] = match &*option {
             "-x" | "-env" | "-genv" | "--env" => keep_recorder(value, libraries),
@@ -65,7 +65,7 @@ pub fn forward(
 /// Whether the word, or the script that it names, sets the list.
 fn mentions_list(word: &OsStr) -> bool {
     let mut script = Vec::new();
-    let path = program::resolve(word).unwrap_or_else(|_| word.into());
+    let path = executable::resolve(word).unwrap_or_else(|_| word.into());
     if path.is_file() {
         // What cannot be read cannot be run as a script.
         let _ = File::open(path).and_then(|file| file.take(SCRIPT_BYTES).read_to_end(&mut script));

@@ -23,8 +23,8 @@ use std::time::{Duration, Instant};
 use weft_format::layout;
 use weft_format::live::Node;
 
-use super::job::Job;
 use crate::atomic_file;
+use crate::job::Job;
 
 const ROSTER: &str = ".run";
 

@@ -5,7 +5,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 
 use super::environment::{keep_recorder, recorder_variables};
-use super::program;
+use crate::command_line;
 use crate::libraries::Libraries;
 
 const EXPORT_VARIABLES: [&str; 2] = ["SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"];
@@ -14,7 +14,7 @@ const OPTION: &str = "--export";
 /// Returns the variables to set. Where options in `words` would override them, adds to those.
 pub fn forward(words: &mut [OsString], libraries: &Libraries) -> Vec<(String, OsString)> {
     let extend = |list: &str| extended(list, libraries);
-    for index in program::options_of("srun", words) {
+    for index in command_line::options_of("srun", words) {
         let Some(word) = words[index].to_str() else { continue };
         match word.split_once('=') {
             Some((OPTION, list)) => {

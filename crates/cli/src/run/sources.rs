@@ -7,6 +7,7 @@ use weft_counters::kernel::{Kernel, KernelGroup};
 use weft_counters::{Backend, MAX_RECORDED, MAX_SAMPLE_HZ, Native, memory};
 use weft_mpi::tool;
 use weft_names::filter::{self, Filter};
+use weft_read::{Region, Trace};
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -69,6 +70,10 @@ pub fn warn_of_late_variables(command: &[OsString]) {
     }
 }
 
+fn name_and_group(region: &Region) -> [&str; 2] {
+    [&region.name, region.source.as_ref().map_or(filter::DEFAULT_GROUP, |source| &source.group)]
+}
+
 fn assignment(text: &str) -> Result<String, String> {
     match text.split_once('=') {
         _ if text.contains(tool::SET_SEPARATOR) => {
@@ -121,6 +126,27 @@ impl Sources {
                     "cannot count {name}: {why}. 'weft list counters' shows what this machine has."
                 ));
             }
+        }
+    }
+
+    /// A misspelt name would otherwise look like a filter that works.
+    pub fn warn_of_unmatched_rules(&self, trace: &Trace) {
+        const SHOWN: usize = 5;
+        let Some(Ok(filter)) = self.filter.as_ref().map(|path| Filter::load(path, 0)) else {
+            return;
+        };
+        let own = trace.regions.iter().filter(|region| region.kind.is_programs_own());
+        let unmatched = filter.unmatched(&Vec::from_iter(own.map(name_and_group)));
+        let mut names =
+            Vec::from_iter(unmatched.iter().take(SHOWN).map(|name| format!("'{name}'")));
+        names
+            .extend((unmatched.len() > SHOWN).then(|| format!("{} more", unmatched.len() - SHOWN)));
+        if !names.is_empty() {
+            crate::say(format_args!(
+                "nothing in this run matched the filter's {}. A filter chooses only among the \
+                 program's own regions, and functions that were built with -finstrument-functions.",
+                names.join(", ")
+            ));
         }
     }
 

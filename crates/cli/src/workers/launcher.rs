@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Result, bail};
 use weft_mpi::Library;
 
-use crate::mpi_library;
+use crate::{job, mpi_library};
 
 const OPEN_MPI: &str = "libmpi.so.40";
 
@@ -55,7 +55,8 @@ impl Launcher {
                 self.libraries.iter().flat_map(|name| folders.iter().map(move |f| f.join(name)));
             paths.find(|path| path.exists())
         };
-        let places = ancestors().find_map(beside).into_iter();
+        let program_of = |pid| fs::read_link(format!("/proc/{pid}/exe")).ok();
+        let places = job::ancestors().filter_map(program_of).find_map(beside).into_iter();
         let mut places = places.chain(self.libraries.iter().map(PathBuf::from));
         match places.find_map(|path| mpi_library::load(&path).ok()) {
             Some(library) => Ok(library),
@@ -78,14 +79,4 @@ impl Launcher {
             _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
         }
     }
-}
-
-/// The programs of this process's parent, and of those above it.
-fn ancestors() -> impl Iterator<Item = PathBuf> {
-    let parent = |pid: &u32| {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
-    };
-    let pids = std::iter::successors(Some(std::os::unix::process::parent_id()), parent);
-    pids.filter_map(|pid| fs::read_link(format!("/proc/{pid}/exe")).ok())
 }

@@ -27,6 +27,9 @@ fn the_mpi_the_runtime_and_the_symbols_are_those_of_the_program() {
     holds(&program, "mpi", &["ok: Open MPI v", "Open MPI's ABI"]);
     holds(&program, "openmp", &["ok: libgomp"]);
     holds(&program, "symbols", &["ok: "]);
+    let launched = |program| sandbox.weft(&["doctor", "--", "mpirun", "-n", "4", program]).finish();
+    assert!(launched(&program).stdout.contains("./plume is linked dynamically"));
+    assert!(launched("./absent").stdout.contains("STOP program      No word after"));
 
     sandbox.compile_mpi(&Mpi::mpich(), HYBRID, &["-cc=clang", "-fopenmp", "-lm", "-g0"]);
     holds(&program, "mpi", &["ok: MPICH", "MPICH's ABI"]);
@@ -34,6 +37,19 @@ fn the_mpi_the_runtime_and_the_symbols_are_those_of_the_program() {
     holds(&program, "symbols", &["gap: ", "no line"]);
     sandbox.command("strip").arg(&program).succeed();
     holds(&program, "symbols", &["gap: It is stripped"]);
+}
+
+#[test]
+fn the_addresses_of_a_stripped_program_are_explained_and_can_be_named() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "manual/app.c", &["-fopenmp", "-s"]);
+    let (_, trace) = sandbox.record(&[&program]);
+    assert!(trace.weft(&["report"]).succeed().stdout.contains("Symbols:   app is stripped"));
+    let site = trace.report()["parallel_regions"][0]["site"].as_str().unwrap().to_owned();
+    for name in [format!("omp parallel ({site})"), site] {
+        let output = trace.weft(&["whatif", "--scale", &format!("{name}=0")]).succeed();
+        assert!(output.stdout.contains("saves"), "{output:?}");
+    }
 }
 
 #[test]

@@ -194,3 +194,20 @@ fn an_mpi_program_inside_its_launcher_gives_one_whole_trace() {
         assert_eq!(ranks, [0, 0, 1, 1, 2, 2], "{}", mpi.name);
     }
 }
+
+#[test]
+fn an_error_of_every_rank_is_said_once() {
+    let sandbox = Sandbox::new();
+    for (line, error) in [
+        ("-n 3 weft run --sampel 9 true", "unexpected argument"),
+        ("-n 3 weft run ./absent", "cannot run"),
+    ] {
+        let is_said_once = |_| {
+            let output = launch(&sandbox, &Mpi::mpich(), line).finish();
+            assert!(!output.status.success() && output.stderr.contains(error), "{output:?}");
+            output.stderr.matches(error).count() == 1
+        };
+        // On a loaded machine, a rank may start too late to know.
+        assert!((0..10).any(is_said_once), "{line}");
+    }
+}

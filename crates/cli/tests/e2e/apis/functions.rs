@@ -91,6 +91,21 @@ fn filters_choose_among_functions_and_regions() {
 }
 
 #[test]
+fn patterns_that_match_nothing_are_named() {
+    let sandbox = Sandbox::new();
+    let program = program(&sandbox, "gcc");
+    for (rules, said) in [
+        ("exclude solve*\ninclude phase", None),
+        ("include leaf\ninclude laef\ninclude MPI_*", Some("filter's 'MPI_*', 'laef'. ")),
+        ("App* -- 1 G\nmain;solv -- 0 C\nleaf -- 1 G", Some("filter's 'leaf', 'solv'. ")),
+    ] {
+        fs::write(sandbox.path("rules"), rules).unwrap();
+        let stderr = record(&sandbox, &["--filter", "rules"], &[&program], "").0.stderr;
+        assert!(said.map_or(stderr.is_empty(), |said| stderr.contains(said)), "{rules}: {stderr}");
+    }
+}
+
+#[test]
 fn a_wrong_filter_file_is_named_with_its_line() {
     let sandbox = Sandbox::new();
     let program = program(&sandbox, "gcc");

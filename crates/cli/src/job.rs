@@ -1,4 +1,4 @@
-//! Recognises that a launcher started this `weft run` as one rank of a job, and names the job.
+//! Recognises that a launcher started this process as one rank of a job, and names the job.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::process::parent_id;
@@ -63,7 +63,7 @@ type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 impl Job {
     /// `None` outside a launcher, and in a job of one rank.
     pub fn from_launcher() -> Option<Self> {
-        Self::detect(&|name| env::var(name).ok(), ancestors())
+        Self::detect(&|name| env::var(name).ok(), ancestors().map(words_of))
     }
 
     /// An MPI's own launcher comes first: it may have used the batch system to start its daemons.
@@ -116,17 +116,18 @@ fn slurm_job(variables: Variables) -> Option<Job> {
     Some(Job { tag: format!("{}.{step}", number("SLURM_JOB_ID")?), ..SLURM.job(variables)? })
 }
 
-/// The command lines of this process's parent, its parent, and so on.
-fn ancestors() -> impl Iterator<Item = Vec<String>> {
-    let parent_of = |pid: &u32| {
+/// This process's parent, its parent, and so on.
+pub fn ancestors() -> impl Iterator<Item = u32> {
+    iter::successors(Some(parent_id()), |pid| {
         let status = fs::read(format!("/proc/{pid}/status")).ok()?;
         let status = String::from_utf8_lossy(&status);
         status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-    };
-    iter::successors(Some(parent_id()), parent_of).map(|pid| {
-        let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-        String::from_utf8_lossy(&line).split('\0').map(String::from).collect()
     })
+}
+
+fn words_of(pid: u32) -> Vec<String> {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&line).split('\0').map(String::from).collect()
 }
 
 #[cfg(test)]
