@@ -1,13 +1,17 @@
 # demo  trace a small MPI + OpenMP program and print its report
 # test  run all tests
 # test-matrix  run the MPI and OpenMP tests on newer runtimes, which it installs under target/
-# install, deb, wheel  install under PREFIX, or build a package in target/packages
+# test-aarch64  cross-build weft, and run it and its recorder under emulation
+# fuzz  fuzz the trace reader, the ovni importer and the filter parser, for FUZZ_SECONDS each
+# install  install under PREFIX
+# deb, wheel  build a package for glibc 2.28 in target/packages; with SYSROOT=/, for this system's
 # test-packages  install each of those outside the checkout, and trace a program with it
 # bench measure recording, analysis, export and the viewer; CASES=WORD picks some
 # lint  check formatting, and run clippy, ruff, mypy, eslint and tsc with warnings denied
 # setup install the Debian, Python and npm packages that the tests need; the other targets do so by themselves
 
-DEMO_PACKAGES = gcc libc6-dev libopenmpi-dev openmpi-bin
+BUILD_PACKAGES = gcc libc6-dev
+DEMO_PACKAGES = $(BUILD_PACKAGES) libopenmpi-dev openmpi-bin
 TEST_PACKAGES = $(DEMO_PACKAGES) g++ gfortran clang libomp-dev libmpich-dev mpich python3-mpi4py \
 	libpapi-dev libpfm4
 TEST_PACKAGES += otf2-tools eztrace environment-modules python3-venv cmake pkg-config iproute2 valgrind chromium fonts-dejavu-core
@@ -23,9 +27,10 @@ DEMO_ENV = OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pm
 	OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo PMIX_MCA_ptl_tcp_if_include=lo \
 	OMPI_MCA_mpi_yield_when_idle=1 OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive
 
-.PHONY: build install deb wheel demo test test-matrix test-packages bench lint setup
+.PHONY: build install deb wheel demo test test-matrix test-aarch64 test-packages fuzz portable bench lint setup
 
 build:
+	@command -v cc >/dev/null || scripts/install-packages $(BUILD_PACKAGES)
 	cargo build --locked --release
 
 PREFIX ?= /usr/local
@@ -33,16 +38,24 @@ PREFIX ?= /usr/local
 install: build
 	"$(WEFT)" install "$(DESTDIR)$(PREFIX)"
 
-deb: build
-	@scripts/package deb "$(WEFT)" "$(TARGET)/packages"
+SYSROOT ?= $(TARGET)/sysroot
+PORTABLE = $(TARGET)/portable/release/weft
 
-wheel: build
+portable:
+	@command -v cc >/dev/null || scripts/install-packages $(BUILD_PACKAGES)
+	CARGO_TARGET_DIR="$(TARGET)/portable" scripts/with-old-glibc "$(SYSROOT)" \
+		cargo build --locked --release
+
+deb: portable
+	@scripts/package deb "$(PORTABLE)" "$(TARGET)/packages"
+
+wheel: portable
 	@scripts/install-packages python3-wheel
-	@PYTHON=/usr/bin/python3 scripts/package wheel "$(WEFT)" "$(TARGET)/packages"
+	@PYTHON=/usr/bin/python3 scripts/package wheel "$(PORTABLE)" "$(TARGET)/packages"
 
-test-packages: build
+test-packages: portable
 	@scripts/install-packages $(DEMO_PACKAGES) python3-venv python3-wheel
-	$(DEMO_ENV) PYTHON=/usr/bin/python3 scripts/try-packages "$(WEFT)"
+	$(DEMO_ENV) PYTHON=/usr/bin/python3 scripts/try-packages "$(PORTABLE)"
 
 demo:
 	@scripts/install-packages $(DEMO_PACKAGES)
@@ -62,6 +75,18 @@ test-matrix: setup
 	@scripts/install-matrix "$(MATRIX)"
 	WEFT_TEST_MATRIX="$(MATRIX)" WEFT_TEST_LIBOMP="$(MATRIX)/libomp/lib" \
 		cargo test --locked --workspace --test e2e -- mpi:: openmp::
+
+test-aarch64:
+	@scripts/install-packages $(BUILD_PACKAGES) gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user \
+		mpich libmpich-dev pkg-config jq
+	scripts/try-aarch64 "$(TARGET)/aarch64"
+
+FUZZ_SECONDS ?= 600
+FUZZ ?= trace ovni filter
+
+fuzz:
+	@scripts/install-packages $(BUILD_PACKAGES) g++
+	scripts/fuzz "$(TARGET)/fuzz" $(FUZZ_SECONDS) $(FUZZ)
 
 bench: setup
 	@scripts/install-packages time
