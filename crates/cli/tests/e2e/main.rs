@@ -10,6 +10,7 @@ mod frozen;
 mod inside;
 mod install;
 mod launchers;
+mod manual;
 mod mpi;
 mod openmp;
 mod recorder;
