@@ -41,10 +41,10 @@ fn both_styles_record_every_node_on_both_mpis() {
     for mpi in Mpi::all() {
         let sandbox = Sandbox::new();
         let Some(cluster) = Cluster::new(&sandbox) else { return };
-        let program = format!("{} {STEPS}", build_steps(&sandbox, &mpi));
+        let program = format!("{} {STEPS} meet", build_steps(&sandbox, &mpi));
         let lines = styles(&cluster.launcher(&mpi), "", &program);
         for (line, name) in lines.iter().zip(["around", "inside"]) {
-            let output = cluster.on("login", line).succeed();
+            let output = cluster.on("login", &format!("rm -rf meet; mkdir meet; {line}")).succeed();
             assert_eq!(output.stderr.matches("3 ranks on 3 nodes").count(), 1, "{output:?}");
             await_no_agent(&cluster);
             let trace = Trace { path: sandbox.path(name) };

@@ -1,9 +1,10 @@
-/* steps COUNT [kill]: a ring in which rank 0 is slow. Each rank prints what it measured itself.
- * With "kill", the ranks die after their last step. */
+/* steps COUNT [kill|meet]: a ring in which rank 0 is slow. Each rank prints what it measured itself.
+ * With "kill", the ranks die after their last step. With "meet", they then meet in that directory. */
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <weft.h>
 
@@ -14,6 +15,16 @@ static char out[4096], in[4096];
 __attribute__((noinline)) static void grind(double seconds) {
     for (double end = now() + seconds; now() < end;)
         for (volatile int i = 0; i < 20000; i++) {}
+}
+
+/* MPICH over UCX's TCP can hang in MPI_Finalize, traced or not, if one rank gets there while another
+ * is still in an earlier call. So the ranks wait for each other outside MPI. */
+static void meet(int rank, int size) {
+    char name[32];
+    sprintf(name, "meet/%d", rank);
+    fclose(fopen(name, "w"));
+    for (int other = 0; other < size; other++)
+        for (sprintf(name, "meet/%d", other); access(name, F_OK);) usleep(1000);
 }
 
 int main(int argc, char **argv) {
@@ -49,7 +60,8 @@ int main(int argc, char **argv) {
     gethostname(host, sizeof host);
     printf("%d %s %.9f %.9f\n", rank, host, uneven_s, now() - start);
     fflush(stdout);
-    if (argc > 2) MPI_Barrier(MPI_COMM_WORLD), raise(SIGKILL);
+    if (argc > 2 && !strcmp(argv[2], "kill")) MPI_Barrier(MPI_COMM_WORLD), raise(SIGKILL);
+    if (argc > 2) meet(rank, size);
     MPI_Finalize();
     delay(0.1);
 }
