@@ -112,8 +112,8 @@ fn totals_equal_those_of_a_full_trace_and_take_the_same_space_for_a_longer_run()
     assert!((0.999..1.1).contains(&(on(0, "uneven") / uneven_s)), "{uneven_s}");
     let elapsed_s = totals["elapsed_s"].as_f64().unwrap();
     assert!((elapsed_s - window_s).abs() < 0.08, "{elapsed_s} {window_s}");
-    // Rank 1 polls for as long as rank 0 works.
-    assert!(on(1, "MPI_Test") + on(1, "MPI_Barrier") > 0.5 * uneven_s);
+    // Rank 1 waits for as long as rank 0 works.
+    assert!(on(1, "MPI_Send") + on(1, "MPI_Test") + on(1, "MPI_Barrier") > 0.5 * uneven_s);
     assert!(sum(&totals, "samples", "seconds", |row| row["function"] == "grind") > 0.05);
     assert_rank_0_is_blamed(&totals);
 
