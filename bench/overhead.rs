@@ -262,9 +262,9 @@ fn measure_sampling(rounds: usize) {
     let directory = tempfile::tempdir().unwrap();
     let run = |line: &str| shell(directory.path(), line).unwrap();
     run(&format!("gcc -O2 '{SOURCES}/sampling.c' -o busy"));
-    let percent = |line: &str| 100.0 * run(line).parse::<f64>().unwrap();
     let sampled = format!("'{WEFT}' run --no-report -- ./busy");
-    let [least, cost, most] = spread((0..rounds).map(|_| percent(&sampled) - percent("./busy")));
+    let percent = |_| 100.0 * run(&sampled).parse::<f64>().unwrap();
+    let [least, cost, most] = spread((0..rounds).map(percent));
     let verdict = if cost < 0.5 { "met" } else { "MISSED" };
     println!(
         "\nsampling at 100 Hz costs {cost:.2}% ({least:.2} to {most:.2})   target 0.5: {verdict}"

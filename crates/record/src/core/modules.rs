@@ -115,6 +115,18 @@ pub fn extent(address: usize) -> Option<Range<usize>> {
     found
 }
 
+/// Where each module starts, in the loader's order, up to the one that holds an address. What
+/// `dlopen` loads comes after all that the program started with. Empty if no module holds it.
+pub fn starts_up_to(address: usize) -> Vec<usize> {
+    let mut extents = Vec::new();
+    each_loaded(|_, loaded| {
+        extents.extend(loaded.extent());
+        ControlFlow::Continue(())
+    });
+    let count = extents.iter().position(|extent| extent.contains(&address)).map_or(0, |at| at + 1);
+    extents[..count].iter().map(|extent| extent.start).collect()
+}
+
 /// The kernel knows a mapping's path even after `chdir`. Asking it also spares the file system.
 fn absolute_path(loader_name: &[u8], address: usize) -> Vec<u8> {
     if loader_name.starts_with(b"/") {

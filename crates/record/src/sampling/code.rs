@@ -28,8 +28,9 @@ pub struct Code {
     pub rules: Range<usize>,
     /// Whether it may hold a lock that the recorder's slow paths need.
     pub is_system: bool,
-    /// An address, and the bytes there that tell this module from any other.
-    mark: (usize, [u8; MARK_BYTES]),
+    /// An address, and the bytes there that tell this module from any other. `None` if it
+    /// cannot be unloaded.
+    mark: Option<(usize, [u8; MARK_BYTES])>,
     definition: &'static [u8],
     /// The process whose files have that.
     defined_in: AtomicU32,
@@ -41,6 +42,8 @@ static COUNT: AtomicUsize = AtomicUsize::new(0);
 /// An address in each of the allocator, the loader, the recorder and the C library, of which threads
 /// and `dlopen` were separate parts before glibc 2.34.
 static SYSTEM: OnceLock<[usize; 6]> = OnceLock::new();
+/// Where the modules start that stay loaded for good.
+static PERMANENT: OnceLock<Vec<usize>> = OnceLock::new();
 
 /// A slow path.
 pub fn find_system_code() {
@@ -52,14 +55,17 @@ pub fn find_system_code() {
     let own = find_system_code as *const () as usize;
     let [c, threads, dl] = [c"fflush", c"pthread_create", c"dlopen"].map(next);
     SYSTEM.get_or_init(|| [first.unwrap_or(next(c"malloc")), loader, own, c, threads, dl]);
+    PERMANENT.get_or_init(|| modules::starts_up_to(loader));
 }
 
 /// The loaded module that is known to hold an address.
 pub fn known(address: usize) -> Option<&'static Code> {
     let rows = TABLE.iter().take(COUNT.load(Ordering::Acquire)).filter_map(OnceLock::get);
     rows.filter(|code| code.addresses.contains(&address)).find(|code| {
-        // SAFETY: the bytes are compared at once.
-        unsafe { maps::bytes(code.mark.0, MARK_BYTES) }.is_some_and(|bytes| *bytes == code.mark.1)
+        code.mark.is_none_or(|(at, mark)| {
+            // SAFETY: the bytes are compared at once.
+            unsafe { maps::bytes(at, MARK_BYTES) }.is_some_and(|bytes| *bytes == mark)
+        })
     })
 }
 
@@ -103,11 +109,12 @@ fn describe(path: &[u8], start: usize, address: usize) -> Option<Code> {
     Some(Code {
         id,
         is_system: SYSTEM.get()?.iter().any(|system| addresses.contains(system)),
+        mark: Some(mark)
+            .filter(|_| PERMANENT.get().is_none_or(|all| !all.contains(&addresses.start))),
         addresses,
         bias: loaded.bias,
         index,
         rules: rules.unwrap_or_default().0,
-        mark,
         definition: &framed.room[..framed.length],
         defined_in: 0.into(),
     })

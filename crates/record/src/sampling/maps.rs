@@ -3,6 +3,8 @@
 use std::ffi::CStr;
 use std::fs::File;
 use std::io::Read;
+use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::os::fd::FromRawFd;
 
 /// Fits the longest line of `/proc/self/maps`.
@@ -18,6 +20,22 @@ pub fn open(path: &CStr) -> Option<File> {
         let descriptor = libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path.as_ptr(), flags);
         (descriptor >= 0).then(|| File::from_raw_fd(descriptor as i32))
     }
+}
+
+/// Addresses that hold nothing but the calling thread's stack. A slow path.
+pub fn own_stack() -> Range<usize> {
+    /// The kernel keeps this much free below a main thread's stack, even if that has no limit.
+    const SURELY_FREE: usize = 120 << 20;
+    let (mut attributes, mut low, mut size) = (MaybeUninit::uninit(), std::ptr::null_mut(), 0);
+    // SAFETY: the attributes are used only once they have been filled.
+    unsafe {
+        if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+            libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
+            libc::pthread_attr_destroy(attributes.as_mut_ptr());
+        }
+    }
+    let end = low.addr() + size;
+    end - size.min(SURELY_FREE)..end
 }
 
 /// Whether the page of an address can be read. The kernel fetches the set before it finds that

@@ -13,6 +13,7 @@ mod signal_stack;
 mod stack;
 mod threads;
 mod ticker;
+mod times;
 
 use weft_format::RegionId;
 

@@ -1,6 +1,5 @@
 //! One thread's samples, and the stream that they go to.
 
-use std::io::Read;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{iter, mem};
 
@@ -11,6 +10,7 @@ use super::settings;
 use super::signal_stack::SignalStack;
 use super::stack::{Frame, MAX_FRAMES, Registers, Walker};
 use super::ticker::{Cause, Ticker};
+use super::times::Times;
 use crate::core::arch::{SAMPLER_WORD, ThreadWords};
 use crate::core::stream::Stream;
 use crate::core::{clock, definitions, process, shielded};
@@ -18,9 +18,6 @@ use crate::counters::Meter;
 
 /// The thread's word while its sampler is in use.
 const BUSY: usize = 1;
-
-/// The time in the run queue costs a file to read, so it is read this many times a second at most.
-const QUEUE_READS: u64 = 4;
 
 /// A thread may take two stacks for its spawns in each period, and save up this many.
 const SAVED_SPAWNS: u64 = 64;
@@ -47,8 +44,9 @@ pub struct Sampler {
     /// When it began: in ticks, and in processor time.
     start: (u64, u64),
     start_ns: u64,
+    /// The processor time at the last sample.
     cpu_ns: u64,
-    next_queue_read: u64,
+    times: Times,
     /// Signals before this are passed over, so that the program gets at least half of the time.
     rest_until: u64,
     /// Goes up with each spawn's stack, and may not pass the present.
@@ -107,6 +105,7 @@ impl Sampler {
         let sampler = unsafe {
             (&raw mut (*fields).stream).write(None);
             (&raw mut (*fields).meter).write(Meter::open());
+            (&raw mut (*fields).times).write(Times::default());
             (*fields).start = (clock::now(), thread_cpu_ns());
             (*fields).start_ns = clock::monotonic_ns();
             (*fields).cpu_ns = (*fields).start.1;
@@ -145,7 +144,7 @@ impl Sampler {
             // No lock of the C library's is held, so for once anything may be called.
             self.open_stream();
         }
-        let (cpu_ns, period_ns) = (thread_cpu_ns(), settings.period_ns);
+        let period_ns = settings.period_ns;
         match (self.write_stack(), overflow) {
             (Some(depth), Some(overflow)) => {
                 self.put(Event::Overflow {
@@ -155,10 +154,13 @@ impl Sampler {
                 });
             }
             (Some(depth), None) => {
-                let since = cpu_ns.saturating_sub(mem::replace(&mut self.cpu_ns, cpu_ns));
-                let weight = match cause {
-                    Cause::Event(_) => period_ns,
-                    Cause::Timer => since.min(period_ns + LATEST_NS),
+                let (cpu_ns, weight) = match cause {
+                    Cause::Event(_) => (self.times.cpu_ns_at_sample(now, period_ns), period_ns),
+                    Cause::Timer => {
+                        let cpu_ns = self.times.cpu_ns();
+                        let since = cpu_ns.saturating_sub(mem::replace(&mut self.cpu_ns, cpu_ns));
+                        (cpu_ns, since.min(period_ns + LATEST_NS))
+                    }
                 };
                 self.put(Event::Sample { depth, cpu_ns: weight });
                 self.put(Event::CpuTime { ns: cpu_ns });
@@ -191,7 +193,8 @@ impl Sampler {
 
     pub fn write_times(&mut self, all: bool) {
         if self.reserve().is_some() {
-            self.put(Event::CpuTime { ns: thread_cpu_ns() });
+            let ns = self.times.cpu_ns();
+            self.put(Event::CpuTime { ns });
             self.write_queue_time(all);
         }
     }
@@ -212,11 +215,7 @@ impl Sampler {
     }
 
     fn write_queue_time(&mut self, even_if_early: bool) {
-        let now = clock::now();
-        if even_if_early || now >= self.next_queue_read {
-            self.next_queue_read = now + clock::ticks_per_second() / QUEUE_READS;
-            queue_ns().inspect(|&ns| self.put(Event::QueueTime { ns }));
-        }
+        self.times.queue_ns(even_if_early).inspect(|&ns| self.put(Event::QueueTime { ns }));
     }
 
     fn put(&mut self, event: Event) {
@@ -254,13 +253,6 @@ impl Sampler {
             return Some(frames.len() as u32);
         }
     }
-}
-
-/// Allocates nothing.
-fn queue_ns() -> Option<u64> {
-    let mut text = [0; 80];
-    let length = super::maps::open(c"/proc/thread-self/schedstat")?.read(&mut text).ok()?;
-    str::from_utf8(&text[..length]).ok()?.split(' ').nth(1)?.parse().ok()
 }
 
 /// Whether this is the main thread of the very command that `weft run` started, with no children.

@@ -1,5 +1,7 @@
 //! Walks the calling thread's stack, without frame pointers. A wrong rule may end the walk early,
-//! but never faults: each page is tried before it is read.
+//! but never faults: each page outside the thread's own stack is tried before it is read.
+
+use std::ops::Range;
 
 use weft_format::Event;
 
@@ -101,16 +103,15 @@ impl Registers {
         Some(self.values.get(usize::from(place.base))?.wrapping_add_signed(place.offset as isize))
     }
 
-    /// Becomes the caller's. `readable` is the last page that was found so.
-    fn step(&mut self, rule: &Rule, readable: &mut usize) -> Option<()> {
+    /// Becomes the caller's. `readable` is the last memory that was found so.
+    fn step(&mut self, rule: &Rule, readable: &mut Range<usize>) -> Option<()> {
         let mut word = |address: usize| {
-            let is_safe = address.is_multiple_of(8)
-                && (address / PAGE == *readable || maps::is_readable(address));
-            is_safe.then(|| {
-                *readable = address / PAGE;
-                // SAFETY: the address is aligned, and its page can be read.
-                unsafe { (address as *const usize).read_volatile() }
-            })
+            if !readable.contains(&address) {
+                let page = address - address % PAGE;
+                *readable = maps::is_readable(address).then(|| page..page + PAGE)?;
+            }
+            // SAFETY: the address is aligned, and its page can be read.
+            address.is_multiple_of(8).then(|| unsafe { (address as *const usize).read_volatile() })
         };
         let frame = self.at(rule.frame)?;
         let frame = if rule.is_indirect { word(frame)? } else { frame };
@@ -138,6 +139,7 @@ pub struct Walker {
     depth: usize,
     /// A search for a module that found none is not repeated before this.
     next_search: u64,
+    own_stack: Range<usize>,
     rules: [(Frame, Rule); CACHED_RULES],
     workspace: Workspace,
     maps: [u8; BUFFER_BYTES],
@@ -145,10 +147,13 @@ pub struct Walker {
 
 impl Walker {
     /// # Safety
-    /// The memory is all zeros, which is right for every field but the one written here.
+    /// The memory is all zeros, which is right for every field but those written here.
     pub unsafe fn finish_zeroed(walker: *mut Self) {
-        // SAFETY: the field is inside the walker.
-        unsafe { (&raw mut (*walker).workspace).write(Workspace::new_in()) };
+        // SAFETY: the fields are inside the walker.
+        unsafe {
+            (&raw mut (*walker).own_stack).write(maps::own_stack());
+            (&raw mut (*walker).workspace).write(Workspace::new_in());
+        }
     }
 
     /// Innermost first. A stack that could not be followed to its start ends in an unknown frame.
@@ -173,7 +178,10 @@ impl Walker {
     }
 
     fn follow(&mut self, mut registers: Registers) -> Option<()> {
-        let (mut was_interrupted, mut readable) = (true, usize::MAX);
+        let innermost = registers.values[usize::from(STACK)];
+        let mut readable =
+            if self.own_stack.contains(&innermost) { innermost..self.own_stack.end } else { 0..0 };
+        let mut was_interrupted = true;
         while self.depth < MAX_FRAMES - 1 {
             // After a call that never returns, the next instruction is another function's.
             let address = registers.next_instruction.checked_sub((!was_interrupted).into())?;
