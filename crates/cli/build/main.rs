@@ -81,7 +81,7 @@ fn build_libraries(workspace: &Path, out: &Path) -> io::Result<PathBuf> {
     if target.starts_with("x86_64") {
         // Skylake and its successors decode a jump slowly if it touches a 32-byte boundary.
         flags += if flags.is_empty() { "" } else { "\x1f" };
-        flags += "-Cllvm-args=-x86-branches-within-32B-boundaries";
+        flags += "-Cllvm-args=-x86-branches-within-32B-boundaries -x86-pad-max-prefix-size=5";
     }
     let status = Command::new(variable("CARGO"))
         .current_dir(workspace)

@@ -38,7 +38,7 @@ impl ThreadWords {
         unsafe {
             #[cfg(target_arch = "x86_64")]
             asm!("mov {}, [rip + weft_thread_words@GOTTPOFF]", out(reg) base,
-                 options(pure, nomem, nostack, preserves_flags));
+                 options(nomem, nostack, preserves_flags));
             #[cfg(target_arch = "aarch64")]
             asm!("adrp {0}, :gottprel:weft_thread_words",
                  "ldr {0}, [{0}, :gottprel_lo12:weft_thread_words]",

@@ -6,7 +6,7 @@ pub mod caller;
 pub mod clock;
 pub mod deferred;
 pub mod definitions;
-mod encoder;
+pub mod encoder;
 mod events_file;
 mod file;
 mod fold;

@@ -6,30 +6,10 @@ use std::hint::cold_path;
 use weft_format::{Event, RegionId};
 
 use super::arch::{self, READY_WORD, ThreadWords};
+use super::encoder::Opening;
 use super::stream::Room;
-use super::thread::{RUNTIME, Thread};
-
-/// A thread's writer with room for one more region event.
-pub struct Quick<'a> {
-    pub thread: &'a mut Thread,
-    room: Room,
-}
-
-#[inline(always)]
-pub fn with(write: impl FnOnce(Quick) -> Option<()>) -> Option<()> {
-    let words = ThreadWords::get();
-    let pointer = words.load::<READY_WORD>();
-    usual(pointer != 0)?;
-    words.clear::<READY_WORD>();
-    // SAFETY: the writer is this thread's, and the cleared word keeps signal handlers from it.
-    let thread = unsafe { &mut *(pointer as *mut Thread) };
-    let done = match thread.stream.room() {
-        Some(room) => write(Quick { thread, room }),
-        None => usual(false),
-    };
-    words.store::<READY_WORD>(pointer);
-    done
-}
+use super::thread::Thread;
+use crate::PerThread;
 
 /// Tells the compiler which way to lay the code out.
 #[inline(always)]
@@ -41,66 +21,133 @@ pub fn usual(condition: bool) -> Option<()> {
     Some(())
 }
 
-impl Quick<'_> {
-    /// Opens one of the program's own regions.
-    #[inline(always)]
-    pub fn enter_user(self, region: RegionId) -> Option<()> {
-        self.push(0, |_| Some((region, None)))
-    }
+/// Runs `write` on the thread's writer, if `is_wanted` accepts its address. That is never 0.
+#[inline(always)]
+fn with<R>(
+    is_wanted: impl FnOnce(usize) -> bool,
+    write: impl FnOnce(&mut Thread) -> Option<R>,
+) -> Option<R> {
+    let words = ThreadWords::get();
+    let pointer = words.load::<READY_WORD>();
+    usual(is_wanted(pointer))?;
+    words.clear::<READY_WORD>();
+    // SAFETY: the writer is this thread's, and the cleared word keeps signal handlers from it.
+    let done = write(unsafe { &mut *(pointer as *mut Thread) });
+    words.store::<READY_WORD>(pointer);
+    done
+}
 
-    /// Opens a runtime's region. `describe` gives it, and an untimed event to follow. It runs only
-    /// once nothing else can fail, and must write nothing itself.
-    #[inline(always)]
-    pub fn enter(
-        self,
-        describe: impl FnOnce(&mut Thread) -> Option<(RegionId, Option<Event>)>,
-    ) -> Option<()> {
-        self.push(RUNTIME, describe)
-    }
+#[inline(always)]
+fn room(thread: &Thread) -> Option<Room> {
+    let room = thread.stream.room();
+    usual(room.is_some()).and(room)
+}
 
-    #[inline(always)]
-    fn push(
-        self,
-        owner: u32,
-        describe: impl FnOnce(&mut Thread) -> Option<(RegionId, Option<Event>)>,
-    ) -> Option<()> {
-        let (thread, room) = (self.thread, self.room);
-        let depth = thread.depth;
-        usual(depth < if owner == RUNTIME { thread.quick_depth } else { thread.quick_user_depth })?;
-        let (region, then) = describe(thread)?;
-        // SAFETY: both limits are at most the stack's size.
-        unsafe { *thread.stack.get_unchecked_mut(depth) = region.0 | owner };
-        thread.depth = depth + 1;
-        thread.stream.put_in::<false>(room, arch::counter(), [Some(Event::Enter { region }), then]);
-        Some(())
-    }
+/// Opens one of the program's own regions.
+#[inline(always)]
+pub fn enter_user(region: RegionId) -> Option<()> {
+    with(
+        |writer| writer != 0,
+        #[inline(always)]
+        |thread| {
+            let (room, depth) = (room(thread)?, thread.depth);
+            usual(depth < thread.quick_user_depth)?;
+            // SAFETY: the limit is at most the stack's size.
+            unsafe { *thread.stack.get_unchecked_mut(depth) = region.0 };
+            thread.depth = depth + 1;
+            let event = Event::Enter { region };
+            thread.stream.put_in::<false>(
+                room,
+                arch::counter(),
+                #[inline(always)]
+                |delta, sink| event.put(delta, sink),
+            );
+            Some(())
+        },
+    )
+}
 
-    /// Closes one of the program's own regions, if it is the innermost.
-    #[inline(always)]
-    pub fn leave_user(self, region: RegionId) -> Option<()> {
-        self.pop::<false>(|entry| entry == region.0, |_| Some(None))
-    }
+/// Closes one of the program's own regions, if it is the innermost.
+#[inline(always)]
+pub fn leave_user(region: RegionId) -> Option<()> {
+    with(
+        |writer| writer != 0,
+        #[inline(always)]
+        |thread| {
+            let (room, top) = (room(thread)?, thread.depth.wrapping_sub(1));
+            usual(top < thread.quick_user_depth)?;
+            // SAFETY: the limit is at most the stack's size.
+            usual(unsafe { *thread.stack.get_unchecked(top) } == region.0)?;
+            thread.depth = top;
+            thread.stream.put_in::<false>(
+                room,
+                arch::counter(),
+                #[inline(always)]
+                |delta, sink| Event::Leave.put(delta, sink),
+            );
+            Some(())
+        },
+    )
+}
 
-    /// Closes a runtime's region. `first` gives an untimed event to come before, as in `enter`.
+/// Opens a runtime's region. `prepare` is given the stream's generation, and returns the opening
+/// with its last field if it is open-ended. It runs only once nothing else can fail.
+#[inline(always)]
+pub fn enter(
+    prepare: impl FnOnce(&mut PerThread, u32) -> Option<(&Opening, Option<u64>)>,
+) -> Option<Entered> {
+    with(
+        |writer| writer != 0,
+        #[inline(always)]
+        |thread| {
+            let (room, depth) = (room(thread)?, thread.depth);
+            usual(depth < thread.quick_depth)?;
+            let (opening, end) = prepare(&mut thread.sources, thread.stream.generation())?;
+            // SAFETY: the limit is at most the stack's size.
+            unsafe { *thread.stack.get_unchecked_mut(depth) = opening.entry };
+            thread.depth = depth + 1;
+            let rest = thread.stream.put_in::<false>(
+                room,
+                arch::counter(),
+                #[inline(always)]
+                |delta, sink| opening.put(delta, end, sink),
+            );
+            Some(Entered { writer: std::ptr::from_mut(thread) as usize, rest })
+        },
+    )
+}
+
+/// A region that `enter` has opened.
+pub struct Entered {
+    writer: usize,
+    rest: Room,
+}
+
+impl Entered {
+    /// Closes it, if the thread has written nothing since: all that `enter` checked then still
+    /// holds. `first` gives an untimed event to come before, and runs once nothing else can fail.
     #[inline(always)]
     pub fn leave(self, first: impl FnOnce(&mut Thread) -> Option<Option<Event>>) -> Option<()> {
-        self.pop::<true>(|entry| entry & RUNTIME != 0, first)
-    }
-
-    #[inline(always)]
-    fn pop<const RUNTIMES: bool>(
-        self,
-        is_ours: impl FnOnce(u32) -> bool,
-        first: impl FnOnce(&mut Thread) -> Option<Option<Event>>,
-    ) -> Option<()> {
-        let (thread, room) = (self.thread, self.room);
-        let top = thread.depth.wrapping_sub(1);
-        usual(top < if RUNTIMES { thread.quick_depth } else { thread.quick_user_depth })?;
-        // SAFETY: both limits are at most the stack's size.
-        usual(is_ours(unsafe { *thread.stack.get_unchecked(top) }))?;
-        let first = first(thread)?;
-        thread.depth = top;
-        thread.stream.put_in::<RUNTIMES>(room, arch::counter(), [first, Some(Event::Leave)]);
-        Some(())
+        with(
+            |writer| writer == self.writer,
+            #[inline(always)]
+            |thread| {
+                usual(self.rest.is_untouched())?;
+                let (first, now) = (first(thread)?, arch::counter());
+                thread.depth = thread.depth.wrapping_sub(1);
+                thread.stream.put_in::<true>(
+                    self.rest,
+                    now,
+                    #[inline(always)]
+                    |delta, sink| {
+                        if let Some(event) = first {
+                            event.put(0, sink);
+                        }
+                        Event::Leave.put(delta, sink);
+                    },
+                );
+                Some(())
+            },
+        )
     }
 }

@@ -19,6 +19,7 @@ const SINGLE_SLOTS: usize = 256;
 const BATCH: usize = 64;
 
 const HEADER_WORDS: usize = HEADER_BYTES / 4;
+pub const COMMIT_TO_EVENTS: usize = HEADER_BYTES - LENGTH_OFFSET;
 
 pub struct Slots {
     pub file: TraceFile,
@@ -139,6 +140,11 @@ impl Slot {
     /// Storing a length here makes the events up to it part of the trace.
     pub fn committed(&self) -> &AtomicU32 {
         &self.words()[LENGTH_OFFSET / 4]
+    }
+
+    /// As `committed`. The events can be reached from it too, `COMMIT_TO_EVENTS` further on.
+    pub fn commit_pointer(&self) -> *const AtomicU32 {
+        self.memory.wrapping_add(LENGTH_OFFSET).cast()
     }
 
     /// The start of `MAX_PAYLOAD` bytes, for the slot's taker alone to write.

@@ -10,7 +10,7 @@ use weft_format::{Clock, Event, Keep, RegionId, Severity, StreamKind, definition
 use super::encoder::Encoder;
 use super::lock::Lock;
 use super::process::{self, Process};
-use super::slots::Slot;
+use super::slots::{COMMIT_TO_EVENTS, Slot};
 use super::totals::Totals;
 use super::{clock, definitions, settings};
 
@@ -49,7 +49,7 @@ pub fn stop_writing() {
 pub struct Stream {
     events: *mut u8,
     /// The offset after the last event. It lies in the slot's header, so storing it commits them.
-    length: &'static AtomicU32,
+    length: *const AtomicU32,
     /// The time of the last timed event.
     last: u64,
     /// Changes whenever earlier bytes stop being part of the current chunk.
@@ -65,8 +65,26 @@ pub struct Stream {
     process: &'static Process,
 }
 
-/// An offset in a stream that was below the limit.
-pub struct Room(u32);
+/// An offset in a stream that was below the limit. The stream is then in no gap, so `commit` is
+/// its slot's.
+pub struct Room {
+    commit: *const AtomicU32,
+    offset: usize,
+}
+
+impl Room {
+    #[inline(always)]
+    fn commit(&self) -> &AtomicU32 {
+        // SAFETY: it points into a slot, and those are never unmapped.
+        unsafe { &*self.commit }
+    }
+
+    /// Whether nothing has been written here yet.
+    #[inline(always)]
+    pub fn is_untouched(&self) -> bool {
+        self.commit().load(Ordering::Relaxed) == self.offset as u32
+    }
+}
 
 impl Stream {
     /// Starts a stream for the calling thread, inside the regions `open`. A slow path.
@@ -121,15 +139,19 @@ impl Stream {
     /// A place for the next `EVENTS_PER_CHECK` events, unless `make_room` must come first.
     #[inline(always)]
     pub fn room(&self) -> Option<Room> {
-        let length = self.length();
-        (length < LIMIT.load(Ordering::Relaxed)).then_some(Room(length))
+        self.room_below(LIMIT.load(Ordering::Relaxed))
     }
 
     /// As `room`, for a stream that pausing does not touch. `next_chunk` makes room in that.
     #[inline(always)]
     pub fn room_despite_pause(&self) -> Option<Room> {
-        let length = self.length();
-        (length < FULL).then_some(Room(length))
+        self.room_below(FULL)
+    }
+
+    #[inline(always)]
+    fn room_below(&self, limit: u32) -> Option<Room> {
+        let (commit, length) = (self.length, self.length());
+        (length < limit).then_some(Room { commit, offset: length as usize })
     }
 
     /// Writes out the chunk of a stream that has neither regions nor the process's clock.
@@ -162,39 +184,42 @@ impl Stream {
     /// Appends an event and makes it part of the trace. `ticks` counts only if it is timed.
     #[inline(always)]
     pub fn put(&mut self, ticks: u64, event: Event) {
-        let length = self.length();
-        if length <= LAST_START {
-            self.write::<false>(length, ticks, [Some(event), None]);
+        let offset = self.length();
+        if offset <= LAST_START {
+            let delta = if event.is_timed() { self.step_to(ticks) } else { 0 };
+            // SAFETY: any one event fits there.
+            let mut sink = unsafe { Encoder::<false>::new(self.events, offset as usize) };
+            event.put(delta, &mut sink);
+            self.length_word().store(sink.offset() as u32, Ordering::Release);
         }
     }
 
-    /// Appends two events as one. With `LONG`, the time step is expected to need two bytes.
+    /// Appends as one the events that `write` encodes, given the time step of the one of them that
+    /// is timed. With `LONG`, that is expected to need two bytes. Returns the rest of the room.
     #[inline(always)]
-    pub fn put_in<const LONG: bool>(&mut self, room: Room, ticks: u64, events: [Option<Event>; 2]) {
-        self.write::<LONG>(room.0, ticks, events);
-    }
-
-    /// The events must fit at `offset`, and at most one be timed.
-    #[inline(always)]
-    fn write<const LONG: bool>(
+    pub fn put_in<const LONG: bool>(
         &mut self,
-        offset: u32,
+        room: Room,
         ticks: u64,
-        [first, second]: [Option<Event>; 2],
-    ) {
-        let (length, delta) = (self.length, ticks.wrapping_sub(self.last));
-        if first.is_some_and(|e| e.is_timed()) || second.is_some_and(|e| e.is_timed()) {
-            self.last = ticks;
-        }
-        // SAFETY: both callers have an offset with room for their events.
-        let mut sink = unsafe { Encoder::<LONG>::new(self.events, offset) };
-        if let Some(event) = first {
-            event.put(delta, &mut sink);
-        }
-        if let Some(event) = second {
-            event.put(delta, &mut sink);
-        }
-        length.store(sink.offset(), Ordering::Release);
+        write: impl FnOnce(u64, &mut Encoder<LONG>),
+    ) -> Room {
+        let events = room.commit.cast::<u8>().cast_mut().wrapping_add(COMMIT_TO_EVENTS);
+        // SAFETY: no caller writes more than four events into one room.
+        let mut sink = unsafe { Encoder::new(events, room.offset) };
+        write(self.step_to(ticks), &mut sink);
+        room.commit().store(sink.offset() as u32, Ordering::Release);
+        Room { offset: sink.offset(), ..room }
+    }
+
+    #[inline(always)]
+    fn step_to(&mut self, ticks: u64) -> u64 {
+        ticks.wrapping_sub(std::mem::replace(&mut self.last, ticks))
+    }
+
+    #[inline(always)]
+    fn length_word(&self) -> &AtomicU32 {
+        // SAFETY: it points into a slot or its mapping, which are never freed.
+        unsafe { &*self.length }
     }
 
     /// The ticket at which all open regions end, or 0. The process's exit reads it too.
@@ -226,7 +251,7 @@ impl Stream {
     /// The offset after the last event.
     #[inline(always)]
     pub fn length(&self) -> u32 {
-        self.length.load(Ordering::Relaxed)
+        self.length_word().load(Ordering::Relaxed)
     }
 
     /// Reads and replaces a four-byte field of an event that is already written.
@@ -260,7 +285,7 @@ impl Stream {
             // The chunk stays in its slot, so the scratch space must lie past its last event.
             self.length = &self.slot.gap_length;
             let scratch = FULL.max(self.slot.committed().load(Ordering::Relaxed));
-            self.length.store(scratch, Ordering::Relaxed);
+            self.length_word().store(scratch, Ordering::Relaxed);
             self.generation = self.generation.wrapping_add(1);
         }
     }
@@ -309,7 +334,7 @@ impl Stream {
     fn begin_chunk(&mut self, flags: u32, open: impl Iterator<Item = RegionId>) {
         self.header = Header { flags, start: self.last, ..self.header };
         self.slot.begin(self.header);
-        (self.length, self.in_gap) = (self.slot.committed(), false);
+        (self.length, self.in_gap) = (self.slot.commit_pointer(), false);
         self.generation = self.generation.wrapping_add(1);
         open.for_each(|region| self.put(0, Event::Open { region }));
     }

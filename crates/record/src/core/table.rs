@@ -9,6 +9,7 @@ pub struct Table<V, const BUCKETS: usize> {
     buckets: [AtomicPtr<Entry<V>>; BUCKETS],
 }
 
+#[repr(C)]
 struct Entry<V> {
     key: u64,
     value: V,
@@ -27,7 +28,16 @@ impl<V: Sync, const BUCKETS: usize> Table<V, BUCKETS> {
 
     #[inline(always)]
     pub fn get(&self, key: u64) -> Option<&V> {
-        self.find(self.bucket(key).load(Ordering::Acquire), key)
+        let first = self.bucket(key).load(Ordering::Acquire);
+        // Apart from the loop, the usual case compiles to no jump.
+        // SAFETY: as in `find`.
+        match unsafe { first.as_ref() } {
+            Some(entry) if entry.key == key => Some(&entry.value),
+            _ => {
+                std::hint::cold_path();
+                self.find(first, key)
+            }
+        }
     }
 
     #[inline(always)]
@@ -37,10 +47,8 @@ impl<V: Sync, const BUCKETS: usize> Table<V, BUCKETS> {
             if entry.key == key {
                 return Some(&entry.value);
             }
-            std::hint::cold_path();
             next = entry.next;
         }
-        std::hint::cold_path();
         None
     }
 

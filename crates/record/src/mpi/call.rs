@@ -145,11 +145,16 @@ impl<'a> Call<'a> {
     /// `spare` must have room for them, and outlive the call.
     #[inline(always)]
     pub fn keep_statuses(&mut self, param: Param, spare: &mut [Status]) -> usize {
+        self.keep_statuses_at(param, out(spare))
+    }
+
+    #[inline(always)]
+    pub fn keep_statuses_at(&mut self, param: Param, spare: usize) -> usize {
         let ignored = self.word(param) == self.library.abi.status_ignore as usize;
         if let Some(argument) = self.function.place(param).and_then(|at| self.arguments.get_mut(at))
             && ignored
         {
-            *argument = out(spare);
+            *argument = spare;
         }
         self.word(param)
     }

@@ -1,7 +1,7 @@
 //! Decides whose call this is: the program's, at a site that may lie above a language binding's
 //! frames, or one that MPI or a binding made for itself. Each answer is worked out once.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use weft_format::{RegionId, RegionKind};
 use weft_mpi::function::COUNT;
@@ -58,22 +58,27 @@ enum Site {
 /// By return address and function.
 static SITES: Table<Site, { 1 << 14 }> = Table::new();
 
-/// For each function, the latest steps of fixed size that were learnt through a binding, innermost
-/// first: a return address, with the frame's size above it. Each holds true on its own.
-static SHORTCUTS: [[AtomicU64; 4]; COUNT] = [const { [const { AtomicU64::new(0) }; 4] }; COUNT];
-const ADDRESS_BITS: u32 = 48;
+/// A step of fixed size that was learnt through a binding. It is set once, its size first.
+struct Shortcut {
+    return_address: AtomicUsize,
+    size: AtomicU32,
+}
+
+/// For each function, the first that were learnt, innermost first. Each holds true on its own.
+static SHORTCUTS: [[Shortcut; 4]; COUNT] = [const {
+    [const { Shortcut { return_address: AtomicUsize::new(0), size: AtomicU32::new(0) } }; 4]
+}; COUNT];
 
 /// The return address above as many of a binding's frames as need no lookup.
 #[inline(always)]
 pub fn above_binding(function: usize, mut caller: Caller) -> usize {
     for shortcut in &SHORTCUTS[function] {
-        let shortcut = shortcut.load(Ordering::Relaxed);
-        if (shortcut ^ caller.return_address as u64) << (64 - ADDRESS_BITS) != 0 {
+        if shortcut.return_address.load(Ordering::Acquire) != caller.return_address {
             break;
         }
+        let step = Step::FixedSize(shortcut.size.load(Ordering::Relaxed));
         // SAFETY: the step was learnt at this return address, in a frame that is still live.
-        let outer = unsafe { Step::FixedSize((shortcut >> ADDRESS_BITS) as u32).take(caller) };
-        caller = outer.unwrap_or(caller);
+        caller = unsafe { step.take(caller) }.unwrap_or(caller);
     }
     caller.return_address
 }
@@ -88,15 +93,6 @@ fn known(function: usize, mut caller: Caller) -> Option<(Site, usize)> {
             Site::Binding(step) => caller = unsafe { step.take(caller) }?,
             site => return Some((site, caller.return_address)),
         }
-    }
-}
-
-/// The region of a call straight from the program.
-#[inline(always)]
-pub fn region_at(function: usize, return_address: usize) -> Option<RegionId> {
-    match SITES.get(sites::key(return_address, function))? {
-        Site::Program(region) => Some(*region),
-        _ => None,
     }
 }
 
@@ -185,11 +181,12 @@ fn learn(binding: &Binding, function: usize, caller: Caller) -> Site {
         // SAFETY: both frames are live, and the second called the first.
         if let Some(step) = unsafe { Step::between(pair[0], pair[1]) } {
             SITES.insert(key(&pair[0]), Site::Binding(step));
-            if let (Step::FixedSize(size @ ..=0xffff), Some(shortcut)) =
-                (step, SHORTCUTS[function].get(depth))
+            if let (Step::FixedSize(size), Some(shortcut)) = (step, SHORTCUTS[function].get(depth))
+                && (shortcut.size)
+                    .compare_exchange(0, size, Ordering::Relaxed, Ordering::Relaxed)
+                    .is_ok()
             {
-                let address = pair[0].return_address as u64;
-                shortcut.store(u64::from(size) << ADDRESS_BITS | address, Ordering::Relaxed);
+                shortcut.return_address.store(pair[0].return_address, Ordering::Release);
             }
         }
     }

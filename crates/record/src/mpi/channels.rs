@@ -3,7 +3,7 @@
 
 use weft_format::{ChannelId, CommId, Event};
 
-use super::memo::{Memo, Memos, Signature};
+use super::memo::{Kind, Memo, Memos, Signature};
 use crate::core::quick::usual;
 use crate::core::shielded;
 use crate::core::table::scramble;
@@ -66,9 +66,10 @@ struct Entry {
     received: u64,
 }
 
+#[repr(C)]
 struct Tables {
-    entries: [Entry; SLOTS],
     memos: Memos,
+    entries: [Entry; SLOTS],
 }
 
 #[derive(Default)]
@@ -90,22 +91,38 @@ impl Tables {
     }
 }
 
-/// What is remembered for a signature. Counts `sent` messages on its channel.
-#[inline(always)]
-pub fn recall(thread: &mut Thread, signature: Signature, sent: u64) -> Option<&Memo> {
-    let Tables { entries, memos } = &mut **thread.sources.mpi.channels.tables.as_mut()?;
-    let memo = memos.find(signature, thread.stream.generation())?;
-    entries[memo.slot as usize % SLOTS].sent += sent;
-    Some(memo)
-}
+impl Channels {
+    /// What is remembered for a signature. Counts a send on its channel.
+    #[inline(always)]
+    pub fn recall(&mut self, kind: Kind, signature: Signature, generation: u32) -> Option<&Memo> {
+        let Tables { entries, memos } = &mut **self.tables.as_mut()?;
+        let memo = memos.find(kind, signature, generation)?;
+        if kind.sends() {
+            // SAFETY: a memo's slot is 0, or one that `place` has given.
+            unsafe { entries.get_unchecked_mut(memo.slot as usize) }.sent += 1;
+        }
+        Some(memo)
+    }
 
-/// Keeps a memo for the channel `key`, if this chunk has declared that.
-pub fn remember(thread: &mut Thread, key: Key, memo: Memo) -> Option<()> {
-    let tables = thread.sources.mpi.channels.tables.as_mut()?;
-    let slot = tables.slot_for(key);
-    let entry = Some(tables.entries[slot]).filter(|e| e.declared == thread.stream.generation())?;
-    *tables.memos.slot(memo.signature) = Memo { channel: entry.id, slot: slot as u32, ..memo };
-    Some(())
+    #[inline(always)]
+    pub fn remembers(&mut self, kind: Kind, signature: Signature, generation: u32) -> bool {
+        self.tables.as_mut().is_some_and(|t| t.memos.find(kind, signature, generation).is_some())
+    }
+
+    /// The id of a channel and its place in the table, if this chunk has declared it.
+    pub fn place(&self, key: Key, generation: u32) -> Option<(ChannelId, u32)> {
+        let tables = self.tables.as_ref()?;
+        let slot = tables.slot_for(key);
+        let entry = &tables.entries[slot];
+        (entry.declared == generation).then_some((entry.id, slot as u32))
+    }
+
+    /// Keeps nothing for a thread that has no channels yet.
+    pub fn remember(&mut self, kind: Kind, memo: Memo) {
+        if let Some(tables) = &mut self.tables {
+            *tables.memos.slot(kind, memo.signature) = memo;
+        }
+    }
 }
 
 /// The channel's id for a message that is being sent.

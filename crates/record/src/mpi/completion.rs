@@ -35,7 +35,7 @@ fn request(call: &Call, index: usize) -> Option<&'static Request> {
 }
 
 #[inline(always)]
-pub fn pending(call: &Call, index: usize) -> Pending {
+fn pending(call: &Call, index: usize) -> Pending {
     request(call, index)
         .map(|request| (request, request.state()))
         .filter(|(_, state)| state.is_active())

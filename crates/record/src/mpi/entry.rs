@@ -1,18 +1,19 @@
 //! The exported symbols, one pair for each row of the function table, and the way from them to
 //! what the row says to do.
 
-use weft_format::{RegionId, Severity};
+use weft_format::Severity;
 use weft_mpi::{Action, Arguments, FUNCTIONS, Function, MAX_ARGUMENTS, Param, index, invoke};
 
 use super::binding::{self, Binding};
 use super::call::{self, Call};
 use super::caller::{self, Caller};
+use super::quick::Own;
 use super::{
-    collectives, comm_calls, completion, datatypes, files, lifecycle, messages, one_sided, quick,
+    collectives, comm_calls, completion, datatypes, files, lifecycle, messages, one_sided,
     variables,
 };
 use crate::core::arch::{Smuggled, entry_stub};
-use crate::core::{definitions, modules, shielded, sites, thread};
+use crate::core::{definitions, modules, shielded, thread};
 
 /// In place of a function's index, for the handlers that all the rarer functions share.
 const SHARED: usize = usize::MAX;
@@ -31,10 +32,15 @@ macro_rules! handlers {
             } else if FIRST {
                 let otherwise = || $handler::<OWN, false>($($argument,)* address, stack, frame, tag);
                 let site = caller::above_binding(OWN, Caller::new(address, stack, frame));
-                handle_again::<OWN>(arguments(), site).unwrap_or_else(otherwise)
+                // SAFETY: these are the program's arguments to this function.
+                unsafe { Own::<OWN>(arguments()).attempt(site, None) }.unwrap_or_else(otherwise)
             } else {
                 let otherwise = || $handler::<SHARED, false>($($argument,)* address, stack, frame, tag);
-                handle_own::<OWN>(arguments(), Caller::new(address, stack, frame)).unwrap_or_else(otherwise)
+                let Some((region, site)) = caller::known_region(OWN, Caller::new(address, stack, frame)) else {
+                    return otherwise();
+                };
+                // SAFETY: as above.
+                unsafe { Own::<OWN>(arguments()).attempt(site, Some(region)) }.unwrap_or_else(otherwise)
             }
         })*
 
@@ -80,35 +86,6 @@ macro_rules! wrap {
 }
 
 weft_mpi::for_each_function!(wrap);
-
-/// For a function with a wrapper of its own, all that the table says is known at compile time.
-#[inline(always)]
-fn row<const OWN: usize>() -> &'static Function {
-    const { &Function::at(if OWN == SHARED { 0 } else { OWN }) }
-}
-
-/// The quickest way: for a call like one that the program has made before.
-#[inline(always)]
-fn handle_again<const OWN: usize>(
-    mut arguments: Arguments,
-    return_address: usize,
-) -> Option<usize> {
-    let region = match row::<OWN>().action {
-        Action::Message => RegionId::default(),
-        _ => caller::region_at(OWN, return_address)?,
-    };
-    // SAFETY: these are the program's arguments to this function.
-    let call = unsafe { Call::new(binding::direct()?, OWN, row::<OWN>(), &mut arguments, region) };
-    quick::attempt::<false>(call, sites::key(return_address, OWN))
-}
-
-#[inline(always)]
-fn handle_own<const OWN: usize>(mut arguments: Arguments, caller: Caller) -> Option<usize> {
-    let (region, return_address) = caller::known_region(OWN, caller)?;
-    // SAFETY: these are the program's arguments to this function.
-    let call = unsafe { Call::new(binding::direct()?, OWN, row::<OWN>(), &mut arguments, region) };
-    quick::attempt::<true>(call, sites::key(return_address, OWN))
-}
 
 #[inline(never)]
 fn handle_any(arguments: &Arguments, caller: Caller, tag: usize) -> usize {

@@ -15,9 +15,11 @@ use crate::core::thread::Thread;
 
 static REQUESTS: Table<Request, { 1 << 16 }> = Table::new();
 
+/// What every call needs comes first, to share a cache line with the table's key.
+#[repr(C)]
 pub struct Request {
-    pub id: RequestId,
     state: AtomicU64,
+    pub id: RequestId,
     operations: UnsafeCell<Operations>,
 }
 
@@ -92,20 +94,27 @@ extern "C" fn add(handle: Handle) -> Option<&'static Request> {
     let id = RequestId(NEXT.fetch_add(1, Relaxed));
     shielded(|| {
         REQUESTS
-            .insert(handle as u64, Request { id, state: 0.into(), operations: [None; 2].into() })
+            .insert(handle as u64, Request { state: 0.into(), id, operations: [None; 2].into() })
     })
 }
 
 /// Records that the operations just written go on as this request.
 #[inline(always)]
 pub fn begin(thread: &mut Thread, handle: Handle, operations: &Operations) {
-    if let Some(request) = find(handle).or_else(|| add(handle)) {
-        let state = State::of(operations);
-        if state.0 & SEE_OPERATIONS != 0 {
-            request.set_operations(operations);
-        }
-        thread.put(request.activate(state));
+    let state = State::of(operations);
+    if let Some(request) = begin_as(thread, handle, state)
+        && state.0 & SEE_OPERATIONS != 0
+    {
+        request.set_operations(operations);
     }
+}
+
+/// As `begin`, for operations of which the state says enough.
+#[inline(always)]
+pub fn begin_as(thread: &mut Thread, handle: Handle, state: State) -> Option<&'static Request> {
+    let request = find(handle).or_else(|| add(handle))?;
+    thread.put(request.activate(state));
+    Some(request)
 }
 
 /// Makes the handle an inactive persistent request.

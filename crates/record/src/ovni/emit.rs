@@ -24,7 +24,13 @@ unsafe extern "C" fn ovni_ev_emit(pointer: *const OvniEvent) {
         let [_, mcv @ ..] = head.to_le_bytes();
         writer::if_ready(|writer| {
             let room = writer.stream.room_despite_pause()?;
-            writer.stream.put_in::<false>(room, clock, [Some(Event::Ovni { mcv: Mcv(mcv) }), None]);
+            let event = Event::Ovni { mcv: Mcv(mcv) };
+            writer.stream.put_in::<false>(
+                room,
+                clock,
+                #[inline(always)]
+                |delta, sink| event.put(delta, sink),
+            );
             Some(())
         })?
     };

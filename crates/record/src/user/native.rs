@@ -32,7 +32,7 @@ extern "C" fn weft_enter(region: u32) {
             None => thread.enter_user(RegionId(id)),
         });
     }
-    quick::with(|quick| quick.enter_user(RegionId(region))).unwrap_or_else(|| slowly(region));
+    quick::enter_user(RegionId(region)).unwrap_or_else(|| slowly(region));
 }
 
 #[unsafe(no_mangle)]
@@ -45,7 +45,7 @@ extern "C" fn weft_leave(region: u32) {
             None => thread.leave_user(RegionId(id)),
         });
     }
-    quick::with(|quick| quick.leave_user(RegionId(region))).unwrap_or_else(|| slowly(region));
+    quick::leave_user(RegionId(region)).unwrap_or_else(|| slowly(region));
 }
 
 #[unsafe(no_mangle)]

@@ -185,6 +185,27 @@ static void newer_kinds(void) {
 static void newer_kinds(void) {}
 #endif
 
+/* Makes any call from one place, as a foreign function interface does. */
+typedef int Any(const void *, long, long, long, long, long, void *);
+enum { THROUGH_LINE = __LINE__ + 2 };
+__attribute__((noinline)) static void through(void *function, const void *a, long b, long c, long d, long e, long f, void *g) {
+    CHECK(((Any *)function)(a, b, c, d, e, f, g) == MPI_SUCCESS);
+}
+
+static void one_site_for_all(void) {
+    enum { TAGS = 1500 };
+    void *volatile functions[] = {MPI_Irecv, MPI_Send, MPI_Wait};
+    const char *names[] = {"MPI_Irecv", "MPI_Send", "MPI_Wait"};
+    MPI_Request r;
+    for (int tag = 0; tag < TAGS; tag++) {
+        through(functions[0], in[0], 1, (long)MPI_INT, rank, tag, (long)WORLD, &r);
+        through(functions[1], out, 1, (long)MPI_INT, rank, tag, (long)WORLD, NULL);
+        through(functions[2], &r, (long)IGNORE, 0, 0, 0, 0, NULL);
+        sent(rank, 4);
+    }
+    for (int i = 0; i < 3; i++) fprintf(account, "call %s %d %d\n", names[i], THROUGH_LINE, TAGS);
+}
+
 int main(void) {
     BEGIN(MPI_THREAD_SINGLE);
     C(MPI_Comm_rank(WORLD, &rank));
@@ -193,7 +214,8 @@ int main(void) {
     next = (rank + 1) % size, previous = (rank + size - 1) % size;
     double began = C(MPI_Wtime());
     void (*parts[])(void) = {send_modes, completion_families, persistent, reused_datatypes,
-                             probes, messages_that_never_were, many_tags, newer_kinds};
+                             probes, messages_that_never_were, many_tags, newer_kinds,
+                             one_site_for_all};
     for (size_t part = 0; part < sizeof parts / sizeof *parts; part++) {
         parts[part]();
         C(MPI_Barrier(WORLD));
