@@ -94,8 +94,12 @@ impl Drift {
         Self(if matters { leads } else { Vec::new() })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn corrected(&self, ns: u64) -> u64 {
+        if self.0.is_empty() { ns } else { self.interpolated(ns) }
+    }
+
+    fn interpolated(&self, ns: u64) -> u64 {
         let next = self.0.partition_point(|&(at, _)| at <= ns);
         let lead = match (self.0[..next].last(), self.0.get(next)) {
             (Some(&(from, first)), Some(&(to, second))) => {

@@ -287,12 +287,9 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Makes the fast path usable again, or returns an event or the end.
+    /// Makes the fast path usable again, or adds to `pending`. False at the end.
     #[cold]
-    fn refill(&mut self) -> Option<Option<(u64, Event)>> {
-        if let Some(event) = self.pending.pop_front() {
-            return Some(Some(event));
-        }
+    fn refill(&mut self) -> bool {
         if self.position < self.bytes.len() {
             self.fast_until = self.bytes.len();
         } else if let Some(chunk) = self.chunks.next() {
@@ -308,9 +305,9 @@ impl<'a> Cursor<'a> {
             self.now = self.now.max(self.stream.end);
             self.close_regions();
         } else {
-            return Some(None);
+            return false;
         }
-        None
+        true
     }
 }
 
@@ -329,19 +326,22 @@ impl Cursor<'_> {
     pub fn next_inlined(&mut self) -> Option<(u64, Event)> {
         loop {
             if self.position >= self.fast_until {
-                match self.refill() {
-                    Some(item) => return item,
-                    None => continue,
+                if let Some(event) = self.pending.pop_front() {
+                    return Some(event);
                 }
+                self.refill().then_some(())?;
+                continue;
             }
-            let mut input = &self.bytes[self.position..];
+            let (mut input, before) = (&self.bytes[self.position..], self.ticks);
             let Some(mut event) = Event::take(&mut input, &mut self.ticks, &self.ids) else {
                 self.reject_chunk("has an event that this weft does not know; a newer weft may");
                 continue;
             };
             self.position = self.bytes.len() - input.len();
-            let time = self.warp.apply(self.ids.time.time(self.ticks), &mut self.piece);
-            self.now = time.max(self.now as i64) as u64;
+            if self.ticks != before {
+                let time = self.warp.apply(self.ids.time.time(self.ticks), &mut self.piece);
+                self.now = time.max(self.now as i64) as u64;
+            }
             if self.follow(&mut event) {
                 return Some((self.now, event));
             }

@@ -210,6 +210,12 @@ impl Trace {
         Cursor::new(self, process, stream, time)
     }
 
+    /// Whether nothing more will be written to it.
+    pub fn has_ended(&self) -> bool {
+        let has_exited = |process: &Process| matches!(process.state, ProcessState::Exited(_));
+        self.ended_unix_ns.is_some() || self.processes.iter().all(has_exited)
+    }
+
     pub fn process(&self, rank: u32) -> Option<&Process> {
         let found = self.processes.binary_search_by_key(&rank, |process| process.rank);
         found.ok().map(|index| &self.processes[index])

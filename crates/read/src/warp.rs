@@ -58,6 +58,7 @@ impl Warp {
         (time as i64).wrapping_add(last.shift).wrapping_add(rise as i64)
     }
 
+    #[inline]
     pub(crate) fn time(&self, time: u64) -> u64 {
         if self.shifts.is_empty() {
             time

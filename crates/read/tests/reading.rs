@@ -7,32 +7,19 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use weft_format::definition::{Anchor, Comm, Rank};
 use weft_format::writer::ProcessWriter;
-use weft_format::{CommId, CommKind, CommOrigin, Event, RegionKind, Role, StreamKind};
+use weft_format::{CommId, CommOrigin, Event, RegionKind, Role, StreamKind};
 use weft_read::{Peer, Trace};
 
 fn rank(trace: &Path, host: &str, rank: u32, size: u32) -> ProcessWriter {
     let mut writer = ProcessWriter::create(trace, host, 100 + rank).unwrap();
     writer.define(Rank { job: 0, rank, size }).unwrap();
-    writer.define(comm(1, CommOrigin::World, 0, rank, size)).unwrap();
+    writer.define(Comm::world(CommId(1), rank, size)).unwrap();
     writer
 }
 
-fn comm(id: u32, origin: CommOrigin, ordinal: u64, rank: u32, size: u32) -> Comm {
-    let (id, kind) = (CommId(id), CommKind::Communicator);
-    let parent = (origin == CommOrigin::Derived).then_some(CommId(1));
-    Comm {
-        id,
-        kind,
-        origin,
-        parent,
-        ordinal,
-        key: 0,
-        rank,
-        size,
-        remote_size: 0,
-        second_side: false,
-        ticks: 0,
-    }
+fn derived(id: u32, ordinal: u64, rank: u32, size: u32) -> Comm {
+    let (origin, parent) = (CommOrigin::Derived, Some(CommId(1)));
+    Comm { origin, parent, ordinal, ..Comm::world(CommId(id), rank, size) }
 }
 
 /// Writes one thread in small chunks. A step enters, leaves, or sends the next message of a tag,
@@ -152,7 +139,7 @@ fn duplicates_differ_and_peers_become_trace_ranks() {
         let ids = if own == 0 { [5, 6] } else { [9, 2] };
         let stream = writer.stream(StreamKind::Thread, 100 + own, 0).unwrap();
         for (ordinal, id) in (0..).zip(ids) {
-            writer.define(comm(id, CommOrigin::Derived, ordinal, 2 - own, 3)).unwrap();
+            writer.define(derived(id, ordinal, 2 - own, 3)).unwrap();
         }
         for key in [
             (CommId(ids[0]), 1, 0),

@@ -16,7 +16,7 @@ use super::{EVENTS, JUMBO, METADATA, STREAM_HEADER};
 use crate::{Error, Export, Outcome, Result};
 
 pub fn export(export: &Export) -> Result<Outcome> {
-    let Export { trace, selection, folder, progress, .. } = *export;
+    let Export { trace, selection, folder, .. } = *export;
     if selection.from.is_some() || selection.to.is_some() {
         let why = "ovniemu needs each thread's events from its start. Leave out --from and --to";
         return Err(Error::Unfit(why.into()));
@@ -30,7 +30,8 @@ pub fn export(export: &Export) -> Result<Outcome> {
         return Err(Error::Unfit(why.into()));
     }
 
-    let done = progress.begin("writing", threads.iter().map(|(_, thread)| thread.bytes()).sum());
+    let done =
+        trace.progress.begin("writing", threads.iter().map(|(_, thread)| thread.bytes()).sum());
     let write = |(number, &(process, thread)): (usize, &(&Process, &OvniThread))| {
         let place = make_folder(folder, thread).map_err(Error::writing(folder))?;
         let (events, metadata) = (place.join(EVENTS), place.join(METADATA));
@@ -97,7 +98,7 @@ fn write_events(path: &Path, events: RawEvents, ending: Ending) -> io::Result<bo
     let (mut state, mut is_descheduled, mut open) = (None, false, Open::default());
     for event in events {
         put(&mut out, event.mcv, event.time, event.payload(), event.is_jumbo())?;
-        let Some(entry) = CATALOGUE.events.get(&event.mcv) else { continue };
+        let Some(entry) = CATALOGUE.entry(event.mcv) else { continue };
         match (event.mcv.0, entry.action) {
             ([b'K', b'C', value], _) => is_descheduled = value == b'O',
             (_, Action::Execute) => state = Some(ThreadState::Running),

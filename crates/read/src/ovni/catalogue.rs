@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
 use weft_format::field::Field;
 use weft_format::{KINDS, Mcv, RegionKind, Role, ThreadState};
 
@@ -13,7 +12,11 @@ pub static CATALOGUE: LazyLock<Catalogue> =
 pub struct Catalogue {
     pub models: Vec<Model>,
     pub states: Vec<State>,
-    pub events: FxHashMap<Mcv, Entry>,
+    pub events: Vec<(Mcv, Entry)>,
+    /// By model and category, one of `pages`. The first stands for all that have no events.
+    page_of: Vec<u8>,
+    /// By value, one more than a place in `events`.
+    pages: Vec<[u16; 256]>,
 }
 
 pub struct Model {
@@ -105,9 +108,27 @@ pub enum Action {
     EndConstruct,
 }
 
+#[inline]
+fn category(Mcv([model, category, _]): Mcv) -> usize {
+    usize::from(model) << 8 | usize::from(category)
+}
+
 impl Catalogue {
+    /// An event's place in `events`.
+    #[inline]
+    pub(super) fn place(&self, mcv: Mcv) -> Option<usize> {
+        let page = &self.pages[usize::from(self.page_of[category(mcv)])];
+        usize::from(page[usize::from(mcv.0[2])]).checked_sub(1)
+    }
+
+    #[inline]
+    pub fn entry(&self, mcv: Mcv) -> Option<&Entry> {
+        Some(&self.events[self.place(mcv)?].1)
+    }
+
     fn parse(text: &'static str) -> Self {
-        let (mut catalogue, mut channel) = (Self::default(), None);
+        let (page_of, pages) = (vec![0; 1 << 16], vec![[0; 256]]);
+        let (mut catalogue, mut channel) = (Self { page_of, pages, ..Self::default() }, None);
         for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let added = catalogue.add(&line.split(' ').collect::<Vec<_>>(), &mut channel);
             added.unwrap_or_else(|| panic!("events.txt has a wrong line: {line}"));
@@ -167,7 +188,15 @@ impl Catalogue {
     fn event(&mut self, mcv: &str, action: Action, bytes: &str) -> Option<()> {
         let (exact, bytes) = (bytes.starts_with('!'), bytes.trim_start_matches('!').parse().ok()?);
         let entry = Entry { model: self.models.len() - 1, action, bytes, exact };
-        self.events.insert(Mcv(mcv.as_bytes().try_into().ok()?), entry).is_none().then_some(())
+        let mcv = Mcv(mcv.as_bytes().try_into().ok()?);
+        self.events.push((mcv, entry));
+        let page = &mut self.page_of[category(mcv)];
+        if *page == 0 {
+            *page = self.pages.len().try_into().ok()?;
+            self.pages.push([0; 256]);
+        }
+        let slot = &mut self.pages[usize::from(*page)][usize::from(mcv.0[2])];
+        (std::mem::replace(slot, self.events.len().try_into().ok()?) == 0).then_some(())
     }
 }
 

@@ -24,6 +24,8 @@ pub(super) struct Item {
     pub is_region: bool,
     pub task: Option<u64>,
     pub is_suspended: bool,
+    /// Whether it has been entered as a region before.
+    pub was_shown: bool,
     pub since: u64,
 }
 
@@ -69,13 +71,14 @@ impl<'a> Machine<'a> {
         machine
     }
 
+    #[inline]
     pub fn take(&mut self, event: &RawEvent) {
         self.ended.clear();
         self.events.clear();
         self.faults.clear();
         self.now = event.time;
         self.fault_if(event.is_early, "is earlier than the event before it");
-        let Some(entry) = CATALOGUE.events.get(&event.mcv) else {
+        let Some(entry) = CATALOGUE.entry(event.mcv) else {
             self.events.push(event.stored());
             return self.faults.push("is no event of any model");
         };
@@ -95,17 +98,19 @@ impl<'a> Machine<'a> {
         if model.letter == KERNEL {
             self.is_descheduled = matches!(entry.action, Action::Push(_));
         }
-        if bytes >= entry.bytes || entry.action == Action::Execute {
+        if bytes >= entry.bytes || matches!(entry.action, Action::Execute) {
             self.act(entry, event);
         }
     }
 
+    #[inline(always)]
     fn fault_if(&mut self, is_wrong: bool, fault: &'static str) {
         if is_wrong {
             self.faults.push(fault);
         }
     }
 
+    #[inline(never)]
     fn act(&mut self, entry: &Entry, event: &RawEvent) {
         match entry.action {
             Action::Push(state) => self.push_state(state),
@@ -201,8 +206,10 @@ impl<'a> Machine<'a> {
                 self.fault_if(was == Some(false) && !pauses, "resumes a task that is not paused");
             }
             Action::EndTask => {
-                let Some(item) = self.pop(channel, task as i64) else { return };
-                self.fault_if(item.is_suspended, "ends a task that is paused");
+                let Some(&Item { is_suspended, .. }) = self.pop(channel, task as i64) else {
+                    return;
+                };
+                self.fault_if(is_suspended, "ends a task that is paused");
                 model.body.inspect(|&body| self.pop_state(body));
             }
             Action::BeginConstruct => {
@@ -264,6 +271,7 @@ impl<'a> Machine<'a> {
         self.on(channel).next_back().map(|(at, _)| at)
     }
 
+    #[inline]
     fn push_state(&mut self, index: usize) {
         let Some(region) = self.meanings.states[index] else { return };
         let state = &CATALOGUE.states[index];
@@ -278,6 +286,7 @@ impl<'a> Machine<'a> {
         self.pop(CATALOGUE.states[index].channel, CATALOGUE.states[index].value);
     }
 
+    #[inline(always)]
     pub fn push(
         &mut self,
         channel: Option<Channel>,
@@ -303,18 +312,22 @@ impl<'a> Machine<'a> {
             is_region,
             task,
             is_suspended,
+            was_shown: false,
             since,
         }))
     }
 
     /// A value that is not on top is taken out from beneath the others.
-    fn pop(&mut self, channel: Channel, value: i64) -> Option<Item> {
+    #[inline(always)]
+    fn pop(&mut self, channel: Channel, value: i64) -> Option<&Item> {
         let found = self.on(channel).rfind(|(_, item)| item.value == value).map(|(at, _)| at);
         self.fault_if(found.is_none(), "leaves a state that the thread is not in");
-        self.fault_if(
-            found.is_some() && found != self.top(channel),
-            "leaves a state that is not the innermost",
-        );
-        Some(*self.ended.push_mut(self.items.remove(found?)))
+        let at = found?;
+        if at + 1 < self.items.len() {
+            let is_covered = found != self.top(channel);
+            self.fault_if(is_covered, "leaves a state that is not the innermost");
+            self.items[at..].rotate_left(1);
+        }
+        Some(self.ended.push_mut(self.items.pop()?))
     }
 }

@@ -131,7 +131,8 @@ impl Declarations {
         has_own_mpi: bool,
     ) -> Meanings {
         let mut findings = std::mem::take(&mut survey.findings);
-        let entries: Vec<_> = findings.seen.iter().map(|mcv| CATALOGUE.events[mcv]).collect();
+        let entries: Vec<_> =
+            findings.seen.iter().map(|&place| CATALOGUE.events[place].1).collect();
         let does = |action| entries.iter().any(|entry| entry.action == action);
         let uses = |model, action| entries.iter().any(|e| (e.model, e.action) == (model, action));
         let is_required = CATALOGUE.models.iter().map(|model| self.required.contains(model.name));

@@ -1,15 +1,18 @@
 //! An ovni stream's events as they were emitted, and in order of time.
 
-use std::iter::Peekable;
 use std::path::Path;
 
 use weft_format::event::AsStored;
+use weft_format::field::{Field, take_varint};
 use weft_format::ovni::{self, MAX_JUMBO_BYTES};
 use weft_format::{Event, Mcv};
 
 use super::OvniThread;
 use crate::index::Chunk;
 use crate::{Process, Trace};
+
+/// The opcode of an event without a payload, as most are.
+const BARE: u8 = 80;
 
 #[derive(Clone, Debug)]
 pub struct RawEvent {
@@ -25,8 +28,9 @@ pub struct RawEvent {
 }
 
 #[derive(Clone, Debug)]
+#[repr(u64)]
 enum Payload {
-    Small([u8; 16], u8),
+    Small([u8; 16], u32),
     Jumbo(Box<[u8]>),
 }
 
@@ -35,9 +39,10 @@ impl RawEvent {
         matches!(self.payload, Payload::Jumbo(_))
     }
 
+    #[inline]
     pub fn payload(&self) -> &[u8] {
         match &self.payload {
-            Payload::Small(bytes, length) => &bytes[..usize::from(*length)],
+            Payload::Small(bytes, length) => &bytes[..*length as usize],
             Payload::Jumbo(bytes) => bytes,
         }
     }
@@ -110,53 +115,80 @@ impl<'a> Emitted<'a> {
     }
 }
 
-impl Iterator for Emitted<'_> {
-    type Item = RawEvent;
-
-    #[inline]
-    fn next(&mut self) -> Option<RawEvent> {
-        let (time, mcv, payload) = loop {
-            let (event, time) = (self.next_stored()?, self.clock);
-            match event {
-                Event::Ovni { mcv } => break (time, mcv, Payload::Small([0; 16], 0)),
-                Event::OvniPayload { mcv, bytes, low, high } => {
-                    let all = (u128::from(high) << 64 | u128::from(low)).to_le_bytes();
-                    break (time, mcv, Payload::Small(all, bytes.min(16) as u8));
-                }
-                Event::OvniJumbo { mcv, bytes } => {
-                    if let Some(data) = self.jumbo_data(bytes as usize) {
-                        break (time, mcv, Payload::Jumbo(data));
-                    }
-                }
-                _ => {}
-            }
+impl Emitted<'_> {
+    #[inline(always)]
+    pub fn next(&mut self) -> Option<RawEvent> {
+        let (time, mcv, payload) = match self.next_bare() {
+            Some(mcv) => (self.clock, mcv, Payload::Small([0; 16], 0)),
+            None => self.next_of_any_kind()?,
         };
         let is_unsorted = self.in_unsorted && mcv.0 != *b"OU]";
         self.in_unsorted = is_unsorted || mcv.0 == *b"OU[";
         self.count += 1;
         Some(RawEvent { time, mcv, payload, ordinal: self.count, is_unsorted, is_early: false })
     }
+
+    #[inline(always)]
+    fn next_bare(&mut self) -> Option<Mcv> {
+        let (&BARE, mut input) = self.bytes[self.position..].split_first()? else { return None };
+        let (step, mcv) = (take_varint(&mut input)?, Mcv::take(&mut input)?);
+        (self.position, self.clock) =
+            (self.bytes.len() - input.len(), self.clock.wrapping_add(step));
+        Some(mcv)
+    }
+
+    #[inline(always)]
+    fn next_of_any_kind(&mut self) -> Option<(u64, Mcv, Payload)> {
+        loop {
+            let (event, time) = (self.next_stored()?, self.clock);
+            match event {
+                Event::Ovni { mcv } => return Some((time, mcv, Payload::Small([0; 16], 0))),
+                Event::OvniPayload { mcv, bytes, low, high } => {
+                    let all = (u128::from(high) << 64 | u128::from(low)).to_le_bytes();
+                    return Some((time, mcv, Payload::Small(all, bytes.min(16))));
+                }
+                Event::OvniJumbo { mcv, bytes } => {
+                    if let Some(data) = self.jumbo_data(bytes as usize) {
+                        return Some((time, mcv, Payload::Jumbo(data)));
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
 }
 
 /// A thread's ovni events, with unsorted regions put in their places and times of the trace.
 pub struct RawEvents<'a> {
     thread: &'a OvniThread,
-    emitted: Peekable<Emitted<'a>>,
+    emitted: Emitted<'a>,
+    /// The next of those, while unsorted ones come before it.
+    held: Option<RawEvent>,
     unsorted: &'a [RawEvent],
     clock: u64,
     now: u64,
 }
 
+impl RawEvents<'_> {
+    #[inline(never)]
+    fn next_among_unsorted(&mut self) -> Option<RawEvent> {
+        if self.held.is_none() {
+            self.held = std::iter::from_fn(|| self.emitted.next()).find(|event| !event.is_unsorted);
+        }
+        let waiting = self.unsorted.first().map(|event| (event.time, event.ordinal));
+        let next =
+            self.held.take_if(|event| waiting.is_none_or(|w| (event.time, event.ordinal) < w));
+        next.or_else(|| self.unsorted.split_off_first().cloned())
+    }
+}
+
 impl Iterator for RawEvents<'_> {
     type Item = RawEvent;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<RawEvent> {
-        while self.emitted.next_if(|event| event.is_unsorted).is_some() {}
-        let waiting = self.unsorted.first().map(|event| (event.time, event.ordinal));
-        let is_due = |event: &RawEvent| waiting.is_none_or(|w| (event.time, event.ordinal) < w);
-        let next = self.emitted.next_if(is_due);
-        let mut event = next.or_else(|| self.unsorted.split_off_first().cloned())?;
+        let is_sorted = self.thread.unsorted.is_empty();
+        let mut event = if is_sorted { self.emitted.next()? } else { self.next_among_unsorted()? };
         event.is_early = event.time < std::mem::replace(&mut self.clock, event.time);
         self.now = self.now.max(self.thread.time(event.time));
         event.time = self.now;
@@ -166,7 +198,16 @@ impl Iterator for RawEvents<'_> {
 
 impl Trace {
     pub fn ovni_events<'a>(&self, process: &'a Process, thread: &'a OvniThread) -> RawEvents<'a> {
-        let emitted = Emitted::new(&process.events_path, &thread.chunks).peekable();
-        RawEvents { thread, emitted, unsorted: &thread.unsorted, clock: 0, now: 0 }
+        let emitted = Emitted::new(&process.events_path, &thread.chunks);
+        RawEvents { thread, emitted, held: None, unsorted: &thread.unsorted, clock: 0, now: 0 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_short_way_has_the_opcode_of_the_table() {
+        let row = weft_format::event::EVENTS.iter().find(|row| row.opcode == super::BARE).unwrap();
+        assert_eq!((row.name, row.timed, row.fields), ("ovni", true, &[("mcv", "Mcv")][..]));
     }
 }

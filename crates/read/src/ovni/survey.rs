@@ -1,6 +1,6 @@
 //! What one pass over a process's ovni streams finds, as the trace is opened.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 use weft_format::definition::{OvniAttribute, Rank};
-use weft_format::{Definition, Mcv, StreamKind, ThreadState};
+use weft_format::{Definition, StreamKind, ThreadState};
 
-use super::catalogue::{Action, CATALOGUE};
+use super::catalogue::{Action, CATALOGUE, Entry};
 use super::raw::{Emitted, RawEvent};
 use crate::Warp;
 use crate::clock::{Drift, TimeMap};
@@ -39,7 +39,7 @@ pub struct OvniThread {
 }
 
 impl OvniThread {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn time(&self, clock: u64) -> u64 {
         let own = self.map.as_ref().map(|(map, drift)| map.time(drift.corrected(clock)));
         self.warp.time(own.unwrap_or(clock))
@@ -112,7 +112,8 @@ impl TaskTypes {
 /// What events declare for other threads.
 #[derive(Default)]
 pub(super) struct Findings {
-    pub seen: FxHashSet<Mcv>,
+    /// Places in the catalogue's events.
+    pub seen: BTreeSet<usize>,
     /// By model and id.
     pub type_labels: BTreeMap<(usize, u32), String>,
     pub tasks: TaskTypes,
@@ -124,9 +125,8 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    fn take(&mut self, event: &RawEvent, is_running: &mut bool) {
-        let Some(entry) = CATALOGUE.events.get(&event.mcv) else { return };
-        self.seen.insert(event.mcv);
+    #[inline(never)]
+    fn take(&mut self, entry: &Entry, event: &RawEvent, is_running: &mut bool) {
         let (model, first, second) = (entry.model, event.word(0), event.word(1));
         match entry.action {
             Action::TaskType if event.payload().len() >= entry.bytes => {
@@ -218,14 +218,23 @@ impl Survey {
 fn read(thread: &mut OvniThread, path: &Path) -> Findings {
     let (mut findings, mut is_running) = (Findings::default(), false);
     let mut events = Emitted::new(path, &thread.chunks);
-    for event in events.by_ref() {
-        let clocks = thread.clocks.get_or_insert(event.time..event.time);
-        *clocks = clocks.start.min(event.time)..clocks.end.max(event.time);
-        findings.take(&event, &mut is_running);
+    let (catalogue, mut first, mut last) = (&*CATALOGUE, u64::MAX, 0);
+    let mut seen = vec![false; catalogue.events.len()];
+    while let Some(event) = events.next() {
+        (first, last) = (first.min(event.time), last.max(event.time));
+        if let Some(place) = catalogue.place(event.mcv) {
+            seen[place] = true;
+            let (_, entry) = &catalogue.events[place];
+            if !matches!(entry.action, Action::Push(_) | Action::Pop(_)) {
+                findings.take(entry, &event, &mut is_running);
+            }
+        }
         if event.is_unsorted {
             thread.unsorted.push(event);
         }
     }
+    findings.seen.extend((0..seen.len()).filter(|&place| seen[place]));
+    thread.clocks = (first <= last).then_some(first..last);
     thread.is_damaged |= events.is_damaged;
     thread.unsorted.sort_by_key(|event| event.time);
     findings

@@ -165,7 +165,7 @@ impl Shared {
     }
 
     fn take(&mut self, members: &mut [Member], own: usize, event: &RawEvent) {
-        let entry = CATALOGUE.events.get(&event.mcv);
+        let entry = CATALOGUE.entry(event.mcv);
         let (action, cpu) = (entry.map(|entry| entry.action), event.word(0) as i32);
         let mut faults =
             Vec::from_iter(entry.and_then(|entry| self.task_fault(&members[own], entry, event)));

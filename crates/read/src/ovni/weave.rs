@@ -4,12 +4,11 @@
 //! MPI's calls. Where a region ends beneath others, those are left with it and resumed at once.
 
 use std::collections::VecDeque;
-use std::iter::Peekable;
 
 use weft_format::{Event, MAX_DEPTH, RegionId, ThreadState};
 
 use super::machine::{Item, Machine};
-use super::raw::RawEvents;
+use super::raw::{RawEvent, RawEvents};
 use super::{Meanings, OvniThread};
 use crate::Cursor;
 
@@ -18,14 +17,20 @@ pub(crate) struct Weaver<'a> {
     /// The next of its events. It is read only once those before it have been used, since it may
     /// give their channel ids a new meaning.
     next_own: Option<(u64, Event)>,
-    ovni: Peekable<RawEvents<'a>>,
+    ovni: RawEvents<'a>,
+    next_ovni: Option<RawEvent>,
     moves: &'a [(u64, i32)],
     machine: Machine<'a>,
-    /// The items that are open as regions, and the serial numbers of all that ever were.
-    shown: Vec<Item>,
-    begun: Vec<u64>,
+    /// The items that are open as regions.
+    shown: Vec<Shown>,
     /// Whether the thread's own regions are closed because it is paused.
     is_asleep: bool,
+}
+
+struct Shown {
+    serial: u64,
+    region: RegionId,
+    task: Option<u64>,
 }
 
 type Output = VecDeque<(u64, Event)>;
@@ -33,18 +38,18 @@ type Output = VecDeque<(u64, Event)>;
 impl<'a> Weaver<'a> {
     pub fn new(
         own: Cursor<'a>,
-        ovni: RawEvents<'a>,
+        mut ovni: RawEvents<'a>,
         thread: &OvniThread,
         meanings: &'a Meanings,
     ) -> Self {
         Self {
             own,
             next_own: None,
-            ovni: ovni.peekable(),
+            next_ovni: ovni.next(),
+            ovni,
             moves: meanings.moves.get(&thread.id).map_or(&[], Vec::as_slice),
             machine: Machine::new(meanings),
             shown: Vec::new(),
-            begun: Vec::new(),
             is_asleep: false,
         }
     }
@@ -57,43 +62,57 @@ impl<'a> Weaver<'a> {
         self.shown.iter().map(|item| item.region).collect()
     }
 
-    /// Adds what the next event stands for. False at the end.
+    /// Adds what the next events stand for. False at the end.
     pub fn advance(&mut self, out: &mut Output) -> bool {
         if self.next_own.is_none() {
             // The caller closes what is left open, once ovni's events have ended too.
             self.next_own = self.own.next().filter(|_| self.own.still_open().is_none());
         }
-        let times = [
-            self.next_own.map(|(time, _)| time),
-            self.moves.first().map(|&(time, _)| time),
-            self.ovni.peek().map(|event| event.time),
-        ];
+        let (own, moved) = (self.next_own.map(|own| own.0), self.moves.first().map(|to| to.0));
+        let times = [own, moved, self.next_ovni.as_ref().map(|event| event.time)];
         let Some(now) = times.into_iter().flatten().min() else { return false };
         self.machine.now = now;
         if let Some((_, event)) = self.next_own.take_if(|(time, _)| *time == now) {
             self.take_own(event, out);
-        } else if let Some(event) = self.ovni.next_if(|event| event.time == now) {
-            self.machine.take(&event);
-            self.pass_on(out);
+        } else if times[2] == Some(now) {
+            // At equal times, the thread's own events come first and moves last.
+            let last = own.map(|time| time - 1).into_iter().chain(moved).min();
+            self.take_ovni(last.unwrap_or(u64::MAX), out);
         } else if let Some(&(_, cpu)) = self.moves.split_off_first() {
+            self.machine.events.clear();
             self.machine.move_to(cpu);
-            out.extend(self.machine.events.drain(..).map(|event| (now, event)));
+            out.extend(self.machine.events.iter().map(|&event| (now, event)));
         }
         true
+    }
+
+    /// Takes a few of ovni's events, up to the time `last`.
+    fn take_ovni(&mut self, last: u64, out: &mut Output) {
+        const BATCH: usize = 32;
+        while out.len() < BATCH
+            && let Some(event) = self.next_ovni.as_ref().filter(|event| event.time <= last)
+        {
+            self.machine.take(event);
+            self.next_ovni = self.ovni.next();
+            if !self.machine.events.is_empty() {
+                self.pass_on(out);
+            }
+            self.show(out);
+            self.machine.ended.clear();
+        }
     }
 
     fn take_own(&mut self, event: Event, out: &mut Output) {
         let now = self.machine.now;
         match event {
             Event::Enter { region } | Event::Resume { region } => {
-                let item = self.machine.push(None, 0, region);
-                self.begun
-                    .extend(item.filter(|_| event == Event::Resume { region }).map(|i| i.serial));
+                if let Some(item) = self.machine.push(None, 0, region) {
+                    item.was_shown = matches!(event, Event::Resume { .. });
+                }
             }
             Event::Leave => {
                 let top = self.machine.items.iter().rposition(|item| item.channel.is_none());
-                let left = top.map(|top| self.machine.items.remove(top).serial);
-                self.begun.retain(|&serial| Some(serial) != left);
+                top.map(|top| self.machine.items.remove(top));
             }
             Event::Gap => {
                 self.leave_down_to(0, out);
@@ -122,47 +141,50 @@ impl<'a> Weaver<'a> {
         if stops {
             self.show(out);
         }
-        out.extend(self.machine.events.drain(..).map(|event| (now, event)));
-        self.show(out);
-        for ended in self.machine.ended.drain(..) {
-            self.begun.retain(|&serial| serial != ended.serial);
-        }
+        self.machine.events.iter().for_each(|&event| out.push_back((now, event)));
     }
 
     /// Leaves and enters regions until those are open that should be.
+    #[inline(always)]
     fn show(&mut self, out: &mut Output) {
-        let items = std::mem::take(&mut self.machine.items);
         let is_stopped =
             matches!(self.machine.state, Some(ThreadState::Paused | ThreadState::Ended));
-        let is_asleep = self.is_asleep;
-        let is_wanted = |item: &&Item| match item.channel {
-            Some(_) => item.is_region && !item.is_suspended && !is_stopped,
-            None => !is_asleep,
-        };
-        let wanted = items.iter().filter(is_wanted).take(MAX_DEPTH);
-        let kept =
-            wanted.clone().zip(&self.shown).take_while(|(a, b)| a.serial == b.serial).count();
-        self.leave_down_to(kept, out);
-        for &item in wanted.skip(kept) {
-            let (now, region) = (self.machine.now, item.region);
-            if self.begun.contains(&item.serial) {
-                out.push_back((now, Event::Resume { region }));
-            } else {
-                self.begun.push(item.serial);
-                out.push_back((now, Event::Enter { region }));
+        let (now, mut depth) = (self.machine.now, 0);
+        for at in 0..self.machine.items.len() {
+            let item = &mut self.machine.items[at];
+            let is_wanted = match item.channel {
+                Some(_) => item.is_region && !item.is_suspended && !is_stopped,
+                None => !self.is_asleep,
+            };
+            if !is_wanted || depth == MAX_DEPTH {
+                continue;
             }
-            out.extend(item.task.map(|task| (now, Event::TaskRun { task })));
-            self.shown.push(item);
+            if self.shown.get(depth).is_none_or(|shown| shown.serial != item.serial) {
+                let Item { serial, region, task, was_shown, .. } = *item;
+                item.was_shown = true;
+                self.leave_down_to(depth, out);
+                match was_shown {
+                    true => out.push_back((now, Event::Resume { region })),
+                    false => out.push_back((now, Event::Enter { region })),
+                }
+                task.inspect(|&task| out.push_back((now, Event::TaskRun { task })));
+                self.shown.push(Shown { serial, region, task });
+            }
+            depth += 1;
         }
-        self.machine.items = items;
+        self.leave_down_to(depth, out);
     }
 
+    #[inline(always)]
     fn leave_down_to(&mut self, depth: usize, out: &mut Output) {
         let Machine { now, ended, .. } = &self.machine;
-        for item in self.shown.drain(depth..).rev() {
+        while self.shown.len() > depth
+            && let Some(Shown { serial, task, .. }) = self.shown.pop()
+        {
             out.push_back((*now, Event::Leave));
-            let task = item.task.filter(|_| ended.iter().any(|ended| ended.serial == item.serial));
-            out.extend(task.map(|task| (*now, Event::TaskEnd { task })));
+            if let Some(task) = task.filter(|_| ended.iter().any(|item| item.serial == serial)) {
+                out.push_back((*now, Event::TaskEnd { task }));
+            }
         }
     }
 }
