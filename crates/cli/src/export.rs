@@ -63,13 +63,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         }
         let trace = session.open(&crate::locate::trace(trace)?)?;
         anyhow::ensure!(!trace.is_profile(), weft_analysis::Error::OnlyTotals);
-        let outcome = weft_convert::export(
-            format.exporter(),
-            &trace,
-            &selection,
-            &output,
-            &session.progress,
-        )?;
+        let outcome = weft_convert::export(format.exporter(), &trace, &selection, &output)?;
         Ok(Some((trace.warnings(), outcome)))
     });
     if let Some((warnings, outcome)) = written? {

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Instant;
 use std::{env, fs};
 
-use weft_convert::{Exporter, Progress, Selection};
+use weft_convert::{Exporter, Selection};
 use weft_read::Trace;
 use weft_synthetic::Job;
 
@@ -66,13 +66,7 @@ fn export_one(format: &str, trace: &Path) -> Result<(), Box<dyn Error>> {
     let (_, exporter) =
         FORMATS.into_iter().find(|known| known.0 == format).ok_or("no such format")?;
     let (destination, trace) = (trace.with_file_name(format), Trace::open(trace)?);
-    weft_convert::export(
-        exporter,
-        &trace,
-        &Selection::default(),
-        &destination,
-        &Progress::default(),
-    )?;
+    weft_convert::export(exporter, &trace, &Selection::default(), &destination)?;
     let status = fs::read_to_string("/proc/self/status")?;
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).ok_or("no VmHWM")?;
     println!("{}", peak.trim_end_matches("kB"));

@@ -17,7 +17,7 @@ impl<'a> Export<'a> {
     pub fn begin_writing(&self) {
         let streams = self.processes().flat_map(|process| &process.streams);
         let total = streams.map(|stream| stream.bytes_within(self.selection.window())).sum();
-        self.progress.follow("writing", total, self.trace.bytes_read.clone());
+        self.trace.progress.follow("writing", total, self.trace.bytes_read.clone());
     }
 
     /// Those that are selected, of this worker's.

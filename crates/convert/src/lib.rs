@@ -34,8 +34,6 @@ pub struct Export<'a> {
     own: &'a [Process],
     /// An empty folder to write into.
     pub folder: &'a Path,
-    /// It follows the reading of the selected streams by itself, once over.
-    pub progress: &'a Progress,
 }
 
 /// What an importer works from.
@@ -65,7 +63,6 @@ pub fn export(
     trace: &Trace,
     selection: &Selection,
     destination: &Path,
-    progress: &Progress,
 ) -> Result<Outcome> {
     selection.check(trace)?;
     let workers = &trace.workers;
@@ -73,7 +70,7 @@ pub fn export(
         let folder = workers.broadcast(|| Some(path::absolute(folder?).ok()?.into_os_string()));
         let folder = folder.ok_or(weft_analysis::Error::Abandoned)?;
         let own = weft_analysis::own_processes(trace);
-        let export = Export { trace, selection, own, folder: folder.as_ref(), progress };
+        let export = Export { trace, selection, own, folder: folder.as_ref() };
         export.begin_writing();
         let outcome = exporter(&export)?;
         // The folder takes its name only once all have written.

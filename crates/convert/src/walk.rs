@@ -2,6 +2,7 @@
 //! calls, and with everything about a call before its end.
 
 use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
 
@@ -47,6 +48,8 @@ pub(crate) struct Walk<'a> {
     leaving: Option<u64>,
     /// Events that come just before the next timed one, and must not split a call or a loop.
     deferred: Vec<Event>,
+    /// Whether the events that begin and end messages are passed on.
+    has_messages: bool,
     output: Clip,
 }
 
@@ -73,6 +76,7 @@ impl<'a> Walk<'a> {
             polls: PollLoop::default(),
             leaving: None,
             deferred: Vec::new(),
+            has_messages: true,
             output: Clip {
                 window: window.start.max(life.start)..window.end,
                 ready: VecDeque::new(),
@@ -85,7 +89,21 @@ impl<'a> Walk<'a> {
         }
     }
 
-    #[inline]
+    /// For an exporter that takes messages from the listing alone.
+    pub fn without_messages(self) -> Self {
+        Self { has_messages: false, ..self }
+    }
+
+    /// The time of the next item.
+    #[inline(always)]
+    pub fn due(&mut self) -> Option<u64> {
+        if self.output.ready.is_empty() {
+            self.refill();
+        }
+        self.output.ready.front().map(|&(time, _)| time)
+    }
+
+    #[inline(always)]
     fn take(&mut self, time: u64, event: Event) {
         let slice = |region, calls| Item::Enter(Slice { region, calls, form: Form::Timed });
         match event {
@@ -97,6 +115,14 @@ impl<'a> Walk<'a> {
                 self.reach(time, None);
                 self.leaving = Some(time);
             }
+            Event::Send { .. }
+            | Event::Receive { .. }
+            | Event::Received { .. }
+            | Event::Request { .. }
+            | Event::Await { .. }
+            | Event::Complete { .. }
+            | Event::Arrived { .. }
+                if !self.has_messages => {}
             _ => self.take_other(time, event),
         }
     }
@@ -142,7 +168,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish_leave(&mut self) {
         if let Some(time) = self.leaving.take() {
             self.output.put(time, Item::Leave);
@@ -150,7 +176,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Puts out all that was waiting for the next timed event, which may enter `next`.
-    #[inline]
+    #[inline(always)]
     fn reach(&mut self, time: u64, next: Option<RegionId>) {
         self.finish_leave();
         if !(self.polls.is_empty() && self.deferred.is_empty()) {
@@ -200,12 +226,10 @@ impl<'a> Walk<'a> {
     fn refill(&mut self) {
         const AHEAD: usize = 32;
         while self.output.ready.len() < AHEAD && !self.output.ended {
-            if self.polls.is_empty() && self.deferred.is_empty() {
+            let Some((time, event)) = self.cursor.next_inlined() else { return self.finish() };
+            self.take(time, event);
+            if self.leaving.is_some() && self.polls.is_empty() && self.deferred.is_empty() {
                 self.take_regions();
-            }
-            match self.cursor.next_inlined() {
-                Some((time, event)) => self.take(time, event),
-                None => self.finish(),
             }
         }
     }
@@ -269,39 +293,48 @@ impl Clip {
     }
 }
 
-/// Several sequences in order of time, and at equal times in their own order. Yields each item with
-/// the number of its sequence and its time.
-pub(crate) struct Interleaved<I, T> {
-    sources: Vec<(I, Option<T>)>,
-    turns: BinaryHeap<Reverse<(u64, usize)>>,
+/// Several walks in order of time, and at equal times in their own order. Yields each item with
+/// the number of its walk and its time.
+pub(crate) struct Interleaved<'a> {
+    walks: Vec<Walk<'a>>,
+    /// A walk's next time above its number.
+    turns: BinaryHeap<Reverse<u128>>,
 }
 
-impl<T, I: Iterator<Item = (u64, T)>> Interleaved<I, T> {
-    pub fn new(sources: impl IntoIterator<Item = I>) -> Self {
-        let mut turns = BinaryHeap::new();
-        let start = |(number, mut source): (usize, I)| {
-            let (time, first) = source.next().unzip();
-            turns.extend(time.map(|time| Reverse((time, number))));
-            (source, first)
-        };
-        let sources = sources.into_iter().enumerate().map(start).collect();
-        Self { sources, turns }
+impl<'a> Interleaved<'a> {
+    pub fn new(walks: impl IntoIterator<Item = Walk<'a>>) -> Self {
+        let mut walks = Vec::from_iter(walks);
+        let turn = |(number, walk): (usize, &mut Walk)| Some(turn(walk.due()?, number));
+        Self { turns: walks.iter_mut().enumerate().filter_map(turn).collect(), walks }
+    }
+
+    /// As `next`, without a copy of the item.
+    #[inline(always)]
+    pub fn lend_next<T>(&mut self, see: impl FnOnce(usize, u64, &Item) -> T) -> Option<T> {
+        let mut first = self.turns.peek_mut()?;
+        let number = first.0 as usize;
+        let walk = &mut self.walks[number];
+        let (time, item) = walk.output.ready.front()?;
+        let seen = see(number, *time, item);
+        walk.output.ready.pop_front();
+        match walk.due() {
+            Some(later) => *first = turn(later, number),
+            None => drop(PeekMut::pop(first)),
+        }
+        Some(seen)
     }
 }
 
-impl<T, I: Iterator<Item = (u64, T)>> Iterator for Interleaved<I, T> {
-    type Item = (usize, u64, T);
+#[inline(always)]
+fn turn(time: u64, number: usize) -> Reverse<u128> {
+    Reverse(u128::from(time) << 64 | number as u128)
+}
+
+impl Iterator for Interleaved<'_> {
+    type Item = (usize, u64, Item);
 
     #[inline(always)]
-    fn next(&mut self) -> Option<(usize, u64, T)> {
-        let mut turn = self.turns.peek_mut()?;
-        let Reverse((time, number)) = *turn;
-        let (source, head) = &mut self.sources[number];
-        let item = head.take()?;
-        match source.next() {
-            Some((later, next)) => (*turn, *head) = (Reverse((later, number)), Some(next)),
-            None => drop(std::collections::binary_heap::PeekMut::pop(turn)),
-        }
-        Some((number, time, item))
+    fn next(&mut self) -> Option<(usize, u64, Item)> {
+        self.lend_next(|number, time, item| (number, time, *item))
     }
 }

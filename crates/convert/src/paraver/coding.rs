@@ -7,6 +7,7 @@ use weft_format::{CounterId, CounterType, RegionId, RegionKind, Role};
 use weft_read::Region;
 
 use super::hardware::hardware_type;
+use super::output::Snippet;
 use super::precision::Precision;
 use crate::Export;
 use crate::exporting::counter_name;
@@ -73,14 +74,16 @@ pub const LOCK_HELD: i64 = 6;
 const FIRST_OWN_VALUE: i64 = 1000;
 
 /// How a region is shown.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Code {
     /// The text of the types and values that are written on entering and leaving.
-    pub enter: Vec<u8>,
-    pub leave: Vec<u8>,
+    pub enter: Snippet,
+    pub leave: Snippet,
     pub state: u8,
     /// Its type and value in ovni. Leaving it uncovers the value of the one around it.
     pub stacked: Option<(u32, i64)>,
+    /// As `leave`, where that uncovers nothing.
+    pub leave_last: Snippet,
     /// The first type and its value.
     pub event: (u32, i64),
 }
@@ -103,7 +106,7 @@ pub struct Coding<'a> {
     counters: FxHashMap<(CounterId, bool), (u32, Option<i32>)>,
     /// Found only if a real counter has a value, as it takes a pass of its own.
     precision: Option<Precision>,
-    pub legends: BTreeMap<u32, Legend>,
+    pub legends: FxHashMap<u32, Legend>,
 }
 
 impl<'a> Coding<'a> {
@@ -126,7 +129,7 @@ impl<'a> Coding<'a> {
             codes,
             counters: FxHashMap::default(),
             precision: None,
-            legends: BTreeMap::new(),
+            legends: FxHashMap::default(),
         }
     }
 
@@ -178,12 +181,17 @@ impl<'a> Coding<'a> {
         (number, places)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn code(&mut self, region: RegionId) -> &Code {
         if self.codes[region.0 as usize].is_none() {
-            self.codes[region.0 as usize] = Some(self.make_code(region));
+            self.add_code(region);
         }
         self.codes[region.0 as usize].as_ref().expect("it was just made")
+    }
+
+    #[cold]
+    fn add_code(&mut self, region: RegionId) {
+        self.codes[region.0 as usize] = Some(self.make_code(region));
     }
 
     /// A region's function, or else its name, with its line.
@@ -197,7 +205,6 @@ impl<'a> Coding<'a> {
         self.export.trace.location(id)?.file_line()
     }
 
-    #[cold]
     fn make_code(&mut self, id: RegionId) -> Code {
         let region = self.export.trace.region(id);
         let named = |this: &mut Self, [name, line]: [Type; 2], label: &str| {
@@ -227,17 +234,17 @@ impl<'a> Coding<'a> {
             self.fixed((kind, &label), value, &region.name)
         });
         let outside = if region.kind == RegionKind::Mpi { "Outside MPI" } else { "End" };
-        let mut code = Code { state, stacked, event: events[0], ..Code::default() };
-        for &(kind, value) in events.iter().chain(&caller).chain(&stacked) {
-            code.enter.extend(format!(":{kind}:{value}").bytes());
-        }
-        for (kind, _) in events {
+        let spell = |(kind, value): &(u32, i64)| format!(":{kind}:{value}");
+        let enter: String = events.iter().chain(&caller).chain(&stacked).map(spell).collect();
+        let mut leave = String::new();
+        for &(kind, _) in &events {
             // A lock is held from the end of the wait for it.
-            let value = if kind == NAMED_LOCK.0 { LOCK_HELD } else { 0 };
-            code.leave.extend(format!(":{kind}:{value}").bytes());
+            leave += &spell(&(kind, if kind == NAMED_LOCK.0 { LOCK_HELD } else { 0 }));
             self.fixed((kind, ""), 0, outside);
         }
-        code
+        let uncovered = stacked.map(|(kind, _)| spell(&(kind, 0))).unwrap_or_default();
+        let [enter, leave_last, leave] = [enter, leave.clone() + &uncovered, leave].map(Into::into);
+        Code { enter, leave, state, stacked, leave_last, event: events[0] }
     }
 
     fn mpi_call(&mut self, region: &Region) -> ((u32, i64), u8) {

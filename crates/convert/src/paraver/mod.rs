@@ -1,6 +1,8 @@
 //! Paraver's `.prv`, `.pcf` and `.row`, numbered as Extrae and ovni number them.
 
 mod coding;
+mod digits;
+mod feed;
 mod hardware;
 mod output;
 mod precision;
@@ -9,13 +11,13 @@ mod records;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::fs::{self, File};
+use std::io::Write as _;
 
-use weft_analysis::listing::{Thread, Wanted};
+use weft_analysis::listing::Wanted;
 use weft_format::CommId;
 use weft_read::Process;
 
 use self::coding::Coding;
-use self::output::{Output, put_number};
 use self::records::Records;
 use crate::exporting::{escape, hosts, note_on_user_messages, thread_name, threads_of};
 use crate::{Error, Export, Outcome, Result};
@@ -76,13 +78,6 @@ impl Objects {
         Self { tasks, comms }
     }
 
-    #[inline]
-    fn put_place(&self, text: &mut Vec<u8>, thread: Thread) {
-        text.extend_from_slice(b":0:1");
-        put_number(text, self.tasks[thread.rank as usize]);
-        put_number(text, thread.number + 1);
-    }
-
     fn comm(&self, process: &Process, comm: CommId) -> u64 {
         let known = process.seat(comm).and_then(|(side, _)| self.comms.get(&(comm, side)));
         known.map_or(0, |comm| comm.0)
@@ -92,11 +87,14 @@ impl Objects {
 pub fn export(export: &Export) -> Result<Outcome> {
     let listing = export.list(Wanted { sent: true, ..Wanted::default() })?;
     let (objects, path) = (Objects::new(export), export.folder.join(NAME));
-    let file = File::create(&path).map_err(Error::writing(&path))?;
-    let mut output = Output::new(file, export.extent().end);
-    output.text = header(export, &objects).into();
-    let mut records = Records::new(export, &objects, output);
-    records.write(&listing).map_err(Error::writing(&path))?;
+    let mut records = Records::new(export, &objects);
+    let mut write = || {
+        let mut file = File::create(&path)?;
+        file.write_all(header(export, &objects).as_bytes())?;
+        let size = (export.extent().end, export.threads().count());
+        output::append(file, size, |output| records.write(&listing, output))
+    };
+    write().map_err(Error::writing(&path))?;
     for (extension, text) in [("pcf", legends(&records.coding)), ("row", rows(export))] {
         let path = path.with_extension(extension);
         fs::write(&path, text).map_err(Error::writing(&path))?;
@@ -186,7 +184,7 @@ fn legends(coding: &Coding) -> String {
     STATES
         .iter()
         .for_each(|(number, _, rgb)| _ = writeln!(text, "{number} {{{}}}", list(rgb, ",")));
-    for (number, legend) in &coding.legends {
+    for (number, legend) in BTreeMap::from_iter(&coding.legends) {
         _ = writeln!(text, "\nEVENT_TYPE\n0 {number} {}", label(&legend.label));
         if let Some(places) = legend.places {
             _ = writeln!(text, "PRECISION {places}");

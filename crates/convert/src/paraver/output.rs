@@ -1,65 +1,244 @@
-//! The text of a `.prv` file.
+//! The text of a `.prv` file, which a thread of its own writes out.
 //!
 //! A state's record must stand where the state begins, long before its end is known. So the end is
-//! a field of fixed width that is filled in later.
+//! a field of fixed width that is filled in later: in memory if it can be, and else in the file.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-const BUFFER_BYTES: usize = 1 << 20;
+use super::digits::Digits;
 
-pub struct Output {
-    file: File,
-    pub text: Vec<u8>,
-    /// The bytes before those in `text`.
-    written: u64,
-    /// The digits of the latest time.
-    width: usize,
+const BLOCK_BYTES: usize = 256 << 10;
+/// Text with blanks is held back for about a hundred events of each thread.
+const HELD_PER_THREAD: usize = 8 << 10;
+const BLOCKS_IN_FLIGHT: usize = 4;
+const PIECE: usize = 32;
+
+/// Text that is written often. It is padded, as a copy of a fixed size needs no call.
+#[derive(Clone, Default)]
+pub struct Snippet {
+    first: [u8; PIECE],
+    rest: Vec<[u8; PIECE]>,
+    length: usize,
+}
+
+impl From<String> for Snippet {
+    fn from(text: String) -> Self {
+        let padded = |piece: &[u8]| std::array::from_fn(|at| piece.get(at).copied().unwrap_or(0));
+        let mut pieces = text.as_bytes().chunks(PIECE).map(padded);
+        let first = pieces.next().unwrap_or([0; PIECE]);
+        Self { first, rest: pieces.collect(), length: text.len() }
+    }
+}
+
+struct Block {
+    /// Its place in the file.
+    start: u64,
+    /// Its text, and room for more.
+    bytes: Vec<u8>,
+    length: usize,
+    blanks: usize,
+    /// Of blocks that were written before it.
+    late: Vec<(Blank, Digits)>,
 }
 
 /// Where a time has yet to be written.
 #[derive(Clone, Copy)]
 pub struct Blank(u64);
 
-#[inline]
-pub fn put_number(text: &mut Vec<u8>, number: impl itoa::Integer) {
-    text.push(b':');
-    text.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+pub struct Output {
+    current: Block,
+    /// Earlier blocks, from the first that has a blank.
+    held: VecDeque<Block>,
+    most_held: usize,
+    /// The digits of the latest time.
+    width: usize,
+    full: SyncSender<Block>,
+    emptied: Receiver<Block>,
+}
+
+/// Appends what `produce` puts out to `file`. No time is later than `end`.
+pub fn append<T>(
+    file: File,
+    (end, threads): (u64, usize),
+    produce: impl FnOnce(&mut Output) -> io::Result<T>,
+) -> io::Result<T> {
+    let (start, width) = (file.metadata()?.len(), end.to_string().len());
+    let (full, due) = sync_channel(BLOCKS_IN_FLIGHT);
+    let (done, emptied) = sync_channel(BLOCKS_IN_FLIGHT);
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(move || write_out(file, width, due, done));
+        let most_held = (threads * HELD_PER_THREAD / BLOCK_BYTES).clamp(4, 1024);
+        let (current, held) = (Block::new(start), VecDeque::new());
+        let mut output = Output { current, held, most_held, width, full, emptied };
+        let result = produce(&mut output).and_then(|made| output.hand_on(0).map(|()| made));
+        drop(output);
+        writer.join().expect("the writer does not panic").and(result)
+    })
+}
+
+fn write_out(
+    mut file: File,
+    width: usize,
+    due: Receiver<Block>,
+    done: SyncSender<Block>,
+) -> io::Result<()> {
+    let mut field = vec![0; width];
+    for mut block in due {
+        for (Blank(start), digits) in block.late.drain(..) {
+            digits.fill(&mut field);
+            file.write_all_at(&field, start)?;
+        }
+        file.write_all(&block.bytes[..block.length])?;
+        _ = done.try_send(block);
+    }
+    Ok(())
+}
+
+impl Block {
+    fn new(start: u64) -> Self {
+        Self { start, bytes: vec![0; BLOCK_BYTES + 4096], length: 0, blanks: 0, late: Vec::new() }
+    }
+
+    #[inline(always)]
+    fn fill(&mut self, Blank(start): Blank, width: usize, digits: &Digits) {
+        digits.fill(&mut self.bytes[(start - self.start) as usize..][..width]);
+        self.blanks -= 1;
+    }
 }
 
 impl Output {
-    pub fn new(file: File, end: u64) -> Self {
-        Self { file, text: Vec::new(), written: 0, width: end.to_string().len() }
+    #[inline(always)]
+    fn room<const BYTES: usize>(&mut self) -> &mut [u8; BYTES] {
+        let Block { bytes, length, .. } = &mut self.current;
+        if *length + BYTES > bytes.len() {
+            grow(bytes);
+        }
+        bytes[*length..].first_chunk_mut().expect("there is room")
     }
 
-    #[inline]
-    pub fn blank(&mut self) -> Blank {
-        self.text.push(b':');
-        self.text.resize(self.text.len() + self.width, b'0');
-        Blank(self.written + self.text.len() as u64)
+    #[inline(always)]
+    pub fn put_byte(&mut self, byte: u8) {
+        *self.room() = [byte];
+        self.current.length += 1;
     }
 
-    #[inline]
-    pub fn fill(&mut self, Blank(end): Blank, digits: &[u8]) -> io::Result<()> {
-        let start = end - digits.len() as u64;
-        match start.checked_sub(self.written) {
-            Some(at) => self.text[at as usize..][..digits.len()].copy_from_slice(digits),
-            None => self.file.write_all_at(digits, start)?,
+    #[inline(always)]
+    pub fn put(&mut self, snippet: &Snippet) {
+        let end = self.current.length + snippet.length;
+        *self.room() = snippet.first;
+        for piece in &snippet.rest {
+            self.current.length += PIECE;
+            *self.room() = *piece;
+        }
+        self.current.length = end;
+    }
+
+    /// As the next two, it puts a colon first.
+    #[inline(always)]
+    pub fn put_digits(&mut self, digits: &Digits) {
+        let [colon, room @ ..] = self.room::<{ 1 + Digits::ROOM }>();
+        *colon = b':';
+        self.current.length += 1 + digits.put(room);
+    }
+
+    pub fn put_number(&mut self, number: i64) {
+        if number >= 0 {
+            return self.put_digits(&Digits::of(number as u64));
+        }
+        self.put_byte(b':');
+        self.put_byte(b'-');
+        self.current.length += Digits::of(number.unsigned_abs()).put(self.room());
+    }
+
+    #[inline(always)]
+    pub fn put_blank(&mut self) -> Blank {
+        self.room::<{ 1 + Digits::ROOM }>()[0] = b':';
+        let start = self.current.start + self.current.length as u64 + 1;
+        self.current.length += 1 + self.width;
+        self.current.blanks += 1;
+        Blank(start)
+    }
+
+    /// Every blank must be filled.
+    #[inline(always)]
+    pub fn fill(&mut self, blank: Blank, digits: &Digits) {
+        if blank.0 >= self.current.start {
+            self.current.fill(blank, self.width, digits);
+        } else {
+            self.fill_earlier(blank, digits);
+        }
+    }
+
+    fn fill_earlier(&mut self, blank: Blank, digits: &Digits) {
+        match self.held.partition_point(|block| block.start <= blank.0).checked_sub(1) {
+            Some(at) => self.held[at].fill(blank, self.width, digits),
+            None => self.current.late.push((blank, *digits)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn end_line(&mut self) -> io::Result<()> {
+        self.put_byte(b'\n');
+        if self.current.length >= BLOCK_BYTES { self.hand_on(self.most_held) } else { Ok(()) }
+    }
+
+    /// Begins a new block, and passes on those that are whole or that are too many.
+    fn hand_on(&mut self, most_held: usize) -> io::Result<()> {
+        let start = self.current.start + self.current.length as u64;
+        let next = match self.emptied.try_recv() {
+            Ok(used) => Block { start, length: 0, blanks: 0, ..used },
+            Err(_) => Block::new(start),
+        };
+        self.held.push_back(std::mem::replace(&mut self.current, next));
+        while let count = self.held.len()
+            && let Some(block) = self.held.pop_front_if(|b| b.blanks == 0 || count > most_held)
+        {
+            // The writer has the reason.
+            self.full.send(block).map_err(|_| io::ErrorKind::BrokenPipe)?;
         }
         Ok(())
     }
+}
 
-    #[inline]
-    pub fn end_line(&mut self) -> io::Result<()> {
-        self.text.push(b'\n');
-        if self.text.len() >= BUFFER_BYTES { self.flush() } else { Ok(()) }
-    }
+/// A line holds all events of one moment, however many.
+#[cold]
+fn grow(bytes: &mut Vec<u8>) {
+    bytes.resize(2 * bytes.len(), 0);
+}
 
-    pub fn flush(&mut self) -> io::Result<()> {
-        self.file.write_all(&self.text)?;
-        self.written += self.text.len() as u64;
-        self.text.clear();
-        Ok(())
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blanks_are_filled_however_far_back_they_are() {
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        file.write_all(b"head\n").unwrap();
+        let (long, mut truth) = ("x".repeat(1_000), String::from("head\n"));
+        let (snippet, mut open) = (Snippet::from(long.clone()), Vec::new());
+        let produce = |output: &mut Output| {
+            for line in 0..4_000_u64 {
+                let pieces = if line == 77 { 700 } else { 1 };
+                (0..pieces).for_each(|_| output.put(&snippet));
+                output.put_number(5 - line as i64);
+                open.push((
+                    line + [0, 10, 300, 3_000][line as usize % 4],
+                    line,
+                    output.put_blank(),
+                ));
+                output.end_line()?;
+                truth += &format!("{}:{}:{line:010}\n", long.repeat(pieces), 5 - line as i64);
+                for (_, line, blank) in open.extract_if(.., |due| due.0.min(3_999) == line) {
+                    output.fill(blank, &Digits::of(line));
+                }
+            }
+            Ok(())
+        };
+        append(file.as_file().try_clone().unwrap(), (1 << 32, 1), produce).unwrap();
+        assert!(std::fs::read_to_string(file.path()).unwrap() == truth);
     }
 }

@@ -2,23 +2,25 @@
 
 use std::io;
 
-use weft_analysis::listing::{Listing, Message, Thread};
+use weft_analysis::listing::{Call, Listing, Message, Thread};
 use weft_format::event::ROOT_HERE;
 use weft_format::{CommId, Event, RegionId, Role, ThreadState};
 use weft_read::Process;
 
 use super::Objects;
 use super::coding::{self, Coding, Type, state};
-use super::output::{Blank, Output, put_number};
+use super::digits::Digits;
+use super::feed::{self, Batch, Step};
+use super::output::{Blank, Output, Snippet};
 use super::precision::scale;
 use crate::Export;
 use crate::exporting::Number;
-use crate::walk::{Form, Interleaved, Item, Slice};
+use crate::walk::{Form, Item, Slice};
 
 struct Row<'a> {
     process: &'a Process,
     /// As in `:0:1:2:1`.
-    place: Vec<u8>,
+    place: Snippet,
     /// The open regions, with the state in each.
     open: Vec<(RegionId, u8)>,
     /// The state outside all regions.
@@ -33,10 +35,14 @@ pub struct Records<'a> {
     export: &'a Export<'a>,
     objects: &'a Objects,
     pub coding: Coding<'a>,
-    pub output: Output,
     rows: Vec<Row<'a>>,
-    /// The types and values of one thread at one time.
-    events: Vec<u8>,
+    /// By task, less one.
+    first_rows: Vec<usize>,
+    /// The row and time whose events are being written, and whether their line has begun.
+    row: usize,
+    time: u64,
+    digits: Digits,
+    has_line: bool,
     /// Values of counters that Paraver cannot hold.
     pub unfit: u64,
     /// Those that are not 0, but were written so.
@@ -46,218 +52,255 @@ pub struct Records<'a> {
 
 /// Whether the thread belongs to an OpenMP runtime, and so is idle outside its regions.
 fn is_worker(export: &Export, process: &Process, thread: Thread) -> bool {
-    let mut events = export.trace.events(process, &process.threads()[thread.number as usize]);
-    let first = events.find_map(|(_, event)| match event {
-        Event::Enter { region } | Event::Resume { region } => {
-            Some(export.trace.region(region).role)
-        }
-        _ => None,
-    });
-    thread.number > 0 && first.is_none_or(|role| role == Role::ImplicitTask)
+    let first = || {
+        let mut events = export.trace.events(process, &process.threads()[thread.number as usize]);
+        events.find_map(|(_, event)| match event {
+            Event::Enter { region } | Event::Resume { region } => {
+                Some(export.trace.region(region).role)
+            }
+            _ => None,
+        })
+    };
+    thread.number > 0 && first().is_none_or(|role| role == Role::ImplicitTask)
 }
 
 impl<'a> Records<'a> {
-    pub fn new(export: &'a Export<'a>, objects: &'a Objects, output: Output) -> Self {
-        let row = |(process, thread)| {
-            let mut place = Vec::new();
-            objects.put_place(&mut place, thread);
+    pub fn new(export: &'a Export<'a>, objects: &'a Objects) -> Self {
+        let row = |(process, thread): (_, Thread)| {
+            let place =
+                format!(":0:1:{}:{}", objects.tasks[thread.rank as usize], thread.number + 1);
             let base =
                 if is_worker(export, process, thread) { state::IDLE } else { state::RUNNING };
-            Row { process, place, open: Vec::new(), base, state: None, written: None }
+            Row { process, place: place.into(), open: Vec::new(), base, state: None, written: None }
         };
-        let rows = export.threads().map(row).collect();
-        let coding = Coding::new(export);
+        let count = |rows: &mut usize, process: &Process| {
+            Some(std::mem::replace(rows, *rows + process.threads().len()))
+        };
         Self {
             export,
             objects,
-            coding,
-            output,
-            rows,
-            events: Vec::new(),
+            coding: Coding::new(export),
+            rows: export.threads().map(row).collect(),
+            first_rows: export.processes().scan(0, count).collect(),
+            row: usize::MAX,
+            time: 0,
+            digits: Digits::of(0),
+            has_line: false,
             unfit: 0,
             vanished: 0,
             user_messages: 0,
         }
     }
 
-    pub fn write(&mut self, listing: &Listing) -> io::Result<()> {
-        let export = self.export;
-        let walks = export.threads().map(|(process, thread)| export.walk(process, thread));
-        let mut messages = listing.sent(export.threads().map(|(_, thread)| thread)).peekable();
-        let extent = export.extent();
-        self.mark_unborn(extent.start)?;
-        // The thread and time whose events are being gathered, and when the next message is due.
-        let (mut moment, mut due) = (None, 0);
-        for (row, time, item) in Interleaved::new(walks) {
-            if let Some((row, time)) = moment.replace((row, time)).filter(|&m| m != (row, time)) {
-                self.finish_moment(row, time.min(extent.end))?;
+    pub fn write(&mut self, listing: &Listing, out: &mut Output) -> io::Result<()> {
+        let (export, start) = (self.export, self.export.extent().start);
+        export.begin_writing();
+        let walk = |(process, thread)| export.walk(process, thread).without_messages();
+        let mut walks: Vec<_> = export.threads().map(walk).collect();
+        // A thread that begins later has a state until then.
+        for (row, walk) in walks.iter_mut().enumerate() {
+            if walk.due().is_some_and(|born| born > start) {
+                (self.row, self.time, self.digits) = (row, start, Digits::of(start));
+                self.rows[row].state = Some(state::NOT_CREATED);
+                self.finish_moment(out)?;
             }
-            if due <= time {
-                while let Some(message) = messages.next_if(|message| message.send.enter <= time) {
-                    self.communicate(&message)?;
-                }
-                due = messages.peek().map_or(u64::MAX, |message| message.send.enter);
-            }
-            self.take(row, item);
         }
-        moment.map_or(Ok(()), |(row, time)| self.finish_moment(row, time.min(extent.end)))?;
-        self.output.flush()
+        feed::read(export, walks, listing, |batch| self.take_batch(batch, out))?;
+        self.finish_moment(out)
     }
 
-    /// Gives the threads that begin after `start` a state until then.
-    fn mark_unborn(&mut self, start: u64) -> io::Result<()> {
-        let export = self.export;
-        for (row, (process, thread)) in export.threads().enumerate() {
-            if export.walk(process, thread).next().is_some_and(|(born, _)| born > start) {
-                self.rows[row].state = Some(state::NOT_CREATED);
-                self.finish_moment(row, start)?;
+    fn take_batch(&mut self, batch: &Batch, out: &mut Output) -> io::Result<()> {
+        let (mut items, mut messages) = (batch.items.iter(), batch.messages.iter());
+        let end = self.export.extent().end;
+        for &(time, row, step) in &batch.steps {
+            if (row as usize, time) != (self.row, self.time) {
+                self.finish_moment(out)?;
+                (self.row, self.time, self.digits) =
+                    (row as usize, time, Digits::of(time.min(end)));
+            }
+            match step {
+                Step::Call(region) => self.enter(region, out),
+                Step::Leave => self.leave(out),
+                Step::Item => items.next().into_iter().for_each(|item| self.take(item, out)),
+                Step::Message => {
+                    messages.next().map_or(Ok(()), |ends| self.communicate(ends, out))?
+                }
             }
         }
-        export.begin_writing();
         Ok(())
     }
 
-    fn communicate(&mut self, message: &Message) -> io::Result<()> {
-        let Some(receive) = self.export.arrival(message) else { return Ok(()) };
-        let (text, extent) = (&mut self.output.text, self.export.extent());
-        text.push(b'3');
-        for call in [message.send, receive] {
-            self.objects.put_place(text, call.thread);
-            put_number(text, call.enter.max(extent.start));
-            put_number(text, call.leave.min(extent.end));
+    fn communicate(
+        &self,
+        (message, receive): &(Message, Call),
+        out: &mut Output,
+    ) -> io::Result<()> {
+        let extent = self.export.extent();
+        out.put_byte(b'3');
+        for Call { thread, enter, leave } in [message.send, *receive] {
+            let first = self.first_rows[self.objects.tasks[thread.rank as usize] as usize - 1];
+            out.put(&self.rows[first + thread.number as usize].place);
+            out.put_digits(&Digits::of(enter.max(extent.start)));
+            out.put_digits(&Digits::of(leave.min(extent.end)));
         }
-        put_number(text, message.bytes);
-        put_number(text, message.tag);
-        self.output.end_line()
+        out.put_digits(&Digits::of(message.bytes));
+        out.put_number(message.tag.into());
+        out.end_line()
     }
 
-    #[inline]
-    fn finish_moment(&mut self, row: usize, time: u64) -> io::Result<()> {
-        let (row, output) = (&mut self.rows[row], &mut self.output);
-        let mut digits = itoa::Buffer::new();
-        let digits = digits.format(time).as_bytes();
-        let begin = |output: &mut Output, kind: u8| {
-            output.text.push(kind);
-            output.text.extend_from_slice(&row.place);
-            output.text.push(b':');
-            output.text.extend_from_slice(digits);
-        };
-        if !self.events.is_empty() {
-            begin(output, b'2');
-            output.text.append(&mut self.events);
-            output.end_line()?;
+    /// Ends the line of events, and writes the thread's state if that has changed.
+    #[inline(always)]
+    fn finish_moment(&mut self, out: &mut Output) -> io::Result<()> {
+        let Some(row) = self.rows.get_mut(self.row) else { return Ok(()) };
+        if std::mem::take(&mut self.has_line) {
+            out.end_line()?;
         }
         if row.state == row.written.map(|(state, _)| state) {
             return Ok(());
         }
         if let Some((_, end)) = row.written.take() {
-            output.fill(end, digits)?;
+            out.fill(end, &self.digits);
         }
         let Some(state) = row.state else { return Ok(()) };
-        begin(output, b'1');
-        row.written = Some((state, output.blank()));
-        put_number(&mut output.text, state);
-        output.end_line()
-    }
-
-    fn put(&mut self, (kind, value): (u32, i64)) {
-        put_number(&mut self.events, kind);
-        put_number(&mut self.events, value);
-    }
-
-    fn put_value(&mut self, kind: Type, value: u64) {
-        self.coding.legend(kind);
-        self.put((kind.0, value.min(i64::MAX as u64) as i64));
-    }
-
-    fn put_named(&mut self, kind: Type, value: i64, label: &str) {
-        let event = self.coding.fixed(kind, value, label);
-        self.put(event);
-    }
-
-    #[inline]
-    fn take(&mut self, at: usize, item: Item) {
-        if self.rows[at].state == Some(state::TRACING_OFF) && !matches!(item, Item::Died) {
-            self.rows[at].state = Some(self.rows[at].base);
-            self.put_named(coding::TRACING, 1, "On");
+        out.put_byte(b'1');
+        out.put(&row.place);
+        out.put_digits(&self.digits);
+        row.written = Some((state, out.put_blank()));
+        out.put_byte(b':');
+        if state >= 10 {
+            out.put_byte(b'0' + state / 10);
         }
-        let row = &mut self.rows[at];
-        match item {
+        out.put_byte(b'0' + state % 10);
+        out.end_line()
+    }
+
+    #[inline(always)]
+    fn begin_line(&mut self, out: &mut Output) {
+        if !std::mem::replace(&mut self.has_line, true) {
+            out.put_byte(b'2');
+            out.put(&self.rows[self.row].place);
+            out.put_digits(&self.digits);
+        }
+    }
+
+    fn put(&mut self, (kind, value): (u32, i64), out: &mut Output) {
+        self.begin_line(out);
+        out.put_number(kind.into());
+        out.put_number(value);
+    }
+
+    fn put_value(&mut self, kind: Type, value: u64, out: &mut Output) {
+        self.coding.legend(kind);
+        self.put((kind.0, value.min(i64::MAX as u64) as i64), out);
+    }
+
+    fn put_named(&mut self, kind: Type, value: i64, label: &str, out: &mut Output) {
+        let event = self.coding.fixed(kind, value, label);
+        self.put(event, out);
+    }
+
+    /// Whatever a thread does ends a gap in its recording.
+    #[inline(always)]
+    fn end_gap(&mut self, out: &mut Output) {
+        let row = &mut self.rows[self.row];
+        if row.state == Some(state::TRACING_OFF) {
+            row.state = Some(row.base);
+            self.put_named(coding::TRACING, 1, "On", out);
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, region: RegionId, out: &mut Output) {
+        self.end_gap(out);
+        self.begin_line(out);
+        let (code, row) = (self.coding.code(region), &mut self.rows[self.row]);
+        out.put(&code.enter);
+        row.open.push((region, code.state));
+        row.state = Some(code.state);
+    }
+
+    #[inline(always)]
+    fn leave(&mut self, out: &mut Output) {
+        self.end_gap(out);
+        let row = &mut self.rows[self.row];
+        let Some((region, _)) = row.open.pop() else { return };
+        row.state = Some(row.open.last().map_or(row.base, |outer| outer.1));
+        let uncovered = self.coding.code(region).stacked.and_then(|(kind, _)| {
+            let mut around =
+                row.open.iter().rev().filter_map(|open| self.coding.code(open.0).stacked);
+            around.find(|outer| outer.0 == kind)
+        });
+        self.begin_line(out);
+        let code = self.coding.code(region);
+        out.put(if uncovered.is_some() { &code.leave } else { &code.leave_last });
+        uncovered.into_iter().for_each(|event| self.put(event, out));
+    }
+
+    #[inline(never)]
+    fn take(&mut self, item: &Item, out: &mut Output) {
+        match *item {
             Item::Enter(slice) => {
-                let code = self.coding.code(slice.region);
-                self.events.extend_from_slice(&code.enter);
-                let state = code.state;
-                row.open.push((slice.region, state));
-                row.state = Some(state);
+                self.enter(slice.region, out);
                 if slice.calls != 1 || slice.form != Form::Timed {
-                    self.count_calls(slice);
+                    self.count_calls(slice, out);
                 }
             }
-            Item::Leave => {
-                if let Some((region, _)) = row.open.pop() {
-                    let code = self.coding.code(region);
-                    self.events.extend_from_slice(&code.leave);
-                    if let Some((kind, _)) = code.stacked {
-                        let around = row.open.iter().rev();
-                        let mut around = around.filter_map(|open| self.coding.code(open.0).stacked);
-                        let value = around.find(|outer| outer.0 == kind).map_or(0, |outer| outer.1);
-                        put_number(&mut self.events, kind);
-                        put_number(&mut self.events, value);
-                    }
-                }
-                row.state = Some(row.open.last().map_or(row.base, |outer| outer.1));
-            }
+            Item::Leave => self.leave(out),
             Item::Born => {
-                row.state = Some(row.base);
-                self.put_named(coding::APPLICATION, 1, "Begin");
+                self.rows[self.row].state = Some(self.rows[self.row].base);
+                self.put_named(coding::APPLICATION, 1, "Begin", out);
             }
             Item::Died => {
-                row.state = None;
-                self.put_named(coding::APPLICATION, 0, "End");
+                self.rows[self.row].state = None;
+                self.put_named(coding::APPLICATION, 0, "End", out);
             }
-            Item::Event(event, _) => self.take_event(at, event),
+            Item::Event(event, _) => {
+                self.end_gap(out);
+                self.take_event(event, out);
+            }
         }
     }
 
     #[cold]
-    fn count_calls(&mut self, Slice { region, calls, form }: Slice) {
-        self.put_value(coding::CALLS, calls);
+    fn count_calls(&mut self, Slice { region, calls, form }: Slice, out: &mut Output) {
+        self.put_value(coding::CALLS, calls, out);
         if form == Form::Polled {
             let probes = self.export.trace.region(region).name.contains("probe");
             self.put_value(
                 if probes { coding::FAILED_PROBES } else { coding::FAILED_TESTS },
                 calls,
+                out,
             );
         }
     }
 
-    fn take_event(&mut self, at: usize, event: Event) {
-        let (trace, process) = (self.export.trace, self.rows[at].process);
+    fn take_event(&mut self, event: Event, out: &mut Output) {
+        let (trace, at, process) = (self.export.trace, self.row, self.rows[self.row].process);
         match event {
             Event::Collective { comm, root, sent, received, .. } => {
-                self.put_value(coding::SENT, sent);
-                self.put_value(coding::RECEIVED, received);
-                self.put_value(coding::COMMUNICATOR, self.objects.comm(process, comm));
+                self.put_value(coding::SENT, sent, out);
+                self.put_value(coding::RECEIVED, received, out);
+                self.put_value(coding::COMMUNICATOR, self.objects.comm(process, comm), out);
                 if self.is_root(process, comm, root) {
-                    self.put_value(coding::ROOT, 1);
+                    self.put_value(coding::ROOT, 1, out);
                 }
             }
             Event::Rma { target, sent, received, .. } => {
-                self.put_value(coding::RMA_SIZE, sent.saturating_add(received));
-                self.put_value(coding::RMA_TARGET, target.max(0) as u64);
+                self.put_value(coding::RMA_SIZE, sent.saturating_add(received), out);
+                self.put_value(coding::RMA_TARGET, target.max(0) as u64, out);
             }
-            Event::Io { bytes, .. } => self.put_value(coding::IO_SIZE, bytes),
-            Event::Acquire { lock } => self.put_value(coding::LOCK_ADDRESS, lock),
-            Event::Release { .. } => self.put_named(coding::NAMED_LOCK, 0, "End"),
-            Event::TaskRun { task } => self.put_value(coding::TASK_ID, task),
+            Event::Io { bytes, .. } => self.put_value(coding::IO_SIZE, bytes, out),
+            Event::Acquire { lock } => self.put_value(coding::LOCK_ADDRESS, lock, out),
+            Event::Release { .. } => self.put_named(coding::NAMED_LOCK, 0, "End", out),
+            Event::TaskRun { task } => self.put_value(coding::TASK_ID, task, out),
             Event::TaskCreate { task, region, .. } => {
                 let site = self.coding.code(region).event.1;
                 if !self.coding.legend(coding::CREATED_TASK).values.contains_key(&site) {
                     self.coding.fixed(coding::CREATED_TASK, site, &self.coding.title(region));
                 }
-                self.put((coding::CREATED_TASK.0, site));
-                self.put_value(coding::TASK_ID, task);
-                self.put_named(coding::CREATED_TASK, 0, "End");
+                self.put((coding::CREATED_TASK.0, site), out);
+                self.put_value(coding::TASK_ID, task, out);
+                self.put_named(coding::CREATED_TASK, 0, "End", out);
             }
             Event::Marker { name, text, .. } => {
                 let label = match trace.label(text) {
@@ -265,25 +308,27 @@ impl<'a> Records<'a> {
                     text => format!("{}: {text}", trace.label(name)),
                 };
                 let event = self.coding.numbered(coding::MARKER, 1, &label);
-                self.put(event);
+                self.put(event, out);
             }
             Event::Counted { counter, amount, .. } => {
                 let (kind, _) = self.coding.counter(counter, true);
-                self.put((kind, amount));
+                self.put((kind, amount), out);
             }
             Event::State { state: now } => {
                 let row = &mut self.rows[at];
                 row.base = if now == ThreadState::Paused { state::IDLE } else { state::RUNNING };
                 row.state = Some(row.open.last().map_or(row.base, |inner| inner.1));
-                self.put_named(coding::THREAD_STATE, now as i64, now.name());
+                self.put_named(coding::THREAD_STATE, now as i64, now.name(), out);
             }
-            Event::Cpu { cpu } => self.put_value(coding::CPU, (i64::from(cpu) + 1).max(0) as u64),
+            Event::Cpu { cpu } => {
+                self.put_value(coding::CPU, (i64::from(cpu) + 1).max(0) as u64, out)
+            }
             Event::Gap => {
                 self.rows[at].state = Some(state::TRACING_OFF);
-                self.put_named(coding::TRACING, 0, "Off");
+                self.put_named(coding::TRACING, 0, "Off", out);
             }
             Event::UserSend { .. } => self.user_messages += 1,
-            _ => self.count(event),
+            _ => self.count(event, out),
         }
     }
 
@@ -292,7 +337,7 @@ impl<'a> Records<'a> {
         root == ROOT_HERE || own.is_some_and(|(_, rank)| rank as i32 == root)
     }
 
-    fn count(&mut self, event: Event) {
+    fn count(&mut self, event: Event, out: &mut Output) {
         let Some((counter, value)) = Number::reading(event) else { return };
         let (kind, places) = self.coding.counter(counter, false);
         let Some(scaled) = scale(value, places) else {
@@ -300,6 +345,6 @@ impl<'a> Records<'a> {
             return;
         };
         self.vanished += u64::from(scaled == 0 && value.as_f64() != 0.0);
-        self.put((kind, scaled));
+        self.put((kind, scaled), out);
     }
 }

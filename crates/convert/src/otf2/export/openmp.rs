@@ -13,7 +13,7 @@ use crate::exporting::threads_of;
 use crate::otf2::codes::paradigm::OPENMP;
 use crate::otf2::codes::{DEPENDENCES, kind, own};
 use crate::otf2::library::Record;
-use crate::walk::{Interleaved, Item, Walk};
+use crate::walk::{Interleaved, Item};
 
 /// A member that has not joined while this many teams have begun never will.
 const MOST_TEAMS_AHEAD: usize = 4096;
@@ -43,7 +43,7 @@ pub struct OpenMp<'a> {
     export: &'a Export<'a>,
     process: &'a Process,
     /// Reads ahead, since a team's first record already names all its members.
-    scout: Option<Interleaved<Walk<'a>, Item>>,
+    scout: Option<Interleaved<'a>>,
     teams: FxHashMap<u64, Team>,
     /// Each lock's id, and how often it was taken.
     locks: FxHashMap<u64, (u32, u32)>,
