@@ -12,11 +12,11 @@ use std::sync::{Mutex, PoisonError};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use weft_format::layout;
-use weft_read::{ProcessState, RunInfo, Trace, pieces};
+use weft_read::{Trace, pieces};
 
 use crate::share::in_parallel;
 
-pub const FOLDER: &str = "cache";
+const FOLDER: &str = "cache";
 
 /// A smaller trace is analysed again in a blink.
 const LEAST_BYTES: u64 = 4 << 20;
@@ -26,13 +26,17 @@ const LEAST_BYTES: u64 = 4 << 20;
 pub struct Cache(Option<(PathBuf, u64)>);
 
 impl Cache {
-    /// Call this before the trace is opened, so that a change in between makes the results stale.
-    pub fn of(trace: &Path) -> Self {
+    pub(crate) fn of(trace: &Path) -> Self {
         let found = fingerprint(trace).ok().filter(|&(_, bytes)| bytes >= LEAST_BYTES);
         Self(found.map(|(fingerprint, _)| (trace.join(FOLDER), fingerprint)))
     }
 
-    pub fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+    /// For a result that is a file of its own: its path, and a number that it must be sealed with.
+    pub fn place(&self, name: &str) -> Option<(PathBuf, u64)> {
+        self.0.as_ref().map(|(folder, fingerprint)| (folder.join(name), *fingerprint))
+    }
+
+    pub(crate) fn get<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         let (folder, fingerprint) = self.0.as_ref()?;
         let mut bytes = fs::read(folder.join(name)).ok()?;
         let found = bytes.split_off(bytes.len().checked_sub(size_of::<u64>())?);
@@ -41,10 +45,10 @@ impl Cache {
     }
 
     /// Does nothing if the trace is not writable, or may still be written to.
-    pub fn put(&self, name: &str, value: &impl Serialize, trace: &Trace) {
-        let has_ended = trace.processes.iter().all(|p| matches!(p.state, ProcessState::Exited(_)))
-            || RunInfo::load(&trace.path).is_some_and(|run| run.ended_unix_ns.is_some());
-        let Some((folder, fingerprint)) = self.0.as_ref().filter(|_| has_ended) else { return };
+    pub(crate) fn put(&self, name: &str, value: &impl Serialize, trace: &Trace) {
+        let Some((folder, fingerprint)) = self.0.as_ref().filter(|_| trace.has_ended()) else {
+            return;
+        };
         let write = || {
             fs::create_dir_all(folder)?;
             let mut draft = tempfile::Builder::new();

@@ -15,7 +15,7 @@
 #![forbid(unsafe_code)]
 
 mod blame;
-pub mod cache;
+mod cache;
 mod clocks;
 mod context;
 pub mod diff;
@@ -45,6 +45,7 @@ pub mod words;
 
 use weft_read::Trace;
 
+pub use cache::Cache;
 pub use error::Error;
 pub use findings::{Finding, FindingKind};
 pub use graph::Pattern;
@@ -88,8 +89,7 @@ pub struct Analysis<'t> {
 
 impl<'t> Analysis<'t> {
     pub fn new(trace: &'t Trace, options: &Options) -> Result<Self, Error> {
-        let options = Options { limits: options.limits.within(trace)?, ..options.clone() };
-        Self::listing(trace, &options, None)
+        Self::listing(trace, options, None)
     }
 
     fn listing(
@@ -97,7 +97,8 @@ impl<'t> Analysis<'t> {
         options: &Options,
         wanted: Option<listing::Wanted>,
     ) -> Result<Self, Error> {
-        let (mut survey, links) = Survey::listing(trace, options, wanted)?;
+        let options = Options { limits: options.limits.within(trace)?, ..options.clone() };
+        let (mut survey, links) = Survey::listing(trace, &options, wanted)?;
         let mut resolved = survey.resolve(links);
         for (own, scan) in resolved.iter_mut().zip(survey.scans.iter_mut()) {
             own.course = std::mem::take(&mut scan.timeline.slices);

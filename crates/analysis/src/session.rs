@@ -20,7 +20,10 @@ pub struct Session {
 impl Session {
     /// Opens a trace with the clocks of its nodes corrected.
     pub fn open(&self, path: &Path) -> Result<Trace, Error> {
-        self.open_with(path, &self.cache(path))
+        let trace = self.open_unaligned(path)?;
+        // Only clocks are looked up, and a trace that has ended is still as it was opened.
+        let is_wanted = trace.nodes > 1 && trace.has_ended();
+        self.align(trace, &if is_wanted { self.cache(path) } else { Cache::default() })
     }
 
     /// `None` on all workers but the first.
@@ -30,7 +33,7 @@ impl Session {
         if self.workers.broadcast(|| kept.is_some()) {
             return Ok(kept.map(|(report, stacks)| Report { stacks, ..report }));
         }
-        let trace = self.open_with(path, &cache)?;
+        let trace = self.align(self.open_unaligned(path)?, &cache)?;
         let report = Analysis::new(&trace, options)?.joint_report()?;
         if let Some(report) = report.as_ref().filter(|_| is_whole) {
             cache.put("report", &(report, &report.stacks), &trace);
@@ -38,12 +41,18 @@ impl Session {
         Ok(report)
     }
 
-    fn cache(&self, path: &Path) -> Cache {
+    /// Call this before the trace is opened, so that a change in between makes the results stale.
+    pub fn cache(&self, path: &Path) -> Cache {
         if self.uncached || !self.workers.is_first() { Cache::default() } else { Cache::of(path) }
     }
 
-    fn open_with(&self, path: &Path, cache: &Cache) -> Result<Trace, Error> {
-        let mut trace = Trace::open_together(path, &self.workers, &self.progress)?;
+    /// The quick half of `open`.
+    pub fn open_unaligned(&self, path: &Path) -> Result<Trace, Error> {
+        Ok(Trace::open_together(path, &self.workers, &self.progress)?)
+    }
+
+    /// The other half, which reads all MPI calls unless the cache has the correction.
+    pub fn align(&self, mut trace: Trace, cache: &Cache) -> Result<Trace, Error> {
         let mut correction = self.workers.broadcast(|| cache.get("clocks"));
         if correction.is_none() {
             correction = clocks::find_correction(&trace, &Options::default())?;

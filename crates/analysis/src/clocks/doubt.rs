@@ -22,7 +22,7 @@ pub(super) fn conclude(model: &Model, evidence: &Evidence, were_in_order: bool) 
     };
     let least = if were_in_order { model.size() } else { 0.0 };
     let bound_s = bound(evidence, &is_tied).map(|ns| least.max(ns as f64) / 1e9);
-    let estimate_s = estimate(model, evidence).map(|ns| ns / 1e9);
+    let estimate_s = estimate(model, evidence, &is_tied).map(|ns| ns / 1e9);
     let worst = evidence.orders.first().map_or(0.0, |&(slack, _)| -slack.min(0) as f64 / 1e9);
     let alignment = Alignment {
         nodes: warps.len(),
@@ -37,7 +37,8 @@ pub(super) fn conclude(model: &Model, evidence: &Evidence, were_in_order: bool) 
 
 /// Whether a correction is far greater than the scatter of the evidence for it.
 pub(super) fn is_clear(model: &Model, evidence: &Evidence) -> bool {
-    estimate(model, evidence).is_some_and(|error| model.size() > 4.0 * error)
+    let error = estimate(model, evidence, &tied(model, evidence));
+    error.is_some_and(|error| model.size() > 4.0 * error)
 }
 
 /// For each node, whether anything ties it to another.
@@ -50,8 +51,7 @@ fn tied(model: &Model, evidence: &Evidence) -> Vec<bool> {
 
 /// For the worst node: how far apart its collectives may have ended, and how far apart they seem to.
 /// If it has none, how long the messages that were waited for seem to take.
-fn estimate(model: &Model, evidence: &Evidence) -> Option<f64> {
-    let is_tied = tied(model, evidence);
+fn estimate(model: &Model, evidence: &Evidence, is_tied: &[bool]) -> Option<f64> {
     let mut errors = vec![Vec::new(); is_tied.len()];
     for &(doubt, stamps) in &evidence.coincidences {
         let error = LEAST_DOUBT_NS.max(doubt.into()) + model.between(stamps).abs();
@@ -63,7 +63,7 @@ fn estimate(model: &Model, evidence: &Evidence) -> Option<f64> {
         let nodes = order.stamps.iter().map(|stamp| stamp.node as usize);
         nodes.filter(|&node| has_none[node]).for_each(|node| errors[node].push(error));
     }
-    let tied = errors.into_iter().zip(is_tied).filter(|(_, is_tied)| *is_tied);
+    let tied = errors.into_iter().zip(is_tied).filter(|(_, is_tied)| **is_tied);
     let medians = tied.map(|(errors, _)| (!errors.is_empty()).then(|| median(errors)));
     medians.collect::<Option<Vec<_>>>()?.into_iter().reduce(f64::max)
 }

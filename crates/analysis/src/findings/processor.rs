@@ -48,7 +48,8 @@ pub(super) fn off_cpu(evidence: &Evidence, report: &Report) -> Option<Finding> {
     }
     let label = evidence.names.label(*places.iter().max_by(|a, b| a.1.total_cmp(b.1))?.0);
     let text = format!("{lead} ({} in all), most of it in {}.", time(off), label.phrase);
-    let advice = "It is blocked: look for file I/O, sleeps, locks and page faults from disk.";
+    let advice = "Look for file I/O, sleeps, locks and page faults from disk, and then for a \
+                  busy host under a virtual machine.";
     Some(Finding::new(FindingKind::OffCpu, text, advice).at(&label).on(ranks))
 }
 

@@ -65,9 +65,9 @@ pub(crate) struct Requests<'a> {
     process: &'a Process,
     first_thread: usize,
     threads: Vec<ThreadState>,
+    /// Ids are used again, so emptied queues stay until there are `most_requests` in all.
     requests: FxHashMap<u32, VecDeque<Operation>>,
-    /// Emptied queues, for the next requests.
-    spare: Vec<VecDeque<Operation>>,
+    most_requests: usize,
     next_order: u64,
     /// By window and target.
     locked: FxHashMap<(u32, i32), (Step, bool)>,
@@ -88,7 +88,7 @@ impl<'a> Requests<'a> {
             first_thread: threads.start,
             threads: vec![ThreadState::default(); threads.len()],
             requests: FxHashMap::default(),
-            spare: Vec::new(),
+            most_requests: 0,
             next_order: 0,
             locked: FxHashMap::default(),
             traffic: Traffic::default(),
@@ -185,10 +185,22 @@ impl<'a> Requests<'a> {
         if self.threads[thread].open.is_empty() {
             self.post(thread, op, What::Nothing);
         }
-        let request_order = self.next_order;
-        let queue = self.requests.entry(request);
-        let queue = queue.or_insert_with(|| self.spare.pop().unwrap_or_default());
-        queue.extend(self.threads[thread].open.drain(..).map(|o| Operation { request_order, ..o }));
+        if self.requests.len() > self.most_requests {
+            self.forget_ended_requests();
+        }
+        let (queue, open) =
+            (self.requests.entry(request).or_default(), &mut self.threads[thread].open);
+        for operation in open.iter() {
+            queue.push_back(Operation { request_order: self.next_order, ..*operation });
+        }
+        open.clear();
+    }
+
+    #[cold]
+    fn forget_ended_requests(&mut self) {
+        self.requests.retain(|_, queue| !queue.is_empty());
+        self.most_requests = 2 * self.requests.len() + 256;
+        self.requests.shrink_to(self.most_requests);
     }
 
     /// Takes the operations of the oldest open request with this id.
@@ -196,7 +208,11 @@ impl<'a> Requests<'a> {
     fn close_request(&mut self, request: u32, op: &Op, mut each: impl FnMut(&mut Self, Operation)) {
         /// Threads that were given one id at about the same time each mean their own.
         const RIVALS: usize = 64;
-        let Some(mut queue) = self.requests.remove(&request) else { return };
+        let Some(queue) = self.requests.get_mut(&request) else { return };
+        if queue.len() <= 1 {
+            return queue.pop_front().into_iter().for_each(|only| each(self, only));
+        }
+        let mut queue = std::mem::take(queue);
         let own = queue.iter().take(RIVALS).position(|o| o.post.thread == op.step.thread);
         let at = own.unwrap_or(0);
         let wanted = queue[at].request_order;
@@ -204,11 +220,7 @@ impl<'a> Requests<'a> {
             queue.remove(at);
             each(self, operation);
         }
-        if queue.is_empty() {
-            self.spare.push(queue);
-        } else {
-            self.requests.insert(request, queue);
-        }
+        self.requests.insert(request, queue);
     }
 
     #[inline]

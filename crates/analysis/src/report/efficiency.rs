@@ -1,10 +1,13 @@
 //! The efficiencies of the POP model. `docs/metrics.md` defines them.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Name;
 use super::shaped::shaped;
 use crate::Analysis;
+use crate::context::Thread;
 use crate::place::Class;
 use crate::samples::Tallies;
 use crate::words::seconds;
@@ -57,6 +60,37 @@ impl RankRow {
     pub fn work_s(&self) -> f64 {
         self.useful_s + self.off_cpu_s
     }
+}
+
+/// One thread's time within the window, with that of the threads which took its place.
+#[derive(Clone, Debug)]
+pub struct ThreadRow {
+    pub thread: usize,
+    pub work_s: f64,
+    /// In MPI and runtimes, and idle.
+    pub library_s: f64,
+    /// The part of the last that is waiting.
+    pub waiting_s: f64,
+}
+
+/// Empty unless the report is about one rank, whose threads keep their places.
+pub(super) fn by_thread(analysis: &Analysis) -> Vec<ThreadRow> {
+    let (context, mut lanes) = (&analysis.survey.context, BTreeMap::new());
+    let chosen: Vec<_> = analysis.survey.chosen().take(2).collect();
+    let [process] = chosen[..] else { return Vec::new() };
+    let crew = &context.crews[process];
+    for at in crew.threads.clone().filter(|_| !crew.is_pooled) {
+        let Thread { lane, number: thread, .. } = context.threads[at];
+        let empty = ThreadRow { thread, work_s: 0.0, library_s: 0.0, waiting_s: 0.0 };
+        let row = lanes.entry(lane).or_insert(empty);
+        row.work_s += seconds(analysis.class_ns(at, |class| class == Class::Work));
+        row.library_s +=
+            seconds(analysis.class_ns(at, |c| !matches!(c, Class::Work | Class::Unrecorded)));
+        row.waiting_s += seconds(analysis.resolved[at].spot_wait_ns.iter().sum());
+    }
+    let mut rows: Vec<_> = lanes.into_values().collect();
+    rows.sort_by_cached_key(|row| row.thread);
+    rows
 }
 
 pub(super) fn by_rank(analysis: &Analysis, tallies: &Tallies) -> Vec<RankRow> {

@@ -21,7 +21,7 @@ pub use self::annotations::{MarkerRow, ThreadNameRow, ThrottledRow};
 pub use self::communication::{CommRow, FileRow, MessageRow, OneSidedRow, SizeRow};
 pub(crate) use self::counted::by_spot as counts_by_spot;
 pub use self::counted::{Counts, PlaceCountsRow};
-pub use self::efficiency::{Efficiency, Factors, RankRow};
+pub use self::efficiency::{Efficiency, Factors, RankRow, ThreadRow};
 pub use self::functions::{CounterSampleRow, FunctionRow, LineRow, OffCpuRow, SampleRow, StackRow};
 pub use self::openmp::{LockRow, ParallelRow, TaskGraphRow, TaskRow, TaskSizeRow};
 pub use self::ovni::{TampiCallRow, TampiRow, ThreadStateRow};
@@ -60,6 +60,9 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub efficiency: Efficiency,
     pub by_rank: Vec<RankRow>,
+    /// For the viewer, if there is only one rank. A cached report lacks it.
+    #[serde(skip)]
+    pub by_thread: Vec<ThreadRow>,
     pub regions: Vec<RegionRow>,
     pub profile: Vec<ProfileRow>,
     pub call_paths: Vec<CallPathRow>,
@@ -154,6 +157,7 @@ impl Analysis<'_> {
             places: profile::places(self, &names, &by_rank),
             regions,
             by_rank,
+            by_thread: efficiency::by_thread(self),
             samples: functions::samples(survey, &tallies),
             functions: functions::functions(survey, &tallies),
             lines: functions::lines(survey, &tallies),

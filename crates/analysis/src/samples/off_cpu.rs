@@ -26,6 +26,18 @@ struct Sampled {
     counts: [f64; 2],
 }
 
+/// The time for which the thread was ready to run but had no core, which is read less often.
+#[derive(Default)]
+struct Queue {
+    last: Option<u64>,
+    /// The time off the processor since, and about how much of that was in work.
+    missing_ns: u64,
+    in_work: f64,
+    /// The sum of `in_work` over all readings, and the part of that in the queue.
+    weight: f64,
+    queued: f64,
+}
+
 #[derive(Default)]
 pub(super) struct Account {
     last: Option<Reading>,
@@ -35,8 +47,7 @@ pub(super) struct Account {
     certain: f64,
     /// Over the thread's whole life.
     pub cpu_ns: u64,
-    missing_ns: u64,
-    queue: Option<(u64, u64)>,
+    queue: Queue,
     pub cpu_by_spot: FxHashMap<u32, f64>,
 }
 
@@ -50,7 +61,13 @@ impl Account {
     }
 
     pub fn note_queue(&mut self, ns: u64) {
-        self.queue.get_or_insert((ns, ns)).1 = ns;
+        let queue = &mut self.queue;
+        if let Some(last) = queue.last.replace(ns) {
+            let share = ns.saturating_sub(last) as f64 / queue.missing_ns.max(1) as f64;
+            queue.weight += queue.in_work;
+            queue.queued += queue.in_work * share.min(1.0);
+        }
+        (queue.missing_ns, queue.in_work) = (0, 0.0);
     }
 
     /// Returns the CPU time since the last reading, as far as it lies in `whole`.
@@ -61,11 +78,12 @@ impl Account {
         let (missing, work) =
             (length.saturating_sub(cpu), now.work_ns.saturating_sub(last.work_ns));
         self.cpu_ns += cpu;
-        self.missing_ns += missing;
 
         // What lies outside the window is taken to be MPI's start or end, before it is work.
         let inside = window.overlap(last.time, now.time);
         let share = if work > 0 { inside.min(work) as f64 / work as f64 } else { 0.0 };
+        self.queue.missing_ns += missing;
+        self.queue.in_work += share * missing as f64 * (work as f64 / length as f64).min(1.0);
         let least = share * missing.saturating_sub(length.saturating_sub(work)) as f64;
         match sample.filter(|_| inside > 0) {
             Some(spot) => {
@@ -92,9 +110,10 @@ impl Account {
         self.certain + (work - cpu_in_work - doubt).min(most).max(least)
     }
 
-    /// The share of all its time off the processor for which the thread was ready to run.
+    /// The share of its work's time off the processor for which the thread was ready to run.
+    /// Sleeping in a library, as in `MPI_Init`, has no part in it.
     pub fn queued_share(&self) -> f64 {
-        let queued = self.queue.map_or(0, |(first, last)| last.saturating_sub(first));
-        (queued as f64 / self.missing_ns.max(1) as f64).min(1.0)
+        let Queue { weight, queued, .. } = self.queue;
+        if weight > 0.0 { queued / weight } else { 0.0 }
     }
 }

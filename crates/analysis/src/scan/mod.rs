@@ -180,7 +180,7 @@ pub(crate) fn scan(
         context,
         emit,
         tree,
-        timeline: TimelineWriter::new(&context.store),
+        timeline: TimelineWriter::new(context),
         notes: Notes::default(),
         now: 0,
         attention: 0,

@@ -2,8 +2,6 @@
 //! place of work, however often it was visited. Its size thus follows the synchronisations and not
 //! the events.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +9,7 @@ use super::Counted;
 use super::tree::Node;
 use crate::context::Context;
 use crate::place::{Class, NOWHERE, Place, Slice, Spot};
-use crate::store::{Spool, Store, Writer};
+use crate::store::{Spool, Writer};
 
 pub(crate) const IDLE: u32 = 0;
 pub(crate) const UNRECORDED: u32 = 1;
@@ -33,6 +31,9 @@ pub(crate) struct Timeline {
 
 pub(super) struct TimelineWriter {
     slices: Writer<Slice>,
+    /// False if no waits are to be found. Steps are then only numbered.
+    is_wanted: bool,
+    steps: u32,
     spots: Vec<Spot>,
     between: FxHashMap<(u32, u32), u32>,
     /// Entries of that which were used lately.
@@ -51,7 +52,8 @@ pub(super) struct TimelineWriter {
 }
 
 impl TimelineWriter {
-    pub fn new(store: &Arc<Store>) -> Self {
+    pub fn new(context: &Context) -> Self {
+        let store = &context.store;
         let spots = [
             (Place::Idle, Class::Idle),
             (Place::Unrecorded, Class::Unrecorded),
@@ -59,6 +61,8 @@ impl TimelineWriter {
         ];
         Self {
             slices: Writer::new(store),
+            is_wanted: context.finds_waits(),
+            steps: 0,
             spots: spots.map(|(place, class)| Spot { place, class, node: 0 }).to_vec(),
             between: FxHashMap::default(),
             recent: [((NOWHERE, NOWHERE), NOWHERE); 32],
@@ -101,6 +105,10 @@ impl TimelineWriter {
     /// Writes the work that led up to a step of `region`, and returns the step's index.
     #[inline]
     pub fn begin_step(&mut self, region: u32) -> u32 {
+        if !self.is_wanted {
+            self.steps = self.steps.wrapping_add(1);
+            return self.steps;
+        }
         for at in 0..self.worked.len() {
             let mut what = self.worked[at];
             self.end += std::mem::take(&mut self.work[what as usize]);
@@ -141,7 +149,9 @@ impl TimelineWriter {
     #[inline]
     pub fn end_step(&mut self, end: u64, what: u32) {
         self.end = end;
-        self.slices.push(Slice { end, what });
+        if self.is_wanted {
+            self.slices.push(Slice { end, what });
+        }
     }
 
     #[inline]

@@ -87,3 +87,13 @@ fn work_that_waits_for_a_core_is_not_called_blocked_or_healthy() {
     assert_eq!(exact(report.by_rank[0].queued_s), 4.0);
     assert_eq!(Vec::from_iter(report.findings.iter().map(|f| f.kind)), [FindingKind::SharedCores]);
 }
+
+#[test]
+fn sleeping_in_a_library_does_not_make_work_on_a_shared_core_look_blocked() {
+    let read = |script: Script, cpu_s, ns| cpu(script, cpu_s).observe(Event::QueueTime { ns });
+    let slept = read(read(script(), 0.0, 0).barrier(0, 20.0), 0.0, 0);
+    let report = ranks([read(slept.work("solve", 30.0), 5.0, 5_000_000_000)]).report();
+    assert_eq!([report.by_rank[0].off_cpu_s, report.by_rank[0].queued_s].map(exact), [5.0; 2]);
+    let kinds = Vec::from_iter(report.findings.iter().map(|finding| finding.kind));
+    assert!(kinds.contains(&FindingKind::SharedCores) && !kinds.contains(&FindingKind::OffCpu));
+}
