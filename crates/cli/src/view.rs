@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::Context;
-use weft_view::{Server, Viewer};
+use weft_analysis::Session;
+use weft_view::{Opening, Server};
 
 use crate::limits::Limits;
 use crate::{atomic_file, printable, say};
@@ -24,7 +25,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let viewer = Viewer::open(&crate::locate::trace(args.trace)?)?;
+    let opening = Opening::new(&Session::default(), &crate::locate::trace(args.trace)?)?;
     let port = args.port.unwrap_or(0);
     let server = Server::bind(port).with_context(|| {
         format!("cannot listen on port {port}. Choose another, or leave out --port")
@@ -46,12 +47,20 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         // The address is printed, so a browser that does not start costs nothing.
         std::thread::spawn(move || opener.status());
     }
-    server.serve(&viewer, say)
+    server.serve(opening, say, |error| {
+        say(error);
+        std::process::exit(1)
+    })
 }
 
-pub fn write_html(trace: &Path, limits: &Limits, file: &Path) -> anyhow::Result<()> {
-    let (options, in_words) = (limits.options()?, limits.describe());
-    let page = Viewer::open(trace)?.html(in_words.as_deref().map(|words| (&options, words)))?;
+pub fn write_html(
+    session: &Session,
+    trace: &Path,
+    limits: &Limits,
+    file: &Path,
+) -> anyhow::Result<()> {
+    let alone = Session { workers: Default::default(), ..session.clone() };
+    let page = weft_view::html(&alone, trace, &limits.options()?, limits.describe().as_deref())?;
     atomic_file::replace(file, page.as_bytes())
         .with_context(|| format!("cannot write {}", file.display()))?;
     let size = weft_analysis::words::bytes(page.len() as f64);

@@ -7,7 +7,8 @@ import { count, percent, time } from "../web/words.js";
 import { drawn, launch, newPage, report, serve, tab } from "./support.js";
 
 const [name, weft, trace] = process.argv.slice(2);
-const [browser, { server, url }] = await Promise.all([launch(), serve(weft, trace)]);
+const served = name === "totals" ? { url: "about:blank" } : serve(weft, trace);
+const [browser, { server, url }] = await Promise.all([launch(), served]);
 const file = pathToFileURL(`${trace}.html`);
 const { page, problems } = await newPage(browser, url);
 const truth = report(weft, trace);
@@ -217,10 +218,33 @@ const CASES = {
       .waitFor();
   },
 
+  /** Three threads without MPI, of which the last works the longest. */
+  async threads() {
+    await tab(page, "Efficiency");
+    await checkEfficiency(truth);
+    assert.doesNotMatch(await region("Efficiency").innerText(), /MPI|Transfer/);
+    const bars = region("Balance by thread").locator("canvas");
+    await bars.hover({ position: { x: 160, y: 90 } });
+    await page.getByRole("tooltip").getByText("Thread 1 Work: 2.00 ms Waiting: 2.00 ms").waitFor();
+    await sees("Waits", "Summed over all threads");
+  },
+
+  /** Recorded with `--profile-only`, so there is no viewer. */
+  async totals() {
+    const single = await openReport();
+    await checkProfile(truth, single.page);
+    await checkEfficiency(truth, single.page);
+    const text = await single.page.locator("body").innerText();
+    assert.match(text, /Only totals were recorded/);
+    assert.doesNotMatch(text, /The run over time|Serialisation|NaN|null/);
+    assert.deepEqual(single.problems, []);
+  },
+
   /** A run that was cut short, in which every name is markup. */
   async markup() {
     const markup = truth.profile[0].name;
-    await page.getByText("The run was cut short").first().waitFor();
+    await region("Findings").waitFor();
+    assert.equal(await page.locator(".notice", { hasText: "cut short" }).count(), 1);
     await page.goto(
       `${url}#tab=timeline&point=0,1500&rows=9,x&time=7,3e99&counters=0,99&finding=50`,
     );
@@ -262,6 +286,6 @@ try {
   console.error(page.url(), problems, await page.locator("body").innerText());
   throw error;
 } finally {
-  server.kill();
+  server?.kill();
   await browser.close();
 }

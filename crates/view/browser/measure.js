@@ -1,15 +1,19 @@
-// node measure.js WEFT TRACE: the figures of `bench/view.rs`, for a trace that has no index yet.
+// node measure.js WEFT TRACE [no-selection]: the figures of `bench/view.rs`. It empties the
+// trace's cache first.
 
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { drawn, launch, newPage, serve } from "./support.js";
 
-const [weft, trace] = process.argv.slice(2);
+const [weft, trace, skipped] = process.argv.slice(2);
 const browser = await launch();
+const pause = (ms) => new Promise((done) => setTimeout(done, ms));
 const seconds = (start) => `${((performance.now() - start) / 1e3).toFixed(2)} s`;
 
 /** From starting the command until the timeline is drawn, and until the findings are there. */
 async function open(title) {
   const { page } = await newPage(browser, "http:");
+  // A browser that has just started, or has just made a page, is still busy with that.
+  await pause(1_500);
   const start = performance.now();
   const { server, url } = await serve(weft, trace);
   await page.goto(`${url}#tab=timeline`);
@@ -43,6 +47,7 @@ async function press(keys) {
   return times.sort((a, b) => a - b);
 }
 
+rmSync(`${trace}/cache`, { recursive: true, force: true });
 const first = await open("without an index");
 first.server.kill();
 await first.page.close();
@@ -54,18 +59,20 @@ const times = await page.evaluate(press, [...`${sweep}eeee`.repeat(4)]);
 const [median, worst] = [times[times.length >> 1], times.at(-1)].map(Math.round);
 console.log(`  ${times.length} zooms and pans: median ${median} ms, worst ${worst} ms`);
 
-await page.keyboard.press("0");
-const start = performance.now();
-const end = (await (await fetch(`${url}api/trace`)).json()).end;
-await page.evaluate(
-  (hash) => (location.hash = hash),
-  `tab=timeline&selection=${[0.5, 0.51].map((at) => Math.round(at * end))}`,
-);
-await page
-  .getByRole("region", { name: "Selection" })
-  .getByText("Efficiency")
-  .waitFor({ timeout: 0 });
-console.log(`  figures for a hundredth of the run: ${seconds(start)}`);
+if (skipped !== "no-selection") {
+  await page.keyboard.press("0");
+  const start = performance.now();
+  const end = (await (await fetch(`${url}api/trace`)).json()).end;
+  await page.evaluate(
+    (hash) => (location.hash = hash),
+    `tab=timeline&selection=${[0.5, 0.51].map((at) => Math.round(at * end))}`,
+  );
+  await page
+    .getByRole("region", { name: "Selection" })
+    .getByText("Efficiency")
+    .waitFor({ timeout: 0 });
+  console.log(`  figures for a hundredth of the run: ${seconds(start)}`);
+}
 
 const { processInfo } = await (
   await browser.newBrowserCDPSession()

@@ -25,6 +25,10 @@ const MOST_LANES: u64 = 256;
 /// An HTTP status, and the reason in words.
 pub type Refusal = (u16, String);
 
+pub fn not_ready() -> Refusal {
+    (503, "the index is not ready".into())
+}
+
 struct Query<'a>(HashMap<Cow<'a, str>, Cow<'a, str>>);
 
 impl Query<'_> {
@@ -74,11 +78,9 @@ impl Viewer {
     /// The answer, in JSON.
     pub(crate) fn answer(&self, question: &str, query: &str) -> Result<Vec<u8>, Refusal> {
         let query = Query(form_urlencoded::parse(query.as_bytes()).collect());
-        let not_ready = || (503, "the index is not ready".to_owned());
         let timeline = self.timeline.get().ok_or_else(not_ready);
         let index = timeline.map(|timeline| Index { timeline, overlay: self.overlay.get() });
         let answer = match question {
-            "status" => self.status(),
             "trace" => self.describe(index?),
             "report" => return Ok(index?.overlay.ok_or_else(not_ready)?.report().into()),
             "selection" => self.selection(&query)?,
@@ -123,17 +125,6 @@ impl Viewer {
         Ok(answer.to_string().into())
     }
 
-    fn status(&self) -> Value {
-        let stage = match (self.timeline.get(), self.overlay.get()) {
-            (None, _) => "indexing",
-            (_, None) => "analysing",
-            _ => "ready",
-        };
-        let bytes: u64 = self.trace.processes.iter().map(|process| process.event_bytes).sum();
-        let share = self.trace.bytes_read.load(Relaxed) as f64 / bytes.max(1) as f64;
-        json!({ "stage": stage, "share": share.min(1.0), "error": self.failure.get() })
-    }
-
     /// Thin bands for single threads would only be stripes, so many ranks get a band each.
     pub(crate) fn overview_bands(&self) -> usize {
         let (ranks, rows) = (self.trace.processes.len(), self.threads.rows.len());
@@ -157,6 +148,7 @@ impl Viewer {
             "ranks": processes.len(),
             "threads": self.threads.rows.len(),
             "end": trace.end.max(1),
+            "kept": [self.kept().start, self.kept().end],
         });
         digest::shorten(&mut summary);
         summary
@@ -166,7 +158,9 @@ impl Viewer {
         let trace = &self.trace;
         let row = |(row, stored): (usize, &(usize, usize))| {
             let (process, stream) = self.threads.stream(trace, row);
-            json!([process.host, process.rank, stored.1, stream.name, timeline.rows[row].depth])
+            let last_seen = (process.state == ProcessState::CutShort).then_some(process.last_seen);
+            let depth = timeline.rows[row].depth;
+            json!([process.host, process.rank, stored.1, stream.name, depth, last_seen])
         };
         let region = |r: &weft_read::Region| json!([r.name, r.kind.name()]);
         let counter = |&(id, is_rate): &(u32, bool)| {

@@ -1,13 +1,19 @@
-//! The files of `web/`, which are part of the binary.
+//! The files of `web/`, which are part of the binary. A page holds all that it needs of them, since
+//! through a tunnel each request costs a round trip.
+
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde_json::{Map, Value, json};
 
 macro_rules! files {
     ($($name:literal),*) => { &[$(($name, include_str!(concat!("../web/", $name)))),*] };
 }
 
-pub const STYLE: &str = include_str!("../web/style.css");
+const STYLE: &str = include_str!("../web/style.css");
 
-/// The modules of the one-file report. The viewer uses them too.
-pub const SHARED: &[(&str, &str)] = files![
+/// What would end a `data:` address, or the `script` element around it.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b'#').add(b'<').add(b'?');
+
+const SHARED: &[(&str, &str)] = files![
     "charts.js",
     "colours.js",
     "dom.js",
@@ -15,7 +21,6 @@ pub const SHARED: &[(&str, &str)] = files![
     "flame.js",
     "matrix.js",
     "paint.js",
-    "report.js",
     "sections.js",
     "table.js",
     "words.js"
@@ -34,15 +39,39 @@ const VIEWER: &[(&str, &str)] = files![
     "toolbar.js"
 ];
 
-/// The media type and text of a page.
-pub fn find(name: &str) -> Option<(&'static str, &'static str)> {
-    match name {
-        "" => Some(("text/html", include_str!("../web/index.html"))),
-        "style.css" => Some(("text/css", STYLE)),
-        _ => SHARED
-            .iter()
-            .chain(VIEWER)
-            .find(|file| file.0 == name)
-            .map(|f| ("text/javascript", f.1)),
-    }
+const REPORT: &[(&str, &str)] = files!["report.js"];
+
+pub fn viewer(nonce: &str) -> String {
+    let body =
+        "<body class=\"viewer\">\n<p class=\"empty\">Loading… The viewer needs JavaScript.</p>";
+    page(body, VIEWER, "app.js", &format!(" nonce=\"{nonce}\""))
+}
+
+/// `data` is JSON that can stand inside a `script` element.
+pub fn report(data: &str) -> String {
+    let body = format!(
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; \
+         script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; img-src data:\">\n\
+         <body class=\"report\">\n<noscript>This report needs JavaScript.</noscript>\n\
+         <script type=\"application/json\" id=\"data\">{data}</script>"
+    );
+    page(&body, REPORT, "report.js", "")
+}
+
+/// Each module is a `data:` address. Those have no folder, so imports go by a map of names.
+fn page(body: &str, modules: &[(&str, &str)], main: &str, nonce: &str) -> String {
+    let entry = |(name, text): &(&str, &str)| {
+        let text = text.replace("from \"./", "from \"weft/");
+        let url =
+            format!("data:text/javascript;charset=utf-8,{}", utf8_percent_encode(&text, ESCAPED));
+        (format!("weft/{name}"), Value::from(url))
+    };
+    let imports = json!({ "imports": Map::from_iter(SHARED.iter().chain(modules).map(entry)) });
+    format!(
+        "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
+         <meta name=\"viewport\" content=\"width=device-width\">\n<title>weft</title>\n\
+         <link rel=\"icon\" href=\"data:,\">\n<style{nonce}>{STYLE}</style>\n{body}\n\
+         <script type=\"importmap\"{nonce}>{imports}</script>\n\
+         <script type=\"module\"{nonce}>import \"weft/{main}\";</script>\n"
+    )
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 use weft_analysis::Report;
-use weft_analysis::report::{Counts, RankRow, greatest_first};
+use weft_analysis::report::{Counts, RankRow, ThreadRow, greatest_first};
 
 const MOST_BYTES: usize = 3_000_000;
 const MOST_ROWS: usize = 2_000;
@@ -48,7 +48,7 @@ fn table(rows: impl ExactSizeIterator<Item = impl Serialize>, most: usize) -> Va
 }
 
 fn with_rows(report: &Report, most: usize) -> Value {
-    let few = most.min(100);
+    let (few, by_thread) = (most.min(100), report.by_thread.len() > 1);
     let profile = greatest_first(report.profile.iter().collect(), |row| row.exclusive.mean_s);
     let functions = greatest_first(report.functions.iter().collect(), |row| row.exclusive.mean_s);
     let sites = greatest_first(report.mpi_sites.iter().collect(), |row| row.time.mean_s);
@@ -87,7 +87,8 @@ fn with_rows(report: &Report, most: usize) -> Value {
         "counters": table(counters(report).iter(), most),
         "counted": table(counted(report).iter(), most),
         "settings": table(settings, most),
-        "balance": balance(report),
+        "balance": if by_thread { balance_of_threads(report) } else { balance(report) },
+        "balance_by": if by_thread { "thread" } else { "rank" },
         "matrix": matrix(report),
         "call_paths": prune(call_paths(report), 2 * most),
         "stacks": prune(stacks(report), 2 * most),
@@ -119,25 +120,33 @@ fn counters(report: &Report) -> Vec<&weft_analysis::report::CounterRow> {
 }
 
 /// The mean seconds of a rank's threads: at work, off their processors, in libraries, and waiting.
-/// A group is shown by its busiest rank, which a mean would hide.
 fn balance(report: &Report) -> Vec<Value> {
     let seconds = |r: &RankRow| {
-        let all = [r.useful_s, r.off_cpu_s, r.mpi_s + r.openmp_s - r.waiting_s, r.waiting_s];
-        all.map(|seconds| seconds / r.threads.max(1) as f64)
+        // A trace of totals does not know it.
+        let waiting = r.waiting_s.max(0.0);
+        let all = [r.useful_s, r.off_cpu_s, r.mpi_s + r.openmp_s - waiting, waiting];
+        (r.rank as usize, all.map(|seconds| seconds / r.threads.max(1) as f64))
     };
-    let work = |row: &RankRow| seconds(row)[..2].iter().sum::<f64>();
-    let bar = |rows: &[RankRow]| {
-        let busiest = rows.iter().max_by(|a, b| work(a).total_cmp(&work(b)))?;
-        let (first, last) = (rows[0].rank, rows[rows.len() - 1].rank);
-        Some(
-            json!({ "first": first, "last": last, "rank": busiest.rank, "seconds": seconds(busiest) }),
-        )
+    bars(&Vec::from_iter(report.by_rank.iter().map(seconds)))
+}
+
+fn balance_of_threads(report: &Report) -> Vec<Value> {
+    let seconds = |r: &ThreadRow| {
+        let waiting = if report.profile_only { 0.0 } else { r.waiting_s };
+        (r.thread, [r.work_s, 0.0, r.library_s - waiting, waiting])
     };
-    report
-        .by_rank
-        .chunks(report.by_rank.len().div_ceil(BALANCE_BARS).max(1))
-        .filter_map(bar)
-        .collect()
+    bars(&Vec::from_iter(report.by_thread.iter().map(seconds)))
+}
+
+/// A group is shown by its busiest member, which a mean would hide.
+fn bars(members: &[(usize, [f64; 4])]) -> Vec<Value> {
+    let work = |member: &(usize, [f64; 4])| member.1[0] + member.1[1];
+    let bar = |group: &[(usize, [f64; 4])]| {
+        let (busiest, seconds) = group.iter().max_by(|a, b| work(a).total_cmp(&work(b)))?;
+        let (first, last) = (group[0].0, group[group.len() - 1].0);
+        Some(json!({ "first": first, "last": last, "busiest": busiest, "seconds": seconds }))
+    };
+    members.chunks(members.len().div_ceil(BALANCE_BARS).max(1)).filter_map(bar).collect()
 }
 
 /// What hardware and kernel counters counted in each place, over all ranks. Places that take the

@@ -1,30 +1,45 @@
 //! The report as one web page that needs nothing else.
 
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use serde_json::{Map, Value, json};
-use weft_analysis::{Analysis, Options};
+use std::ops::Range;
+use std::path::Path;
 
-use crate::index::Overlay;
+use serde_json::{Value, json};
+use weft_analysis::{Analysis, Options, Session};
+
 use crate::query::{Index, Screen};
-use crate::{Error, Viewer, assets, digest};
+use crate::{Error, Viewer, assets, digest, has_processes};
 
 const COLUMNS: usize = 1_000;
-/// What would end a `data:` address, or the `script` element around it.
-const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b'#').add(b'<').add(b'?');
+
+/// `limits` are those of the options in words, if they have any.
+pub fn html(
+    session: &Session,
+    path: &Path,
+    options: &Options,
+    limits: Option<&str>,
+) -> Result<String, Error> {
+    let cache = session.cache(path);
+    let viewer = Viewer::new(session, has_processes(session.open_unaligned(path)?)?, cache)?;
+    let analyse = || Analysis::new(&viewer.trace, options)?.report();
+    let (report, overview) = if viewer.trace.is_profile() {
+        (digest::of(&analyse()?), Value::Null)
+    } else if limits.is_some() {
+        let part = analyse()?;
+        let window = (part.start_s * 1e9) as u64..((part.start_s + part.elapsed_s) * 1e9) as u64;
+        (digest::of(&part), viewer.overview(viewer.index(false)?, window))
+    } else {
+        let index = viewer.index(false)?;
+        let whole = index.overlay.map_or(&[][..], |overlay| overlay.report());
+        let whole = serde_json::from_slice(whole).map_err(std::io::Error::from)?;
+        (whole, viewer.overview(index, viewer.kept()))
+    };
+    let trace = viewer.summary();
+    let data = json!({ "trace": trace, "limits": limits, "report": report, "overview": overview });
+    Ok(assets::report(&digest::embed(&data)))
+}
 
 impl Viewer {
-    /// `limited` has the options that limit the report, if any do, and the limits in words.
-    pub fn html(&self, limited: Option<(&Options, &str)>) -> Result<String, Error> {
-        let analyse = |options| Analysis::new(&self.trace, options)?.report();
-        let part = limited.map(|(options, _)| analyse(options)).transpose()?;
-        let timeline = self.index(false)?;
-        let overlay = &Overlay::obtain(&self.trace, &self.threads, timeline, false)?;
-        let whole = || serde_json::from_slice(overlay.report()).map_err(std::io::Error::from);
-        let report: Value = part.as_ref().map_or_else(whole, |part| Ok(digest::of(part)))?;
-
-        let window = part.map_or(0..self.trace.end, |part| {
-            (part.start_s * 1e9) as u64..((part.start_s + part.elapsed_s) * 1e9) as u64
-        });
+    fn overview(&self, index: Index, window: Range<u64>) -> Value {
         let rows = self.threads.rows.len();
         let bands = self.overview_bands();
         let screen = Screen {
@@ -42,35 +57,6 @@ impl Viewer {
             thread if thread.number == 0 => format!("rank {}", thread.rank),
             thread => format!("rank {} thread {}", thread.rank, thread.number),
         };
-        let data = digest::embed(&json!({
-            "trace": self.summary(),
-            "limits": limited.map(|(_, words)| words),
-            "report": report,
-            "frame": screen.frame(Index { timeline, overlay: Some(overlay) }),
-            "labels": (0..bands).map(label).collect::<Vec<_>>(),
-        }));
-        let (style, imports) = (assets::STYLE, import_map());
-        Ok(format!(
-            "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
-             <meta name=\"viewport\" content=\"width=device-width\">\n\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; \
-             script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; img-src data:\">\n\
-             <title>weft report</title>\n<link rel=\"icon\" href=\"data:,\">\n<style>{style}</style>\n\
-             <body class=\"report\">\n<noscript>This report needs JavaScript.</noscript>\n\
-             <script type=\"application/json\" id=\"data\">{data}</script>\n\
-             <script type=\"importmap\">{imports}</script>\n\
-             <script type=\"module\">import \"weft/report.js\";</script>\n"
-        ))
+        json!({ "frame": screen.frame(index), "labels": Vec::from_iter((0..bands).map(label)) })
     }
-}
-
-/// Each module as a `data:` address. Those have no folder, so imports go by the map's names.
-fn import_map() -> Value {
-    let entry = |(name, text): &(&str, &str)| {
-        let text = text.replace("from \"./", "from \"weft/");
-        let url =
-            format!("data:text/javascript;charset=utf-8,{}", utf8_percent_encode(&text, ESCAPED));
-        (format!("weft/{name}"), Value::from(url))
-    };
-    json!({ "imports": assets::SHARED.iter().map(entry).collect::<Map<_, _>>() })
 }

@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use crate::api::Refusal;
-use crate::{Viewer, assets};
+use crate::preparation::Preparation;
+use crate::{Error, Opening, assets};
 
 const LONGEST_REQUEST: usize = 32 << 10;
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -21,8 +22,7 @@ const MOST_ANSWERING: usize = 32;
 
 const HEADERS: &str = "Cache-Control: no-store\r\n\
     X-Content-Type-Options: nosniff\r\nReferrer-Policy: no-referrer\r\n\
-    Cross-Origin-Resource-Policy: same-origin\r\n\
-    Content-Security-Policy: default-src 'self'; img-src data:; frame-ancestors 'none'\r\n";
+    Cross-Origin-Resource-Policy: same-origin\r\n";
 
 pub struct Server {
     listener: TcpListener,
@@ -31,6 +31,8 @@ pub struct Server {
     token: String,
     ticket: Mutex<Option<String>>,
     spare: String,
+    /// Marks the page's own scripts and styles, which alone may run.
+    nonce: String,
     unheard: Mutex<VecDeque<Weak<TcpStream>>>,
     answering: AtomicUsize,
 }
@@ -42,7 +44,7 @@ struct Request {
 
 struct Response {
     status: u16,
-    /// Its own header line.
+    /// Its own header lines.
     header: String,
     body: Vec<u8>,
 }
@@ -62,6 +64,7 @@ impl Server {
             token: secret()?,
             ticket: Mutex::new(None),
             spare: secret()?,
+            nonce: secret()?,
             unheard: Mutex::default(),
             answering: AtomicUsize::new(0),
         })
@@ -81,13 +84,12 @@ impl Server {
         format!("http://127.0.0.1:{}/{}/", self.port, self.spare)
     }
 
-    /// Builds the index meanwhile, and tells `complain` if that fails.
-    pub fn serve(&self, viewer: &Viewer, complain: fn(String)) -> ! {
+    /// Opens the trace meanwhile, and calls `give_up` if it cannot. Tells `complain` if the index fails.
+    pub fn serve(&self, opening: Opening, complain: fn(String), give_up: fn(Error) -> !) -> ! {
+        let viewer = &Preparation::new(&opening);
         std::thread::scope(|scope| {
-            scope.spawn(|| {
-                if let Err(error) = viewer.prepare() {
-                    complain(viewer.failure.get_or_init(|| error.to_string()).clone());
-                }
+            scope.spawn(move || {
+                viewer.run(opening, complain).unwrap_or_else(|error| give_up(error))
             });
             loop {
                 let Ok((stream, _)) = self.listener.accept() else {
@@ -117,7 +119,7 @@ impl Server {
     }
 
     /// Keeps the user's connections open: through a tunnel, each new one costs a round trip.
-    fn converse(&self, mut unheard: Arc<TcpStream>, viewer: &Viewer) -> io::Result<()> {
+    fn converse(&self, mut unheard: Arc<TcpStream>, viewer: &Preparation) -> io::Result<()> {
         loop {
             let mut stream = unheard.try_clone()?;
             let request = read_request(&mut stream)?;
@@ -142,7 +144,17 @@ impl Server {
         }
     }
 
-    fn respond(&self, target: &str, viewer: &Viewer) -> Result<Response, Refusal> {
+    fn page(&self) -> Response {
+        let nonce = &self.nonce;
+        let mut page = Response::new(200, "text/html", assets::viewer(nonce).into());
+        page.header += &format!(
+            "\r\nContent-Security-Policy: default-src 'none'; script-src 'nonce-{nonce}'; \
+             style-src 'nonce-{nonce}'; connect-src 'self'; img-src data:; frame-ancestors 'none'"
+        );
+        page
+    }
+
+    fn respond(&self, target: &str, viewer: &Preparation) -> Result<Response, Refusal> {
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let path = path.strip_prefix('/').unwrap_or_default();
         let (token, page) = path.split_once('/').map_or((path, None), |(a, b)| (a, Some(b)));
@@ -158,13 +170,13 @@ impl Server {
             }
             _ => return Err((403, "Open the whole address that 'weft view' printed.".into())),
         };
-        if let Some((media_type, text)) = assets::find(page) {
-            return Ok(Response::new(200, media_type, text.into()));
+        if page.is_empty() {
+            return Ok(self.page());
         }
-        let question = page.strip_prefix("api/").unwrap_or_default();
+        let question = page.strip_prefix("api/").ok_or((404, "there is no such page".into()))?;
         let answer = if self.answering.fetch_add(1, Relaxed) < MOST_ANSWERING {
             let answer = std::panic::AssertUnwindSafe(|| viewer.answer(question, query));
-            let damaged = "the index may be damaged: remove view-*.index from the trace";
+            let damaged = "the index may be damaged: remove the trace's cache folder";
             std::panic::catch_unwind(answer).unwrap_or_else(|_| Err((500, damaged.into())))
         } else {
             Err((503, "too many requests are under way".into()))

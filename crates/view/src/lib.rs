@@ -9,23 +9,25 @@ mod digest;
 mod html;
 mod http;
 mod index;
+mod preparation;
 mod query;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, OnceLock};
 
+use weft_analysis::{Cache, Session};
 use weft_read::Trace;
 
+pub use html::html;
 pub use http::Server;
 
-use crate::index::{Overlay, Threads, Timeline};
+use crate::index::{Home, Overlay, Threads, Timeline};
+use crate::query::Index;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error(transparent)]
-    Read(#[from] weft_read::Error),
-
     #[error(transparent)]
     Analysis(#[from] weft_analysis::Error),
 
@@ -36,54 +38,92 @@ pub enum Error {
     Index(#[from] std::io::Error),
 }
 
+/// A trace on its way into the viewer.
+pub struct Opening {
+    session: Session,
+    path: PathBuf,
+    cache: Cache,
+    /// A small trace is read at once, so that what is wrong with it is all that the user is told.
+    small: Option<Trace>,
+}
+
+impl Opening {
+    pub fn new(session: &Session, path: &Path) -> Result<Self, Error> {
+        let cache = session.cache(path);
+        let mut opening = Self { session: session.clone(), path: path.into(), cache, small: None };
+        if opening.cache.place("").is_none() {
+            opening.small = Some(opening.read()?);
+        }
+        Ok(opening)
+    }
+
+    /// Refuses a trace that has no timeline.
+    fn read(&self) -> Result<Trace, Error> {
+        let trace = has_processes(self.session.open_unaligned(&self.path)?)?;
+        if trace.is_profile() { Err(weft_analysis::Error::OnlyTotals.into()) } else { Ok(trace) }
+    }
+
+    fn finish(mut self) -> Result<Viewer, Error> {
+        let trace = self.small.take().map_or_else(|| self.read(), Ok)?;
+        Viewer::new(&self.session, trace, self.cache)
+    }
+}
+
+fn has_processes(trace: Trace) -> Result<Trace, Error> {
+    match trace.processes[..] {
+        [] => Err(weft_analysis::Error::Empty(trace.path).into()),
+        _ => Ok(trace),
+    }
+}
+
 /// An open trace, and as much of its index as is ready.
-pub struct Viewer {
+struct Viewer {
     trace: Trace,
+    cache: Cache,
     threads: Threads,
     timeline: OnceLock<Timeline>,
     overlay: OnceLock<Overlay>,
-    /// Why the rest of the index will not come.
-    failure: OnceLock<String>,
     /// One selection is analysed at a time, and only the latest that was asked for.
     selecting: Mutex<()>,
     selections: AtomicU64,
 }
 
 impl Viewer {
-    pub fn open(path: &Path) -> Result<Self, Error> {
-        let trace = weft_analysis::Session::default().open(path)?;
-        if trace.processes.is_empty() {
-            return Err(weft_analysis::Error::Empty(PathBuf::from(path)).into());
-        } else if trace.is_profile() {
-            return Err(weft_analysis::Error::OnlyTotals.into());
-        }
+    fn new(session: &Session, unaligned: Trace, cache: Cache) -> Result<Self, Error> {
+        let trace = session.align(unaligned, &cache)?;
         Ok(Self {
             threads: Threads::new(&trace),
             trace,
+            cache,
             timeline: OnceLock::new(),
             overlay: OnceLock::new(),
-            failure: OnceLock::new(),
             selecting: Mutex::new(()),
             selections: AtomicU64::new(0),
         })
     }
 
-    /// Loads or builds what the events alone give. With `keep`, what is built stays in the trace.
-    fn index(&self, keep: bool) -> Result<&Timeline, Error> {
-        let timeline = Timeline::obtain(&self.trace, &self.threads, keep)?;
-        Ok(self.timeline.get_or_init(|| timeline))
+    /// Loads or builds the index, and the timeline first: that is something to look at meanwhile.
+    /// With `keep`, what is built stays in the trace.
+    fn index(&self, keep: bool) -> Result<Index<'_>, Error> {
+        let (trace, threads, home) =
+            (&self.trace, &self.threads, Home { cache: &self.cache, keep });
+        let timeline = Timeline::obtain(trace, threads, home)?;
+        let timeline = self.timeline.get_or_init(|| timeline);
+        let overlay = aside(|| Overlay::obtain(trace, threads, timeline, home))?;
+        Ok(Index { timeline, overlay: Some(self.overlay.get_or_init(|| overlay)) })
     }
 
-    /// Makes the whole index, and the timeline first: that is something to look at meanwhile.
-    fn prepare(&self) -> Result<(), Error> {
-        let timeline = self.index(true)?;
-        let overlay = aside(|| Overlay::obtain(&self.trace, &self.threads, timeline, true))?;
-        self.overlay.get_or_init(|| overlay);
-        Ok(())
+    /// The time that is shown at first: all, or what `--max-size` left of every rank.
+    fn kept(&self) -> Range<u64> {
+        let (kept, end) = (self.trace.kept(), self.trace.end.max(1));
+        Some(kept.start..kept.end.min(end)).filter(|kept| !kept.is_empty()).unwrap_or(0..end)
     }
 }
 
-/// Runs long work on threads of its own, so that drawing does not queue behind it.
+/// Runs long work on threads of its own, which give way to those that draw.
 fn aside<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    rayon::ThreadPoolBuilder::new().build().expect("threads can be started").install(work)
+    // SAFETY: it takes no pointer. On Linux it concerns the calling thread alone.
+    let give_way = |_| _ = unsafe { libc::nice(5) };
+    let pool = rayon::ThreadPoolBuilder::new().start_handler(give_way).build();
+    pool.expect("threads can be started").install(work)
 }

@@ -5,7 +5,7 @@ import * as charts from "./charts.js";
 import { keepApart, setTheme, themeButton } from "./colours.js";
 import { el, empty, fill, tooltip } from "./dom.js";
 import { findings } from "./findings.js";
-import { meanStates } from "./paint.js";
+import { meanStates, unpack } from "./paint.js";
 import { threadName } from "./rows.js";
 import * as sections from "./sections.js";
 import { state, update } from "./state.js";
@@ -21,10 +21,10 @@ const TABS = {
   efficiency: "Efficiency",
   run: "Counters and settings",
 };
-const POLL_MS = 40;
+const POLL_MS = 100;
 
 /** @type {Timeline | undefined} */ let timeline;
-/** @type {{frame: Frame, labels: string[]} | undefined} */ let overview;
+/** @type {Overview | undefined} */ let overview;
 /** Why the analysis failed, and why the latest request did. */
 let [failure, trouble] = ["", ""];
 /** What the page was last built from. @type {unknown[]} */
@@ -46,10 +46,10 @@ function follow(timeline, finding) {
 /** @param {Timeline} timeline */
 function page(timeline) {
   const report = timeline.selected ?? timeline.report;
+  const reach = (timeline.trace.kept[1] - timeline.trace.kept[0]) / 100;
   /** @param {number} row @param {number} time */
-  const visit = (row, time) =>
-    timeline.reveal(row, time - timeline.trace.end / 100, time + timeline.trace.end / 100, time);
-  const whole = () => overview && charts.overview(overview.frame, overview.labels, visit);
+  const visit = (row, time) => timeline.reveal(row, time - reach, time + reach, time);
+  const whole = () => overview && charts.overview(overview, visit);
   if (typeof report === "string") return [empty(report)];
   if (!report)
     return [
@@ -162,7 +162,8 @@ async function fetchOverview(trace) {
   const [count, bands] = [trace.rows.length, trace.bands];
   if (count === 0) return undefined;
   const frame = await ask("frame", {
-    to: trace.end,
+    from: trace.kept[0],
+    to: trace.kept[1],
     rows: `0-${count - 1}`,
     bands,
     width: 1018,
@@ -170,7 +171,7 @@ async function fetchOverview(trace) {
     bare: true,
   });
   return {
-    frame,
+    frame: unpack(frame),
     labels: Array.from({ length: bands }, (_, band) =>
       threadName(trace, Math.floor((band * count) / bands), bands < count),
     ),
@@ -180,7 +181,7 @@ async function fetchOverview(trace) {
 async function start() {
   for (;;) {
     /** @type {Status} */
-    const { stage, share, error } = await ask("status");
+    const { stage, step, share, error } = await ask("status");
     if (stage === "indexing") {
       if (error) throw new Error(error);
       fill(
@@ -188,7 +189,7 @@ async function start() {
         el(
           "p",
           { className: "empty" },
-          `Indexing the trace: ${percent(share)}`,
+          `Preparing the timeline${step && `, ${step}: ${percent(share)}`}`,
           el("progress", { value: share }),
         ),
       );
@@ -205,11 +206,12 @@ async function start() {
       // The rows come first.
       await timeline.fetching;
       overview = await fetchOverview(trace);
-      timeline.strip = overview && meanStates(overview.frame);
+      timeline.strip = overview && [{ states: meanStates(overview.frame) }];
       render();
       if (report || error) return;
     }
-    await new Promise((resolve) => setTimeout(resolve, timeline ? 5 * POLL_MS : POLL_MS));
+    // The server itself holds an answer back while it has no news.
+    if (timeline) await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
 }
 

@@ -1,18 +1,17 @@
 // The whole run at a glance: over time, and by rank.
 
-import { MPI, STATES, STATE_COLOURS, WAITING, WORK, theme } from "./colours.js";
+import { MPI, RUNTIME, STATES, STATE_COLOURS, WAITING, WORK, theme } from "./colours.js";
 import { el, explain, faint, legend, section, surface } from "./dom.js";
 import { describeShares, paintAxis, paintHeat, paintShares, write } from "./paint.js";
-import { moment, span, time } from "./words.js";
+import { capital, moment, span, time } from "./words.js";
 
 const WIDTH = 1148;
 
 export const stateLegend = () =>
   legend([...STATES, "Idle"].map((name, at) => [name, STATE_COLOURS[at] ?? "var(--idle)"]));
 
-/** @param {Frame} frame @param {string[]} labels by band
- * @param {(row: number, time: number) => void} [visit] */
-export function overview(frame, labels, visit) {
+/** @param {Overview} overview @param {(row: number, time: number) => void} [visit] */
+export function overview({ frame, labels }, visit) {
   const bands = frame.bands.length;
   const height = Math.max(2, Math.min(36, Math.floor(300 / bands)));
   const box = { x: 130, y: 20, width: WIDTH - 130, height: height * bands };
@@ -25,9 +24,7 @@ export function overview(frame, labels, visit) {
   Object.assign(pen, { fillStyle: theme().idle }).fillRect(box.x, box.y, box.width, box.height);
   if (height < 12) paintHeat(pen, frame, box);
   else
-    frame.bands.forEach(({ states }, band) =>
-      paintShares(pen, states, { ...box, y: box.y + height * band, height: height - 2 }),
-    );
+    paintShares(pen, frame.bands, { ...box, height: height - 2 }, (band) => box.y + height * band);
   explain(canvas, (x, y) => {
     const [band, along, length] = [
       Math.floor((y - box.y) / height),
@@ -54,17 +51,18 @@ export function overview(frame, labels, visit) {
 }
 
 /** @param {Digest} report */
-export function balance({ balance: bars, elapsed_s }) {
+export function balance({ balance: bars, balance_by: noun, mpi_sites, elapsed_s }) {
   /** @type {[string, string][]} */
   const parts = [
     ["Work", WORK],
     ["Work, but off the processor", "#b0bfd4"],
-    ["MPI and runtimes", MPI],
+    mpi_sites.total ? ["MPI and runtimes", MPI] : ["Runtime", RUNTIME],
     ["Waiting", WAITING],
   ];
+  const occurs = (/** @type {number} */ part) => bars.some(({ seconds }) => seconds[part] > 0);
   const [left, top, height] = [64, 8, 170];
   const step = Math.min(64, (WIDTH - left) / bars.length);
-  const canvas = el("canvas", { role: "img", ariaLabel: "Each rank's time" });
+  const canvas = el("canvas", { role: "img", ariaLabel: `Each ${noun}'s time` });
   const pen = surface(canvas, WIDTH, top + height + 20);
   const { faint: grey } = theme();
   pen.textAlign = "center";
@@ -84,18 +82,26 @@ export function balance({ balance: bars, elapsed_s }) {
   [0, 0.5, 1].forEach((share) =>
     pen.fillText(time(share * elapsed_s), left - 8, top + height * (1 - share) - (share ? 0 : 4)),
   );
-  pen.fillText("rank", left - 8, top + height + 11);
+  pen.fillText(noun, left - 8, top + height + 11);
   explain(canvas, (x) => {
     const bar = bars[Math.floor((x - left) / step)];
     return (
       bar &&
       [
-        `Rank ${bar.rank}${bar.first < bar.last ? `, the busiest of ${span("rank", bar.first, bar.last)}` : ""}`,
-        ...parts.map(([name], at) => `${name}: ${time(bar.seconds[at])}`),
+        `${capital(noun)} ${bar.busiest}${bar.first < bar.last ? `, the busiest of ${span(noun, bar.first, bar.last)}` : ""}`,
+        ...parts.flatMap(([name], at) => (occurs(at) ? `${name}: ${time(bar.seconds[at])}` : [])),
       ].join("\n")
     );
   });
   const group = bars.length && bars[0].last - bars[0].first + 1;
-  const note = `The mean time of a thread.${group > 1 ? ` Each bar is the busiest of ${group} ranks.` : ""}`;
-  return section("Balance by rank", faint(note), canvas, legend(parts));
+  const notes = [
+    noun === "rank" ? "The mean time of a thread." : "Work includes time off the processor.",
+    group > 1 && ` Each bar is the busiest of ${group} ${noun}s.`,
+  ];
+  return section(
+    `Balance by ${noun}`,
+    faint(...notes),
+    canvas,
+    legend(parts.filter((_, at) => occurs(at))),
+  );
 }

@@ -9,6 +9,26 @@ export const [WORK, MPI, RUNTIME, WAITING] = STATE_COLOURS;
 export const MARK_LEVELS = ["Note", "Error", "Warning", "Hint"];
 export const MARK_COLOURS = ["#7d8794", WAITING, "#e69f00", WORK];
 
+/** The calls that take time have a shade each. The last is for all others. @type {[RegExp, string][]} */
+const MPI_SHADES = [
+  [/sendrecv/i, "#e3bd3a"],
+  [/_i.?send|start/i, "#fbe68a"],
+  [/send/i, "#ffd21f"],
+  [/_im?recv/i, "#fde3c4"],
+  [/recv/i, "#f7c07f"],
+  [/wait$/i, "#faf3c0"],
+  [/wait/i, "#e8dc9a"],
+  [/test|probe/i, "#eef27a"],
+  [/allreduce/i, "#eda133"],
+  [/bcast/i, "#f5b99b"],
+  [/barrier/i, "#c6c43c"],
+  [/alltoall/i, "#d98f55"],
+  [/reduce|gather|scatter|scan/i, "#cf9f2a"],
+  [/file_/i, "#aaa860"],
+  [/init|final/i, "#c4ab74"],
+  [/^/, "#ddd0b4"],
+];
+
 /** Shades for the program's own regions, MPI calls and runtimes. All take black text. */
 const SHADES = [
   [
@@ -23,18 +43,8 @@ const SHADES = [
     "#a9b6c9",
     "#6aa3dc",
   ],
-  ["#f0d355", "#e5a83c", "#f9eeae", "#c9b06a", "#f7c98f", "#d6d24f"],
-  ["#8fd9bd", "#cdeedf", "#5cb899", "#b3d89a", "#9fbcb2", "#7fc27a"],
-];
-
-/** The MPI calls of each shade. The last is for all others. */
-const MPI_CALLS = [
-  /send/i,
-  /reduce|gather|scatter|bcast|alltoall|scan/i,
-  /wait|test/i,
-  /init|final|comm_|file_/i,
-  /recv|probe/i,
-  /^/,
+  MPI_SHADES.map(([, shade]) => shade),
+  ["#74cfb4", "#cdeedf", "#4fae9b", "#b3d89a", "#9fbcb2", "#7fc27a", "#a9e4e0", "#dff0c2"],
 ];
 
 /** @param {string} kind a region's, as the report has it */
@@ -65,7 +75,7 @@ export function keepApart(regions) {
 /** @param {string} name @param {string} kind */
 export function regionColour(name, kind) {
   const [claims, shades] = [claimed[familyOf(kind)], SHADES[familyOf(kind)]];
-  if (kind === "mpi") return shades[MPI_CALLS.findIndex((calls) => calls.test(name))];
+  if (kind === "mpi") return shades[MPI_SHADES.findIndex(([calls]) => calls.test(name))];
   return shades[claims.get(name) ?? hash(name) % shades.length];
 }
 

@@ -68,14 +68,21 @@ export async function pointDetails(
     const button = link(name, () => timeline.reveal(row, start, end));
     return el("p", {}, swatch(regionColour(name, kind)), button, ` ${duration(end - start)}`);
   });
-  const ends = arrows.map(({ start, end, from, to, bytes: size, tag, comm }) => {
+  const between = (/** @type {Arrow} */ arrow) =>
+    arrow.comm === null && `${arrow.from} ${arrow.to}`;
+  const ends = arrows.map((arrow) => {
+    const { start, end, from, to, bytes: size, tag, comm } = arrow;
     const leaves = from === row;
     const [other, otherName] = [leaves ? to : from, threadName(trace, leaves ? to : from)];
     // Just inside the call or task at the other end.
     const moments = comm === null ? [start - 1, end] : [start, end - 1];
     const go = () => timeline.reveal(other, start, end, moments[Number(leaves)], [row]);
-    if (comm === null)
-      return el("p", {}, link(`${leaves ? "Releases" : "Follows"} a task on ${otherName}`, go));
+    if (comm === null) {
+      // One line stands for all tasks on one thread, and leads to the first.
+      const alike = arrows.filter((each) => between(each) === between(arrow));
+      const text = `${leaves ? "Releases" : "Follows"} ${alike.length > 1 ? "tasks" : "a task"} on ${otherName}`;
+      return alike[0] === arrow && el("p", {}, link(text, go));
+    }
     return el(
       "p",
       {},

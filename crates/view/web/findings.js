@@ -1,7 +1,7 @@
 // What to look at first.
 
 import { el, empty, section } from "./dom.js";
-import { percent, time } from "./words.js";
+import { capital, percent, time } from "./words.js";
 
 /** By kind, where the kind's own words do not do. @type {Record<string, string>} */
 const TITLES = {
@@ -18,7 +18,7 @@ const TITLES = {
 };
 
 /** @param {string} kind */
-const title = (kind) => TITLES[kind] ?? kind[0].toUpperCase() + kind.slice(1).replaceAll("_", " ");
+const title = (kind) => TITLES[kind] ?? capital(kind.replaceAll("_", " "));
 
 /** @param {Digest} report @param {(finding: number) => void} [follow] */
 export function findings(report, follow) {

@@ -45,7 +45,9 @@ function pan(layout, ns, rows = 0) {
 function drag(timeline, down) {
   const { canvas, layout } = timeline;
   const [x, y] = [down.offsetX, down.offsetY];
-  const whole = (/** @type {number} */ at) => ((at - GUTTER) / layout.box.width) * layout.trace.end;
+  const [start, end] = layout.trace.kept;
+  const whole = (/** @type {number} */ at) =>
+    start + ((at - GUTTER) / layout.box.width) * (end - start);
   const selecting = y >= STRIP && x >= GUTTER && (down.shiftKey || y < layout.box.y);
   let moved = false;
   canvas.setPointerCapture(down.pointerId);

@@ -53,7 +53,11 @@ export class Layout {
     this.byCpu = state.by === "cpu";
     this.offered = offeredRows(trace);
     this.all = this.offered.length;
-    [this.from, this.to] = windowOf(trace, state.time[0] ?? 0, state.time[1] ?? trace.end);
+    [this.from, this.to] = windowOf(
+      trace,
+      state.time[0] ?? trace.kept[0],
+      state.time[1] ?? trace.kept[1],
+    );
     [this.first, this.count] = this.rowsOf(state.rows[0] ?? 0, state.rows[1] ?? this.all);
     /** Those in view. */
     this.rows = this.offered.slice(this.first, this.first + this.count);

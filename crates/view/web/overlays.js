@@ -5,7 +5,7 @@ import { MARK_COLOURS, WAITING, WORK, regionColour, theme } from "./colours.js";
 import { COUNTER, GUTTER, LANE, clamp } from "./layout.js";
 import { paintHeat, paintShares, write } from "./paint.js";
 import { state } from "./state.js";
-import { amount, duration, unqualified } from "./words.js";
+import { amount, brief, duration, unqualified } from "./words.js";
 
 /** @typedef {import("./layout.js").Layout} Layout */
 
@@ -48,51 +48,49 @@ export function paintRows(pen, layout, frame) {
     return covered;
   }
   const [place, sought] = [placer(layout, frame), state.search.toLowerCase()];
-  /** @type {Map<number, {colour: string, strength: number}>} */
+  /** @type {Map<number, {name: string, colour: string, strength: number, width: number}>} */
   const looks = new Map();
-  frame.bands.forEach(({ states, lanes }, band) => {
-    const y = layout.top(frame.rows[band]);
-    pen.globalAlpha = sought && layout.lanes ? 0.35 : 1;
-    paintShares(pen, states, { x, width, y, height: layout.shares });
-    lanes.slice(0, layout.lanes).forEach((boxes, lane) => {
-      const top = y + layout.shares + 1 + LANE * lane;
+  /** @param {number} region */
+  const lookOf = (region) => {
+    const [name, kind] = layout.trace.regions[region];
+    const strength = name.toLowerCase().includes(sought) ? 1 : 0.2;
+    const look = { name, colour: regionColour(name, kind), strength, width: 0 };
+    looks.set(region, look);
+    return look;
+  };
+  pen.globalAlpha = sought && layout.lanes ? 0.35 : 1;
+  paintShares(pen, frame.bands, { x, width, height: layout.shares }, (band) =>
+    layout.top(frame.rows[band]),
+  );
+  let inUse;
+  for (const [band, { lanes }] of frame.bands.entries()) {
+    for (const [lane, boxes] of lanes.slice(0, layout.lanes).entries()) {
+      const top = layout.top(frame.rows[band]) + layout.shares + 1 + LANE * lane;
       for (let at = 0; at < boxes.length; at += 4) {
-        const [left, right, region, cover] = [
-          Math.max(GUTTER, place(boxes[at])),
-          place(boxes[at + 1]),
-          boxes[at + 2],
-          boxes[at + 3],
-        ];
+        const left = Math.max(GUTTER, place(boxes[at]));
+        const right = Math.min(GUTTER + layout.box.width + 2, place(boxes[at + 1]));
         if (right < left) continue;
-        const [name, kind] = layout.trace.regions[region];
-        const look = looks.get(region) ?? {
-          colour: regionColour(name, kind),
-          strength: name.toLowerCase().includes(sought) ? 1 : 0.2,
-        };
-        looks.set(region, look);
-        covered.set(region, (covered.get(region) ?? 0) + right - left);
+        const look = looks.get(boxes[at + 2]) ?? lookOf(boxes[at + 2]);
+        look.width += right - left;
+        if (look !== inUse) {
+          pen.globalAlpha = look.strength;
+          pen.fillStyle = look.colour;
+          inUse = look;
+        }
         // A crowd of short calls is as tall as the share of the time that they take.
+        const cover = boxes[at + 3];
         const height = cover ? Math.round(((LANE - 1) * cover) / 4) : LANE - 1;
-        pen.globalAlpha = look.strength;
-        pen.fillStyle = look.colour;
-        pen.fillRect(
-          Math.round(left),
-          top,
-          Math.round(right) - Math.round(left) - (cover || right - left < 4 ? 0 : 1),
-          height,
-        );
-        pen.fillStyle = "#111";
-        if (right - left > 30 && height > 11)
-          write(
-            pen,
-            cover ? `${name} …` : name,
-            left + 3,
-            top + height / 2 + 0.5,
-            right - left - 6,
-          );
+        const gap = cover || right - left < 4 ? 0 : 1;
+        pen.fillRect(Math.round(left), top, Math.round(right) - Math.round(left) - gap, height);
+        if (right - left > 30 && height > 11) {
+          const text = cover ? `${look.name} …` : look.name;
+          [pen.fillStyle, inUse] = ["#111", undefined];
+          write(pen, text, left + 3, top + height / 2 + 0.5, right - left - 6, brief(look.name));
+        }
       }
-    });
-  });
+    }
+  }
+  looks.forEach((look, region) => covered.set(region, look.width));
   Object.assign(pen, { globalAlpha: 1, fillStyle: "#111" });
   for (const [start, end, row, name] of layout.shares >= 14 ? frame.functions : []) {
     const left = Math.max(GUTTER, place(start)) + 5;
@@ -102,9 +100,37 @@ export function paintRows(pen, layout, frame) {
       left,
       layout.top(row) + layout.shares - 9,
       place(end) - left - 3,
+      `≈ ${brief(name)}`,
     );
   }
   return covered;
+}
+
+/** Pales the rows of killed processes from their last sign of life. @param {Pen} pen @param {Layout} layout */
+export function paintSilence(pen, layout) {
+  if (layout.byCpu || layout.trace.state === "finished") return;
+  const [{ page, ink }, right] = [theme(), layout.box.x + layout.box.width];
+  for (const row of layout.rows) {
+    const left = Math.max(GUTTER, layout.x(layout.trace.rows[row][5] ?? Infinity));
+    if (left >= right) continue;
+    const [top, bottom] = [0, layout.rowHeight].map((down) => Math.round(layout.top(row) + down));
+    Object.assign(pen, { fillStyle: page, globalAlpha: 0.6 }).fillRect(
+      left,
+      top,
+      right - left,
+      bottom - top,
+    );
+    Object.assign(pen, { fillStyle: ink, globalAlpha: 1 });
+    if (layout.shares >= 14)
+      write(
+        pen,
+        "Nothing more was recorded: it hung here, or was killed",
+        left + 5,
+        top + 8,
+        right - left - 8,
+        "Hung or killed",
+      );
+  }
 }
 
 /** @param {Pen} pen @param {number[]} from @param {number[]} to */

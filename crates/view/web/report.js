@@ -4,12 +4,16 @@ import { keepApart, setTheme, themeButton } from "./colours.js";
 import { el, fill } from "./dom.js";
 import { balance, overview } from "./charts.js";
 import { findings } from "./findings.js";
+import { unpack } from "./paint.js";
 import * as sections from "./sections.js";
 
-/** @type {{trace: Summary, limits: string | null, report: Digest, frame: Frame, labels: string[]}} */
-const { trace, limits, report, frame, labels } = JSON.parse(
-  document.getElementById("data")?.textContent ?? "",
-);
+/** @type {{trace: Summary, limits: string | null, report: Digest, overview: Overview | null}} */
+const {
+  trace,
+  limits,
+  report,
+  overview: whole,
+} = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
 /** @param {string} choice */
 function show(choice) {
@@ -25,11 +29,12 @@ function show(choice) {
       {},
       findings(report),
       efficiency(report),
-      overview(frame, labels),
+      whole && overview(whole),
       ...[balance, waiting, profile, flames, messages, run].map((part) => part(report)),
     ),
   );
 }
 
+if (whole) unpack(whole.frame);
 keepApart(report.profile.rows.map(({ name, kind }) => [name, kind]));
 show("");

@@ -33,7 +33,8 @@ export function notices(trace, report, errors = []) {
     cut_short: ["The run was cut short. This shows what was recorded until then."],
     finished: [],
   }[trace.state];
-  const texts = [...errors, ...state, ...(report?.warnings ?? [])];
+  // A report says the same in its warnings.
+  const texts = [...errors, ...(report?.warnings ?? state)];
   return el(
     "div",
     { className: "notices", role: "status" },
@@ -42,13 +43,14 @@ export function notices(trace, report, errors = []) {
 }
 
 /** @param {Digest} report @param {boolean} brief */
-export function efficiency({ efficiency: all }, brief = false) {
-  /** @type {[number, string, number, string][]} */
+export function efficiency({ efficiency: all, mpi_sites }, brief = false) {
+  /** @type {[number, string, number | null, string][]} */
   const factors = [
     [0, "Parallel efficiency", all.parallel, "The share of all threads' time that is useful work"],
     [1, "Load balance", all.load_balance, "The mean thread's work against the busiest one's"],
     [1, "Communication", all.communication, "The busiest thread's work against the run's length"],
   ];
+  const ofEachModel = !brief && mpi_sites.total > 0;
   const hybrid = all.openmp.parallel < 0.9995;
   /** @type {(depth: number) => typeof factors} */
   const ofMpi = (depth) => [
@@ -61,8 +63,8 @@ export function efficiency({ efficiency: all }, brief = false) {
     [1, "Load balance", own.load_balance, ""],
     [1, "Communication", own.communication, ""],
   ];
-  if (!brief && !hybrid) factors.push(...ofMpi(2));
-  if (!brief && hybrid) {
+  if (ofEachModel && !hybrid) factors.push(...ofMpi(2));
+  if (ofEachModel && hybrid) {
     factors.push(
       ...model("MPI's part", all.mpi, "Counting all time outside MPI as useful"),
       ...ofMpi(2),
@@ -77,6 +79,7 @@ export function efficiency({ efficiency: all }, brief = false) {
       "The share of the work for which its thread really ran",
     ]);
   const rows = factors.map(([depth, name, share, meaning]) => {
+    if (share === null) return null;
     const bar = styled(el("div"), {
       width: `${100 * share}%`,
       background: share < 0.8 ? WAITING : WORK,
@@ -100,11 +103,12 @@ export function efficiency({ efficiency: all }, brief = false) {
 
 /** @param {Digest} report */
 export function waiting(report) {
-  /** @param {string} title @param {Table<Place>} places */
-  const listed = (title, places) =>
+  /** @param {string} title @param {Table<Place>} places @param {string} note */
+  const listed = (title, places, note) =>
     places.total > 0 &&
     section(
       title,
+      faint(note),
       table(
         places,
         [
@@ -119,9 +123,17 @@ export function waiting(report) {
   return el(
     "div",
     {},
-    listed("Waits", report.waits),
-    listed("Causes of waiting", report.causes),
-    listed("Critical path", report.critical_path),
+    listed("Waits", report.waits, "Summed over all threads of the ranks named."),
+    listed(
+      "Causes of waiting",
+      report.causes,
+      "The waiting that each caused, summed over all threads that waited.",
+    ),
+    listed(
+      "Critical path",
+      report.critical_path,
+      "Its time in each place. The parts add up to the run's length.",
+    ),
   );
 }
 
@@ -148,7 +160,9 @@ export function profile({ profile: regions, functions, mpi_sites: sites }, searc
     {},
     section(
       "Regions",
-      faint("Times are means over the ranks. Self leaves out the regions within."),
+      faint(
+        "Calls are summed over the ranks, and times are means. Self leaves out the regions within.",
+      ),
       regions.total
         ? table(
             regions,
@@ -165,18 +179,20 @@ export function profile({ profile: regions, functions, mpi_sites: sites }, searc
     functions.total > 0 &&
       section(
         "Sampled functions",
+        faint("Times are means over the ranks."),
         table(functions, [["Function", (row) => row.function], ...times]),
       ),
     sites.total > 0 &&
       section(
         "MPI by call site",
+        faint("Calls and data are summed over the ranks, and times are means."),
         table(sites, [
           ["Call", (row) => row.name],
           ["Site", (row) => row.site ?? ""],
           ["Calls", (row) => row.calls, count],
           ["Data", (row) => row.bytes, bytes],
           ["Time", (row) => row.time.mean_s, time, true],
-          ["Waiting", (row) => row.waiting.mean_s, time],
+          ["Waiting", (row) => row.waiting.mean_s ?? "", time],
           ["Most", (row) => row.time.max_s, time],
           ["On rank", (row) => row.time.max_rank, String],
         ]),

@@ -6,9 +6,9 @@ import { regionColour, theme } from "./colours.js";
 import { findingDetails, help, inBrief, pointDetails, selectionDetails } from "./details.js";
 import { el, empty, fill, legend, surface, tooltip } from "./dom.js";
 import { listen } from "./gestures.js";
-import { AXIS, COUNTER, GUTTER, LANE, Layout, STRIP, windowOf } from "./layout.js";
+import { AXIS, COUNTER, GUTTER, LANE, Layout, STRIP, clamp, windowOf } from "./layout.js";
 import * as overlays from "./overlays.js";
-import { describeShares, paintAxis, paintShares } from "./paint.js";
+import { Sheet, describeShares, paintAxis, paintShares, unpack } from "./paint.js";
 import { naming } from "./rows.js";
 import { state, update } from "./state.js";
 import { Toolbar } from "./toolbar.js";
@@ -25,7 +25,8 @@ export class Timeline {
   legend = legend([]);
   aside = el("aside");
   /** @type {Picture | undefined} */ frame;
-  /** The states of the whole run. @type {string | undefined} */ strip;
+  /** The states of the whole run. @type {{states: string}[] | undefined} */ strip;
+  stripSheet = new Sheet();
   /** @type {Promise<void> | undefined} */ fetching;
   /** @type {Digest | undefined} */ report;
   /** @type {Digest | string | undefined} */ selected;
@@ -84,7 +85,7 @@ export class Timeline {
 
   fetchFrame = latestOnly(async (/** @type {Layout} */ layout) => {
     const request = layout.request();
-    const frame = await ask("frame", request);
+    const frame = unpack(await ask("frame", request));
     if (layout.offered !== this.last.offered) return;
     this.frame = { ...frame, rows: layout.rows };
     this.draw();
@@ -235,6 +236,7 @@ export class Timeline {
       frame.to - frame.from < 200 * layout.length
         ? overlays.paintRows(pen, layout, frame)
         : new Map();
+    overlays.paintSilence(pen, layout);
     overlays.paintOverlays(pen, layout, frame);
     const instance = this.report?.instances?.[state.finding[0]];
     if (!layout.byCpu) this.drawChosen(pen, layout);
@@ -257,9 +259,10 @@ export class Timeline {
   /** @param {Pen} pen @param {Layout} layout */
   drawStrip(pen, layout) {
     const [{ page, faint, ink }, box] = [theme(), { ...layout.box, y: 2, height: STRIP - 6 }];
-    if (this.strip) paintShares(pen, this.strip, box);
+    if (this.strip) paintShares(pen, this.strip, box, () => box.y, this.stripSheet);
+    const [start, end] = this.trace.kept;
     const [left, right] = [layout.from, layout.to].map(
-      (time) => box.x + (box.width * time) / this.trace.end,
+      (time) => box.x + box.width * clamp((time - start) / (end - start), 0, 1),
     );
     Object.assign(pen, { fillStyle: page, globalAlpha: 0.55 }).fillRect(
       box.x,
@@ -273,8 +276,8 @@ export class Timeline {
       strokeStyle: ink,
       globalAlpha: 1,
       lineWidth: 1.5,
-    }).fillText("Whole run", 6, STRIP / 2);
-    if (layout.length < this.trace.end)
+    }).fillText(end - start < this.trace.end ? "What all ranks kept" : "Whole run", 6, STRIP / 2);
+    if (layout.from > start || layout.to < end)
       pen.strokeRect(left, 1, Math.max(1, right - left), STRIP - 4);
   }
 
@@ -307,9 +310,15 @@ export class Timeline {
       .sort((a, b) => b[1] - a[1])
       .slice(0, 24)
       .map(([region]) => this.trace.regions[region]);
-    const regions = [...new Map(widest.map(([name, kind]) => [name, regionColour(name, kind)]))]
+    const named = [...new Map(widest.map(([name, kind]) => [name, regionColour(name, kind)]))]
       .slice(0, 10)
       .sort();
+    /** Names that share a colour share an entry. @type {Map<string, string>} */
+    const byColour = new Map();
+    for (const [name, colour] of named)
+      byColour.set(colour, byColour.has(colour) ? `${byColour.get(colour)}, ${name}` : name);
+    /** @type {[string, string][]} */
+    const regions = [...byColour].map(([colour, names]) => [names, colour]);
     const notes = [
       state.path === "on" && frame.path.length > 0 && "━ Critical path",
       frame.functions.length > 0 && "≈ Most sampled",

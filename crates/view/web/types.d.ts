@@ -8,9 +8,19 @@ interface Summary {
   ranks: number;
   threads: number;
   end: number;
+  /** The time for which all ranks have their events. */
+  kept: [from: number, to: number];
 }
 interface Trace extends Summary {
-  rows: [host: string, rank: number, thread: number, name: string | null, depth: number][];
+  /** Only the threads of a process that was cut short have `lastSeen`. */
+  rows: [
+    host: string,
+    rank: number,
+    thread: number,
+    name: string | null,
+    depth: number,
+    lastSeen: number | null,
+  ][];
   /** Of the overview. */
   bands: number;
   cpus: [host: string, number: number][];
@@ -19,6 +29,8 @@ interface Trace extends Summary {
 }
 interface Status {
   stage: "indexing" | "analysing" | "ready";
+  /** What is under way, and how much of it is done. */
+  step: string;
   share: number;
   error: string | null;
 }
@@ -62,8 +74,8 @@ interface Digest {
   /** By finding. Only the whole run's digest has them. */
   instances?: (Instance | null)[];
   efficiency: Factors & {
-    serialisation: number;
-    transfer: number;
+    serialisation: number | null;
+    transfer: number | null;
     on_cpu: number;
     mpi: Factors;
     openmp: Factors;
@@ -82,7 +94,7 @@ interface Digest {
     calls: number;
     bytes: number;
     time: Spread;
-    waiting: Spread;
+    waiting: { mean_s: number | null };
   }>;
   waits: Table<Place>;
   causes: Table<Place>;
@@ -105,7 +117,8 @@ interface Digest {
     estimated: boolean;
   }>;
   settings: Table<{ group: string; name: string; value: string; ranks: string | null }>;
-  balance: { first: number; last: number; rank: number; seconds: number[] }[];
+  balance: { first: number; last: number; busiest: number; seconds: number[] }[];
+  balance_by: "rank" | "thread";
   matrix: {
     ranks: number;
     group: number;
@@ -137,6 +150,11 @@ interface Frame {
   marks: [x: number, row: number, level: number][];
   functions: [left: number, right: number, row: number, name: string][];
   counters: ([least: number, most: number] | null)[][];
+}
+interface Overview {
+  frame: Frame;
+  /** By band. */
+  labels: string[];
 }
 /** A frame of the timeline, with the rows that it was asked for. */
 type Picture = Frame & { rows: number[] };

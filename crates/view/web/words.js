@@ -37,10 +37,13 @@ export function bytes(size) {
 }
 
 /** @param {number} number */
-export const count = (number) => number.toLocaleString("en-US");
+export const count = (number) => String(Math.round(number)).replace(/\B(?=(\d{3})+$)/g, ",");
 
 /** @param {number} number @param {string} noun */
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** @param {string} text */
+export const capital = (text) => text.slice(0, 1).toUpperCase() + text.slice(1);
 
 /** @param {number} share */
 export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.00995 ? 1 : 0)}%`;
@@ -60,3 +63,6 @@ export const span = (noun, first, last) =>
 
 /** A function's name without the namespaces around its class. @param {string} name */
 export const unqualified = (name) => name.replace(/^(\w+::)+(?=\w+::)/, "");
+
+/** A region's name without what many share, for a box that is too narrow. @param {string} name */
+export const brief = (name) => name.replace(/^(MPI_|omp |(\w+::)+)(?=.)/, "");

@@ -113,7 +113,9 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         let path = crate::locate::trace(args.trace.clone())?;
         match &args.html {
             Some(_) if !session.workers.is_first() => Ok(None),
-            Some(file) => crate::view::write_html(&path, &args.limits, file).map(|()| None),
+            Some(file) => {
+                crate::view::write_html(session, &path, &args.limits, file).map(|()| None)
+            }
             None => {
                 Ok(session.report(&path, &args.limits.options()?)?.map(|report| (report, path)))
             }

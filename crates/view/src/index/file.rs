@@ -2,7 +2,6 @@
 //! It is a cache in the machine's own byte order, and no part of the trace format.
 
 use std::fs::{self, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::OnceLock;
@@ -11,13 +10,18 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use memmap2::Mmap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use weft_analysis::Cache;
 use weft_read::{ProcessState, Trace};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::Error;
 
-/// Raise this with any change to what an index holds.
-const LAYOUT: u32 = 2;
+/// Where an index is looked for, and whether a new one is left there.
+#[derive(Clone, Copy)]
+pub struct Home<'a> {
+    pub cache: &'a Cache,
+    pub keep: bool,
+}
 
 /// The offset and length of an array, in bytes.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -47,6 +51,11 @@ impl Sink {
         Extent(offset, bytes.len() as u64)
     }
 
+    /// What has been put so far.
+    pub fn so_far(&self) -> io::Result<Mapped> {
+        Mapped::new(&self.file)
+    }
+
     pub fn finish(self, contents: &impl Serialize, fingerprint: u64) -> io::Result<Mapped> {
         let Extent(offset, length) = self.put(&serde_json::to_vec(contents)?);
         self.put(&[offset, length, fingerprint]);
@@ -58,7 +67,7 @@ pub struct Mapped(Mmap);
 
 impl Mapped {
     fn new(file: &File) -> io::Result<Self> {
-        // SAFETY: an index is never changed once written: a new one takes its name.
+        // SAFETY: an index is only ever appended to: a new one takes its name.
         unsafe { Mmap::map(file) }.map(Self)
     }
 
@@ -83,24 +92,27 @@ impl Mapped {
 pub fn obtain<C: Serialize + DeserializeOwned>(
     trace: &Trace,
     name: &str,
-    keep: bool,
+    Home { cache, keep }: Home,
     build: impl Fn(&Sink) -> Result<C, Error>,
 ) -> Result<(Mapped, C), Error> {
-    let (path, fingerprint) = (trace.path.join(name), fingerprint(trace));
+    let write = |file: File, fingerprint| {
+        let sink = Sink::new(file);
+        let contents = build(&sink)?;
+        Ok((sink.finish(&contents, fingerprint)?, contents))
+    };
+    let Some((path, fingerprint)) = cache.place(name) else {
+        return write(tempfile::tempfile()?, 0);
+    };
     if let Ok(mapped) = File::open(&path).and_then(|file| Mapped::new(&file))
         && let Some(contents) = mapped.contents(fingerprint)
     {
         return Ok((mapped, contents));
     }
-    let write = |file: File| {
-        let sink = Sink::new(file);
-        let contents = build(&sink)?;
-        Ok((sink.finish(&contents, fingerprint)?, contents))
-    };
     let running = trace.processes.iter().any(|process| process.state == ProcessState::Running);
     // The draft has a fixed name, so that what an interrupted viewer leaves is cleared by the next.
     let draft = path.with_extension("part");
     let begin = || {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
         _ = fs::remove_file(&draft);
         File::create_new(&draft)
     };
@@ -108,7 +120,7 @@ pub fn obtain<C: Serialize + DeserializeOwned>(
         && !running
         && let Ok(file) = begin()
     {
-        let (inode, result) = (file.metadata()?.ino(), write(file));
+        let (inode, result) = (file.metadata()?.ino(), write(file, fingerprint));
         // Another viewer may have begun its own meanwhile. An index that is not kept serves as well.
         if fs::metadata(&draft).is_ok_and(|found| found.ino() == inode) {
             _ = if result.is_ok() { fs::rename(&draft, path) } else { fs::remove_file(&draft) };
@@ -118,15 +130,5 @@ pub fn obtain<C: Serialize + DeserializeOwned>(
             return result;
         }
     }
-    write(tempfile::tempfile()?)
-}
-
-fn fingerprint(trace: &Trace) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    (LAYOUT, env!("CARGO_PKG_VERSION"), trace.origin_unix_ns, &trace.regions).hash(&mut hasher);
-    for process in &trace.processes {
-        (process.rank, process.pid, process.start, process.end).hash(&mut hasher);
-        (process.event_bytes, process.streams.len()).hash(&mut hasher);
-    }
-    hasher.finish()
+    write(tempfile::tempfile()?, fingerprint)
 }

@@ -1,11 +1,13 @@
-//! The index: two files that are mapped into memory, and rebuilt whenever the trace differs.
+//! The index: two files in the trace's cache, which are mapped into memory.
 
 mod file;
+pub mod grid;
 mod instance;
 mod overlay;
 pub mod paths;
 mod samples;
 pub mod series;
+pub mod states;
 mod timeline;
 pub mod track;
 mod walk;
@@ -13,6 +15,7 @@ mod walk;
 use weft_analysis::listing::Thread;
 use weft_read::{Process, Stream, Trace};
 
+pub use self::file::Home;
 pub use self::overlay::{Arrow, DEPENDENCE, Overlay};
 pub use self::samples::Sample;
 pub use self::timeline::{Mark, SEVERAL, Timeline};

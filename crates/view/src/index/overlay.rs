@@ -13,7 +13,8 @@ use weft_format::RegionId;
 use weft_read::Trace;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use super::file::{self, Extent, Mapped, Sink};
+use super::file::{self, Extent, Home, Mapped, Sink};
+use super::grid::{self, Grid};
 use super::track::{self, Class, Key, Track};
 use super::{Sample, Threads, Timeline, instance, samples};
 use crate::{Error, digest};
@@ -58,6 +59,7 @@ struct Contents {
     /// By row.
     samples: FxHashMap<u32, Extent>,
     report: Extent,
+    grid: grid::Stored,
 }
 
 pub struct Overlay {
@@ -70,10 +72,10 @@ impl Overlay {
         trace: &Trace,
         threads: &Threads,
         timeline: &Timeline,
-        keep: bool,
+        home: Home,
     ) -> Result<Self, Error> {
         let build = |sink: &Sink| build(trace, threads, timeline, sink);
-        let (file, contents) = file::obtain(trace, "view-analysis.index", keep, build)?;
+        let (file, contents) = file::obtain(trace, "view-analysis", home, build)?;
         Ok(Self { file, contents })
     }
 
@@ -84,6 +86,11 @@ impl Overlay {
 
     pub fn waits(&self, row: usize) -> Track<'_> {
         Track::new(&self.file, &self.contents.rows[row].waits)
+    }
+
+    /// `None` if the rows are few.
+    pub fn grid(&self, window: &Range<u64>) -> Option<Grid<'_>> {
+        Grid::new(&self.file, &self.contents.grid, window)
     }
 
     pub fn wait_at(&self, row: usize, time: u64) -> Option<Value> {
@@ -186,7 +193,7 @@ fn build(
             (sink.put(&leaving), sink.put(&arriving), sink.put(&reasons));
         (Row { waits: waits.finish(), reasons, leaving, arriving }, (patterns, drawn))
     };
-    let (rows, found): (Vec<_>, Vec<_>) =
+    let (rows, found): (Vec<Row>, Vec<_>) =
         dependences.into_par_iter().enumerate().map(store_row).unzip();
     let (patterns, drawn): (Vec<_>, Vec<_>) = found.into_iter().unzip();
     let patterns = patterns.into_iter().flatten().map(|p| (p as u32, p.describe().into()));
@@ -199,6 +206,11 @@ fn build(
     digest["instances"] = report.findings.iter().map(|f| finder.typical(f, &report)).collect();
     let report = sink.put(digest.to_string().as_bytes());
     let (functions, samples) = samples::store(trace, threads, sink);
+    let written = sink.so_far()?;
+    let grid = grid::store((rows.len(), trace.end), sink, |states, row, window, grain| {
+        states.add_regions(&timeline.track(row), window, grain);
+        states.add_waits(&Track::new(&written, &rows[row].waits), window, grain);
+    });
     Ok(Contents {
         rows,
         path: path.finish(),
@@ -206,6 +218,7 @@ fn build(
         functions,
         samples,
         report,
+        grid,
     })
 }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use weft_read::Trace;
+use weft_read::{Stream, Trace};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use super::file::{self, Extent, Mapped, Sink};
+use super::file::{self, Extent, Home, Mapped, Sink};
 use super::paths::{self, Interner, Path};
 use super::series::{self, Series};
 use super::track::{self, Class, Key, Node, Slice, Track};
@@ -67,9 +67,9 @@ pub struct Call {
 }
 
 impl Timeline {
-    pub fn obtain(trace: &Trace, threads: &Threads, keep: bool) -> Result<Self, Error> {
+    pub fn obtain(trace: &Trace, threads: &Threads, home: Home) -> Result<Self, Error> {
         let (file, Contents { rows, cpus, paths }) =
-            file::obtain(trace, "view-events.index", keep, |sink| Ok(build(trace, threads, sink)))?;
+            file::obtain(trace, "view-events", home, |sink| Ok(build(trace, threads, sink)))?;
         let mut counters: Vec<_> = rows.iter().flat_map(|r| &r.counters).map(|c| c.0).collect();
         counters.sort_unstable();
         counters.dedup();
@@ -151,6 +151,8 @@ impl Timeline {
 }
 
 fn build(trace: &Trace, threads: &Threads, sink: &Sink) -> Contents {
+    let streams = trace.processes.iter().flat_map(|process| process.threads());
+    trace.progress.follow("indexing", streams.map(Stream::bytes).sum(), trace.bytes_read.clone());
     let interner = Interner::new();
     let (rows, stays): (Vec<_>, Vec<_>) = (0..threads.rows.len())
         .into_par_iter()

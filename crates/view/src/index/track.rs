@@ -10,6 +10,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 use super::file::{Extent, Mapped, Sink};
 
 const SLICES_PER_LEAF: usize = 32;
+/// The longest step and key.
+const SLICE_BYTES: usize = 10 + 5;
 const FAN_OUT: usize = 4;
 const FLUSH_BYTES: usize = 1 << 20;
 /// The share of a node that is all of it.
@@ -79,15 +81,17 @@ pub struct Node {
 
 impl Node {
     /// The shares of work, MPI and the runtime.
+    #[inline]
     pub fn shares(&self) -> [f64; 3] {
-        self.shares.map(|share| f64::from(share) / WHOLE)
+        self.shares.map(|share| f64::from(share) * (1.0 / WHOLE))
     }
 
     /// The main keys. Their shares are scaled to add up to one.
     pub fn main_keys(&self) -> impl Iterator<Item = (Key, f64)> {
         let total: f64 = self.weights.iter().copied().map(f64::from).sum();
+        let scale = 1.0 / total;
         let keys = self.keys.into_iter().zip(self.weights).filter(|&(_, weight)| weight > 0);
-        keys.map(move |(key, weight)| (key, f64::from(weight) / total))
+        keys.map(move |(key, weight)| (key, f64::from(weight) * scale))
     }
 }
 
@@ -103,19 +107,28 @@ impl Sum {
         Self { keys: Vec::new(), classes: [0; 4], mask: 0, floor: u16::MAX }
     }
 
+    /// Returns whether the key is new.
     #[inline(always)]
-    fn add(&mut self, key: Key, ns: u64) {
-        match self.keys.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, total)) => *total += ns,
-            None => self.keys.push((key, ns)),
+    fn add(&mut self, key: Key, ns: u64) -> bool {
+        let known = self.keys.iter_mut().find(|(known, _)| *known == key);
+        let is_new = known.map(|(_, total)| *total += ns).is_none();
+        if is_new {
+            self.keys.push((key, ns));
         }
+        is_new
     }
 
     fn take(&mut self, time: Range<u64>, offset: u64, slices: u16) -> Node {
         let scale = WHOLE / (time.end - time.start).max(1) as f64;
-        let share = |ns: u64| (ns as f64 * scale + 0.5) as u16;
-        self.keys.sort_unstable_by_key(|&(_, ns)| std::cmp::Reverse(ns));
-        let top = [0, 1, 2].map(|at| self.keys.get(at).copied().unwrap_or((Key::NOTHING, 0)));
+        let share = |ns: u64| (ns as i64 as f64 * scale + 0.5) as u16;
+        let mut top = [(Key::NOTHING, 0); 3];
+        for mut entry in self.keys.iter().copied() {
+            for place in &mut top {
+                if entry.1 > place.1 {
+                    std::mem::swap(place, &mut entry);
+                }
+            }
+        }
         let node = Node {
             start: time.start,
             offset,
@@ -143,8 +156,10 @@ pub struct Writer<'a> {
     leaves: Vec<Node>,
     /// The leaves before this one have their slices in the file.
     flushed: usize,
-    /// The time and place in `bytes` at which the current leaf starts.
-    leaf: (u64, usize),
+    /// The current leaf's start, and its slices so far.
+    leaf_start: u64,
+    leaf: [u8; SLICES_PER_LEAF * SLICE_BYTES],
+    leaf_bytes: usize,
     slices: usize,
     sum: Sum,
 }
@@ -152,7 +167,18 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub fn new(sink: &'a Sink) -> Self {
         let (bytes, leaves) = Default::default();
-        Self { sink, now: 0, bytes, leaves, flushed: 0, leaf: (0, 0), slices: 0, sum: Sum::new() }
+        Self {
+            sink,
+            now: 0,
+            bytes,
+            leaves,
+            flushed: 0,
+            leaf_start: 0,
+            leaf: [0; _],
+            leaf_bytes: 0,
+            slices: 0,
+            sum: Sum::new(),
+        }
     }
 
     /// Adds a slice up to `end`. It is an `entry` if a call begins with it.
@@ -160,17 +186,20 @@ impl<'a> Writer<'a> {
     pub fn push(&mut self, end: u64, label: Label, entry: bool) {
         let ns = end.saturating_sub(self.now);
         self.now += ns;
+        let mut at = self.leaf_bytes;
         for mut number in [ns << 1 | u64::from(entry), label.key.0.into()] {
             while number >= 0x80 {
-                self.bytes.push(number as u8 | 0x80);
-                number >>= 7;
+                self.leaf[at] = number as u8 | 0x80;
+                (number, at) = (number >> 7, at + 1);
             }
-            self.bytes.push(number as u8);
+            self.leaf[at] = number as u8;
+            at += 1;
         }
-        self.sum.add(label.key, ns);
-        self.sum.classes[label.key.class()] += ns;
-        self.sum.mask |= label.mask;
-        self.sum.floor = self.sum.floor.min(label.depth);
+        self.leaf_bytes = at;
+        if self.sum.add(label.key, ns) {
+            self.sum.mask |= label.mask;
+            self.sum.floor = self.sum.floor.min(label.depth);
+        }
         self.slices += 1;
         if self.slices == SLICES_PER_LEAF {
             self.close_leaf();
@@ -185,13 +214,16 @@ impl<'a> Writer<'a> {
         self.push(time.end, key.into(), true);
     }
 
+    #[inline(never)]
     fn close_leaf(&mut self) {
-        let (start, offset) = self.leaf;
-        self.leaves.push(self.sum.take(start..self.now, offset as u64, self.slices as u16));
+        self.sum.keys.iter().for_each(|&(key, ns)| self.sum.classes[key.class()] += ns);
+        let (time, offset) = (self.leaf_start..self.now, self.bytes.len() as u64);
+        self.leaves.push(self.sum.take(time, offset, self.slices as u16));
+        self.bytes.extend_from_slice(&self.leaf[..self.leaf_bytes]);
         if self.bytes.len() >= FLUSH_BYTES {
             self.flush();
         }
-        (self.leaf, self.slices) = ((self.now, self.bytes.len()), 0);
+        (self.leaf_start, self.leaf_bytes, self.slices) = (self.now, 0, 0);
     }
 
     fn flush(&mut self) {
@@ -214,9 +246,11 @@ impl<'a> Writer<'a> {
                 let children = first..level.len().min(first + FAN_OUT);
                 for at in children.clone() {
                     let (child, ns) = (&level[at], (end(at) - level[at].start) as f64);
-                    child.main_keys().for_each(|(key, share)| sum.add(key, (share * ns) as u64));
+                    child
+                        .main_keys()
+                        .for_each(|(key, share)| _ = sum.add(key, (share * ns) as u64));
                     for (total, share) in sum.classes.iter_mut().zip(child.shares()) {
-                        *total += (share * ns).round() as u64;
+                        *total += (share * ns + 0.5) as u64;
                     }
                     (sum.mask, sum.floor) = (sum.mask | child.mask, sum.floor.min(child.floor));
                 }
@@ -252,6 +286,11 @@ pub struct Track<'a> {
 impl<'a> Track<'a> {
     pub fn new(file: &'a Mapped, Stored(end, levels): &Stored) -> Self {
         Self { file, end: *end, levels: levels.iter().map(|&level| file.get(level)).collect() }
+    }
+
+    /// About how many slices it has.
+    pub fn size(&self) -> usize {
+        self.levels.first().map_or(0, |leaves| leaves.len() * SLICES_PER_LEAF)
     }
 
     /// The children of a node of the level above, with their numbers and ends.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use weft_analysis::PollLoop;
 use weft_format::{Event, RegionId, Role, ThreadState};
-use weft_read::{Process, Stream, Trace};
+use weft_read::{Cursor, Process, Stream, Trace};
 
 use super::file::Sink;
 use super::paths::Interner;
@@ -17,6 +17,7 @@ use super::track::{self, Class, Key, Label};
 /// The times for which a thread ran on each processor.
 type Stays = Vec<(u32, Range<u64>)>;
 
+const RECENT: usize = 64;
 const OWN_CODE: Key = Key::new(0, Class::Work);
 
 /// The regions of one thread, as they go into its track.
@@ -25,6 +26,8 @@ struct Regions<'a> {
     interner: &'a Interner,
     track: track::Writer<'a>,
     children: FxHashMap<u64, Label>,
+    /// Entries of that which were used lately.
+    recent: [(u64, Label); RECENT],
     around: Vec<Label>,
     current: Label,
     /// Whether the current slice began with a call.
@@ -38,10 +41,13 @@ impl Regions<'_> {
     #[inline(always)]
     fn enter(&mut self, time: u64, region: RegionId) {
         let parent = self.current.key.id();
-        let child = match self.children.get(&(u64::from(parent) << 32 | u64::from(region.0))) {
-            Some(&child) => child,
-            None => self.meet(parent, region),
-        };
+        let slot = parent.wrapping_mul(7).wrapping_add(region.0) as usize % RECENT;
+        let key = u64::from(parent) << 32 | u64::from(region.0);
+        if self.recent[slot].0 != key {
+            let known = self.children.get(&key).copied();
+            self.recent[slot] = (key, known.unwrap_or_else(|| self.meet(parent, region)));
+        }
+        let child = self.recent[slot].1;
         self.track.push(time, self.current, self.entered);
         self.around.push(self.current);
         (self.current, self.entered) = (child, true);
@@ -96,6 +102,7 @@ pub fn thread(
         interner,
         track: track::Writer::new(sink),
         children: FxHashMap::default(),
+        recent: [(u64::MAX, Key::NOTHING.into()); RECENT],
         around: Vec::new(),
         current: Key::NOTHING.into(),
         entered: false,
@@ -120,7 +127,7 @@ pub fn thread(
                 true
             });
         }
-        let Some((time, event)) = cursor.next() else { break };
+        let Some((time, event)) = next_of_note(&mut cursor) else { break };
         if event.is_timed() {
             counters.settle(time);
         }
@@ -180,6 +187,18 @@ pub fn thread(
     let counters = counters.series.into_iter().map(|(key, series)| (key, series.finish(sink)));
     let (track, depth) = (regions.track.finish(), regions.depth);
     (Row { track, marks: sink.put(&marks), counters: counters.collect(), depth }, seat.stays)
+}
+
+/// Passes over the commonest events of MPI, which the overlay shows.
+#[inline(never)]
+fn next_of_note(cursor: &mut Cursor) -> Option<(u64, Event)> {
+    loop {
+        match cursor.next_inlined()? {
+            (_, Event::Send { .. } | Event::Receive { .. } | Event::Request { .. }) => {}
+            (_, Event::Await { .. } | Event::Complete { .. } | Event::Arrived { .. }) => {}
+            other => return Some(other),
+        }
+    }
 }
 
 struct Seat {

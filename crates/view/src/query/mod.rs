@@ -3,7 +3,6 @@
 mod extras;
 mod lanes;
 pub mod point;
-mod states;
 
 use std::ops::Range;
 
@@ -11,12 +10,15 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use self::lanes::Lanes;
-use self::states::States;
+use crate::index::grid::Grid;
+use crate::index::states::States;
 use crate::index::track::{Key, Piece};
 use crate::index::{Overlay, Timeline};
 
 /// The most sums that one screen reads. With more threads, each sum covers several pixels.
 const SUMS_PER_SCREEN: usize = 150_000;
+/// A screen with more slices than this is drawn from the grid, if that is fine enough.
+const SLICES_PER_SCREEN: f64 = 600_000.0;
 /// Places are given in these parts of a pixel.
 const SUBPIXELS: f64 = 8.0;
 
@@ -74,11 +76,19 @@ impl Screen {
         (SUMS_PER_SCREEN / self.rows.len().max(1)).clamp(8, self.columns.max(8))
     }
 
+    fn grid<'a>(&self, index: Index<'a>) -> Option<Grid<'a>> {
+        let grid = index.overlay.filter(|_| !self.by_cpu && self.lanes == 0)?.grid(&self.window)?;
+        let slices: usize = self.rows.iter().map(|&row| index.timeline.track(row).size()).sum();
+        let is_crowded = slices as f64 * grid.share() > SLICES_PER_SCREEN;
+        (is_crowded && grid.columns.len() >= self.sums_per_row()).then_some(grid)
+    }
+
     pub fn frame(&self, index: Index) -> Frame {
+        let grid = self.grid(index);
         let first = |band: usize| band * self.rows.len() / self.bands;
         let bands = (0..self.bands)
             .into_par_iter()
-            .map(|at| self.band(index, &self.rows[first(at)..first(at + 1)]));
+            .map(|at| self.band(index, grid.as_ref(), &self.rows[first(at)..first(at + 1)]));
         Frame {
             from: self.window.start,
             to: self.window.end,
@@ -89,7 +99,12 @@ impl Screen {
         }
     }
 
-    fn band(&self, index: Index, rows: &[usize]) -> Band {
+    fn band(&self, index: Index, grid: Option<&Grid>, rows: &[usize]) -> Band {
+        if let Some(grid) = grid {
+            let mut states = States::new(&self.window, self.columns);
+            grid.add(rows, &mut states);
+            return Band { states: states.encode(rows.len()), lanes: Vec::new() };
+        }
         let grain = (self.window.end - self.window.start) / self.sums_per_row() as u64;
         let add_row = |mut states: States, &row: &usize| {
             self.stays(index, row, grain, |stay| match stay {

@@ -12,6 +12,7 @@ use crate::index::track::Class;
 use crate::index::{Arrow, DEPENDENCE, Mark, SEVERAL, Sample};
 
 const MOST_LISTED: usize = 12;
+const MOST_TRIED: usize = 1_000;
 const LINES_AROUND: usize = 6;
 const LONGEST_LINE: usize = 300;
 const LARGEST_SOURCE: u64 = 16 << 20;
@@ -23,11 +24,15 @@ pub fn thread(trace: &Trace, index: Index, row: usize, time: u64, reach: u64) ->
     if let (Some(overlay), Some(call)) = (index.overlay, stack.last()) {
         // An arrow leaves a message's call as it begins and a task as it ends, and arrives likewise.
         let [leaving, arriving] = overlay.arrows(row, &(call.start..call.end + 1));
+        let (track, paths) = (index.timeline.track(row), index.timeline.paths());
         let own = |arrow: &&Arrow, time: u64, leaves: bool| {
-            time != if (arrow.comm == DEPENDENCE) == leaves { call.start } else { call.end }
+            let inside = time.wrapping_sub(u64::from((arrow.comm == DEPENDENCE) == leaves));
+            let depth = || track.at(inside).map(|slice| paths[slice.key.id() as usize].depth);
+            // Those of the calls within it are theirs to show.
+            (call.start..call.end).contains(&inside) && depth() == Some(stack.len() as u32)
         };
-        let leaving = leaving.iter().filter(|arrow| own(arrow, arrow.start, true));
-        let arriving = arriving.iter().filter(|arrow| own(arrow, arrow.end, false));
+        let leaving = leaving.iter().take(MOST_TRIED).filter(|a| own(a, a.start, true));
+        let arriving = arriving.iter().take(MOST_TRIED).filter(|a| own(a, a.end, false));
         arrows.extend(leaving.chain(arriving).take(MOST_LISTED).map(|arrow| {
             let mut described = json!(arrow);
             let comm = (arrow.comm != DEPENDENCE).then(|| comm_name(trace, CommId(arrow.comm)));

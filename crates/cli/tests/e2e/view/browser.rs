@@ -1,11 +1,15 @@
 //! The page in Chromium. The steps are in `crates/view/browser/check.js`.
 
+use std::path::Path;
+
+use weft_format::writer::ProcessWriter;
+use weft_format::{Event, RegionKind, Role, StreamKind};
 use weft_synthetic::Job;
 
 use super::marked_up;
 use crate::support::{Mpi, Run, Sandbox, Trace, WEFT};
 
-fn check(sandbox: &Sandbox, case: &str, trace: &Trace) {
+pub fn check(sandbox: &Sandbox, case: &str, trace: &Trace) {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../view/browser/check.js");
     sandbox.command("node").args([script, case, WEFT]).arg(&trace.path).succeed();
 }
@@ -17,6 +21,33 @@ fn a_user_follows_a_finding_zooms_searches_selects_and_reloads() {
     let flags: Vec<_> = flags.split_whitespace().collect();
     let program = sandbox.compile_mpi(&mpi, "view/uneven.c", &flags);
     check(&sandbox, "mpi", &sandbox.record_mpi(&mpi, 2, &[&program]).1);
+}
+
+#[test]
+fn a_run_without_mpi_is_balanced_by_thread_and_has_no_factors_of_mpi() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.path("trace");
+    write_threads(&path).unwrap();
+    check(&sandbox, "threads", &Trace { path });
+}
+
+/// Three threads work for 1, 2 and 4 ms, and then meet.
+fn write_threads(path: &Path) -> std::io::Result<()> {
+    let mut writer = ProcessWriter::create(path, "node", 1 << 23)?;
+    let mut enter = |name, role| {
+        writer.region(name, RegionKind::OpenMp, role).map(|region| Event::Enter { region })
+    };
+    let member = enter("omp implicit task", Role::ImplicitTask)?;
+    let barrier = enter("omp implicit barrier", Role::ImplicitBarrier)?;
+    for index in 0..3 {
+        let stream = writer.stream(StreamKind::Thread, (1 << 23) + index, 0)?;
+        let joined = Event::Member { team: 1, index, size: 3 };
+        let (met, left) = (1_000_000 << index, (4_000_000, Event::Leave));
+        for (time, event) in [(0, member), (0, joined), (met, barrier), left, left] {
+            writer.write(stream, time, event)?;
+        }
+    }
+    writer.finish(4_000_000)
 }
 
 #[test]

@@ -1,13 +1,30 @@
 //! What the server sums, against the report and against traces that are worked out by hand.
 
 use serde_json::{Value, json};
+use weft_format::definition::{Comm, Rank};
+use weft_format::writer::ProcessWriter;
+use weft_format::{CommId, Event, RegionKind, Role, StreamKind};
 
 use super::{MARKUP, Viewer, generate, marked_up};
-use crate::support::{Sandbox, sum};
+use crate::support::{Sandbox, Trace, sum};
+
+/// Four characters for each column, with the runs spelled out.
+fn states(band: &Value) -> Vec<u8> {
+    let mut states = Vec::new();
+    for character in band["states"].as_str().unwrap().bytes() {
+        match character {
+            b'a'.. => {
+                (b'a'..=character).for_each(|_| states.extend_from_within(states.len() - 4..))
+            }
+            _ => states.push(character),
+        }
+    }
+    states
+}
 
 /// The mean share of work, MPI, the runtime and waiting in a band.
 fn shares(band: &Value) -> [f64; 4] {
-    let states = band["states"].as_str().unwrap().as_bytes();
+    let states = states(band);
     let total = |state| states[state..].iter().step_by(4).map(|c| f64::from(c - b'(')).sum::<f64>();
     [0, 1, 2, 3].map(|state| total(state) / 50.0 / (states.len() / 4) as f64)
 }
@@ -55,6 +72,52 @@ fn pixels_add_up_to_the_report_at_every_scale() {
 }
 
 #[test]
+fn hundreds_of_rows_from_afar_look_as_each_does_alone() {
+    let sandbox = Sandbox::new();
+    let viewer = Viewer::start(&generate(&sandbox, 300, 4, 900));
+    for window in ["from=0&to=4000000", "from=400000&to=3900000", "from=1000000&to=5000000"] {
+        let frame = |rows| viewer.ask(&format!("frame?{window}&{rows}&width=50&columns=50"));
+        let all = frame("rows=0-299&bands=100");
+        for (band, rows) in [(0, "rows=0-2&bands=1"), (57, "rows=171-173&bands=1")] {
+            let (summed, alone) = (states(&all["bands"][band]), states(&frame(rows)["bands"][0]));
+            assert_eq!((summed.len(), alone.len()), (200, 200));
+            assert!(
+                summed.iter().zip(&alone).all(|(a, b)| a.abs_diff(*b) <= 2),
+                "{summed:?} {alone:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_region_does_not_list_the_messages_of_the_calls_within_it() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.path("trace");
+    let mut writer = ProcessWriter::create(&path, "node", 1 << 23).unwrap();
+    writer.define(Rank { job: 0, rank: 0, size: 1 }).unwrap();
+    writer.define(Comm::world(CommId(0), 0, 1)).unwrap();
+    let stream = writer.stream(StreamKind::Thread, 1 << 23, 0).unwrap();
+    let step = writer.region("step", RegionKind::User, Role::Code).unwrap();
+    let call = writer.region("MPI_Sendrecv", RegionKind::Mpi, Role::PointToPoint).unwrap();
+    let (channel, bytes) = (writer.channel(stream, (CommId(0), 0, 0)), 8);
+    for (time, event) in [
+        (100, Event::Enter { region: step }),
+        (200, Event::Enter { region: call }),
+        (200, Event::Send { channel, bytes }),
+        (200, Event::Receive { channel }),
+        (200, Event::Received { channel, bytes }),
+        (300, Event::Leave),
+        (400, Event::Leave),
+    ] {
+        writer.write(stream, time, event).unwrap();
+    }
+    writer.finish(500).unwrap();
+    let viewer = Viewer::start(&Trace { path });
+    let ends = |time| viewer.ask(&format!("point?time={time}"))["arrows"].as_array().unwrap().len();
+    assert_eq!([150, 250, 350].map(ends), [0, 2, 0]);
+}
+
+#[test]
 fn calls_are_exact_when_they_can_be_seen() {
     let sandbox = Sandbox::new();
     let viewer = Viewer::start(&generate(&sandbox, 2, 10, 500));
@@ -99,6 +162,7 @@ fn counters_markers_and_processors_are_where_they_happened() {
     assert_eq!(frame["marks"], json!([[24, 0, 2]]));
     assert_eq!(viewer.ask("point?time=1490&reach=20")["marks"][0]["text"], MARKUP);
 
+    assert_eq!(viewer.ask("trace")["rows"][0][5], 3_000, "its last sign of life");
     let cpus = viewer.ask("trace")["cpus"].clone();
     assert_eq!((&cpus[0][1], &cpus[1][1]), (&json!(3), &json!(5)));
     let frame = viewer.ask("frame?cpu=1&to=2000&rows=0-1&bands=2&width=10&columns=10&lanes=1");

@@ -1,5 +1,6 @@
 //! `weft view` and `weft report --html`.
 
+mod bounded;
 mod browser;
 mod frames;
 mod grid;

@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use serde_json::json;
 use weft_format::writer::ProcessWriter;
 use weft_format::{Event, RegionKind, Role, StreamKind};
+use weft_synthetic::Job;
 
 use super::{Viewer, generate, grid};
 use crate::support::{Run, Sandbox, Trace};
@@ -67,7 +68,10 @@ fn only_local_requests_with_the_token_are_answered() {
 fn the_index_is_kept_until_it_is_damaged_or_the_trace_changes() {
     let sandbox = Sandbox::new();
     let trace = generate(&sandbox, 2, 3, 1);
-    let index = trace.path.join("view-events.index");
+    let index = trace.path.join("cache/view-events");
+    Viewer::start(&trace);
+    assert!(!index.exists(), "a small trace needs no cache");
+    fs::write(trace.path.join("nodes/node0/ballast"), vec![0; 4 << 20]).unwrap();
     let open = || {
         let rows = Viewer::start(&trace).ask("trace")["threads"].as_u64().unwrap();
         (rows, fs::metadata(&index).map(|file| (file.ino(), file.len())).unwrap())
@@ -87,6 +91,19 @@ fn the_index_is_kept_until_it_is_damaged_or_the_trace_changes() {
 }
 
 #[test]
+fn a_report_page_leaves_the_cache_alone_on_request() {
+    let sandbox = Sandbox::new();
+    let trace = Trace { path: sandbox.path("trace") };
+    Job { ranks_per_node: 2, ..Job::RING }.write(&trace.path).unwrap();
+    fs::write(trace.path.join("nodes/ballast"), vec![0; 4 << 20]).unwrap();
+    let file = sandbox.path("report.html");
+    trace.weft(&["report", "--no-cache", "--html", file.to_str().unwrap()]).succeed();
+    assert!(!trace.path.join("cache").exists());
+    trace.weft(&["report", "--html", file.to_str().unwrap()]).succeed();
+    assert!(trace.path.join("cache/clocks").exists());
+}
+
+#[test]
 fn a_running_trace_opens_and_is_left_alone() {
     let sandbox = Sandbox::new();
     let (mut command, trace) = sandbox.recorder(&["sh", "-c", "while :; do :; done"]);
@@ -96,8 +113,9 @@ fn a_running_trace_opens_and_is_left_alone() {
         trace.weft(&["report", "--json"]).finish().status.success()
     };
     (0..600).find(has_begun).expect("the run never began");
+    fs::write(trace.path.join("nodes/ballast"), vec![0; 4 << 20]).unwrap();
     assert_eq!(Viewer::start(&trace).ask("trace")["state"], "running");
-    assert!(!trace.path.join("view-events.index").exists());
+    assert!(!trace.path.join("cache").exists());
 }
 
 #[test]

@@ -1,0 +1,61 @@
+//! Makes a trace ready while the page is served, and says how far that has come.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use weft_read::Progress;
+
+use crate::api::{Refusal, not_ready};
+use crate::{Error, Opening, Viewer};
+
+/// An answer about unfinished work waits this many ticks for it, so the page need not ask often.
+const TICKS: u32 = 50;
+const TICK: Duration = Duration::from_millis(2);
+
+pub struct Preparation {
+    progress: Arc<Progress>,
+    viewer: OnceLock<Viewer>,
+    /// Why the rest of the index will not come.
+    failure: OnceLock<String>,
+}
+
+impl Preparation {
+    pub fn new(opening: &Opening) -> Self {
+        let progress = opening.session.progress.clone();
+        Self { progress, viewer: OnceLock::new(), failure: OnceLock::new() }
+    }
+
+    /// Fails if there is nothing to show. What goes wrong later is for the page, and for `complain`.
+    pub fn run(&self, opening: Opening, complain: fn(String)) -> Result<(), Error> {
+        let viewer = opening.finish()?;
+        if let Err(error) = self.viewer.get_or_init(|| viewer).index(true) {
+            complain(self.failure.get_or_init(|| error.to_string()).clone());
+        }
+        Ok(())
+    }
+
+    /// The answer, in JSON.
+    pub fn answer(&self, question: &str, query: &str) -> Result<Vec<u8>, Refusal> {
+        match question {
+            "status" => Ok(self.status().to_string().into()),
+            _ => self.viewer.get().ok_or_else(not_ready)?.answer(question, query),
+        }
+    }
+
+    fn stage(&self) -> &'static str {
+        match self.viewer.get().map(|viewer| (viewer.timeline.get(), viewer.overlay.get())) {
+            Some((Some(_), Some(_))) => "ready",
+            Some((Some(_), None)) => "analysing",
+            _ => "indexing",
+        }
+    }
+
+    fn status(&self) -> Value {
+        let is_under_way = |_: &u32| self.stage() != "ready" && self.failure.get().is_none();
+        (0..TICKS).take_while(is_under_way).for_each(|_| std::thread::sleep(TICK));
+        let (step, done, total) = self.progress.now();
+        let share = done as f64 / total.max(1) as f64;
+        json!({ "stage": self.stage(), "step": step, "share": share, "error": self.failure.get() })
+    }
+}
