@@ -4,12 +4,11 @@
 use weft_format::Severity;
 use weft_mpi::{Action, Arguments, FUNCTIONS, Function, MAX_ARGUMENTS, Param, index, invoke};
 
-use super::binding::{self, Binding};
 use super::call::{self, Call};
 use super::caller::{self, Caller};
 use super::quick::Own;
 use super::{
-    collectives, comm_calls, completion, datatypes, files, lifecycle, messages, one_sided,
+    binding, collectives, comm_calls, completion, datatypes, files, lifecycle, messages, one_sided,
     variables,
 };
 use crate::core::arch::{Smuggled, entry_stub};
@@ -177,15 +176,19 @@ extern "C-unwind" fn clock(
     tag: Smuggled,
 ) -> f64 {
     let (index, public) = (tag.get() / 2, tag.get() % 2 == 1);
-    let count = |binding: &Binding| {
-        let caller = Caller::new(address, stack, frame);
-        let region = binding.recording.then(|| caller::region(binding, index, caller, None));
-        region.flatten().map(|region| thread::with(|thread| thread.tally(region)));
-    };
+    let (caller, mut _layer) = (Caller::new(address, stack, frame), None);
     let target = match binding::get() {
-        Some(binding) if public && binding.layers[index] != 0 => Some(binding.layers[index]),
+        Some(binding) if public && binding.layers[index] != 0 => {
+            _layer = Some(LayerCaller::set(Some(caller)));
+            Some(binding.layers[index])
+        }
         Some(binding) if binding.targets[index] != 0 => {
-            count(binding);
+            if binding.recording {
+                let layer = binding.any_layer.then(|| LayerCaller::set(None));
+                let region =
+                    caller::region(binding, index, caller, layer.and_then(|layer| layer.0));
+                region.and_then(|region| thread::with(|thread| thread.tally(region)));
+            }
             Some(binding.targets[index])
         }
         _ => target_outside(&FUNCTIONS[index]),

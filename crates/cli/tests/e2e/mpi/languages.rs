@@ -63,8 +63,8 @@ fn another_tools_layer_still_runs() {
             );
             let report = trace.report();
             assert_eq!(
-                ["MPI_Send", "MPI_Finalize"].map(|function| calls(&report, function)),
-                [501, 2]
+                ["MPI_Send", "MPI_Wtime", "MPI_Finalize"].map(|name| calls(&report, name)),
+                [501, 2, 2]
             );
             assert_eq!(report["unmatched_messages"], 0);
         }

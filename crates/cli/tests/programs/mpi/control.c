@@ -45,6 +45,7 @@ static void truncate_messages(void) {
 /* Leaves 500 messages unexpected at rank 1 for a while. */
 static void backlog(void) {
     for (int i = 0; i < 500 && rank == 0; i++) MPI_Send(data, 1, MPI_INT, 1, 1, MPI_COMM_WORLD);
+    MPI_Wtime();
     if (rank == 0) {
         MPI_Send(data, 1, MPI_INT, 1, 2, MPI_COMM_WORLD);
         return;

@@ -16,6 +16,8 @@ int MPI_Send(const void *data, int count, MPI_Datatype type, int to, int tag, MP
     return result;
 }
 
+double MPI_Wtime(void) { return PMPI_Wtime(); }
+
 int MPI_Finalize(void) {
     int result = PMPI_Finalize();
     printf("the layer saw %d sends\n", sends);
