@@ -12,11 +12,12 @@ use std::sync::{Mutex, PoisonError};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use weft_format::layout;
-use weft_read::{Trace, pieces};
+use weft_read::{Correction, Trace, pieces};
 
 use crate::share::in_parallel;
 
 const FOLDER: &str = "cache";
+pub(crate) const CLOCKS: &str = "clocks";
 
 /// A smaller trace is analysed again in a blink.
 const LEAST_BYTES: u64 = 4 << 20;
@@ -29,6 +30,16 @@ impl Cache {
     pub(crate) fn of(trace: &Path) -> Self {
         let found = fingerprint(trace).ok().filter(|&(_, bytes)| bytes >= LEAST_BYTES);
         Self(found.map(|(fingerprint, _)| (trace.join(FOLDER), fingerprint)))
+    }
+
+    /// False for a small trace.
+    pub fn is_in_use(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Whether aligning the trace's clocks would read its events.
+    pub fn lacks_clocks(&self, trace: &Trace) -> bool {
+        trace.nodes > 1 && self.get::<Correction>(CLOCKS).is_none()
     }
 
     /// For a result that is a file of its own: its path, and a number that it must be sealed with.

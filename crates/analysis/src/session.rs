@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use weft_read::{Progress, Trace, Workers};
 
-use crate::cache::Cache;
+use crate::cache::{CLOCKS, Cache};
 use crate::{Analysis, Error, Options, Report, clocks};
 
 /// Every worker makes the same calls.
@@ -53,10 +53,10 @@ impl Session {
 
     /// The other half, which reads all MPI calls unless the cache has the correction.
     pub fn align(&self, mut trace: Trace, cache: &Cache) -> Result<Trace, Error> {
-        let mut correction = self.workers.broadcast(|| cache.get("clocks"));
+        let mut correction = self.workers.broadcast(|| cache.get(CLOCKS));
         if correction.is_none() {
             correction = clocks::find_correction(&trace, &Options::default())?;
-            correction.iter().for_each(|found| cache.put("clocks", found, &trace));
+            correction.iter().for_each(|found| cache.put(CLOCKS, found, &trace));
         }
         correction.into_iter().for_each(|correction| trace.correct_clocks(correction));
         Ok(trace)

@@ -14,6 +14,9 @@ use crate::index::Chunk;
 use crate::ovni::Weaver;
 use crate::{Piece, Process, ProcessState, Stream, Trace, Warp};
 
+const ENTER: u8 = EVENTS[0].opcode;
+const LEAVE: u8 = EVENTS[1].opcode;
+
 /// The events of a stream, each with its time in nanoseconds since the trace began.
 ///
 /// Time never decreases, and an untimed event has the time of the one before it. Every `Enter` and
@@ -143,8 +146,6 @@ impl<'a> Cursor<'a> {
     /// and it accepts them. This is several times as fast as `next`, which goes on from there.
     #[inline(always)]
     pub fn take_regions(&mut self, mut take: impl FnMut(u64, Option<RegionId>) -> bool) {
-        const ENTER: u8 = EVENTS[0].opcode;
-        const LEAVE: u8 = EVENTS[1].opcode;
         let unread = self.bytes.get(self.position..self.fast_until).filter(|_| self.too_deep == 0);
         let Some(mut unread) = unread else { return };
         let (time, mut ticks, mut now) = (self.ids.time, self.ticks, self.now);
@@ -163,12 +164,41 @@ impl<'a> Cursor<'a> {
                     break;
                 }
                 self.open.push(region);
-            } else if self.open.pop_if(|_| take(next, None)).is_none() {
+            } else if !self.open.is_empty() && take(next, None) {
+                self.open.pop();
+            } else {
                 break;
             }
             (unread, ticks, now) = (input, next_ticks, next);
         }
         (self.position, self.ticks, self.now) = (self.fast_until - unread.len(), ticks, now);
+    }
+
+    /// Passes over enters and leaves until one enters a region that is `wanted`. It works out no
+    /// times, so it is quicker still than `take_regions`.
+    #[inline(always)]
+    pub fn skip_regions(&mut self, is_wanted: impl Fn(RegionId) -> bool) {
+        let unread = self.bytes.get(self.position..self.fast_until).filter(|_| self.too_deep == 0);
+        let Some(mut unread) = unread else { return };
+        let mut ticks = self.ticks;
+        while let Some((&opcode @ (ENTER | LEAVE), mut input)) = unread.split_first()
+            // Only `take_regions` keeps time from stepping back.
+            && let Some(delta) = take_varint(&mut input).filter(|&delta| delta as i64 >= 0)
+        {
+            if opcode == ENTER {
+                let region = RegionId::take(&mut input).map(|id| self.ids.region(id));
+                match region.filter(|&region| !is_wanted(region) && self.open.len() < MAX_DEPTH) {
+                    Some(region) => self.open.push(region),
+                    None => break,
+                }
+            } else if self.open.pop().is_none() {
+                break;
+            }
+            (unread, ticks) = (input, ticks.wrapping_add(delta));
+        }
+        (self.position, self.ticks) = (self.fast_until - unread.len(), ticks);
+        let time = self.warp.apply(self.ids.time.time(ticks), &mut self.piece);
+        self.now = time.max(self.now as i64) as u64;
     }
 
     /// Follows the event, and says whether to pass it on.

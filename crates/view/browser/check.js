@@ -11,7 +11,7 @@ const served = name === "totals" ? { url: "about:blank" } : serve(weft, trace);
 const [browser, { server, url }] = await Promise.all([launch(), served]);
 const file = pathToFileURL(`${trace}.html`);
 const { page, problems } = await newPage(browser, url);
-const truth = report(weft, trace);
+const truth = report(weft, "--no-cache", trace);
 
 const region = (title, within = page) => within.getByRole("region", { name: title, exact: true });
 const sees = (title, text) => region(title).getByText(text).first().waitFor();
@@ -218,9 +218,20 @@ const CASES = {
       .waitFor();
   },
 
+  /** Two nodes whose clocks are 10 s apart. */
+  async clocks() {
+    await region("Efficiency").waitFor();
+    await checkEfficiency(truth);
+    await page.locator("header").getByText(time(truth.total_s)).waitFor();
+    assert.equal(await page.locator(".notice", { hasText: "own clock" }).count(), 0);
+    await tab(page, "Timeline");
+    await drawn(page);
+  },
+
   /** Three threads without MPI, of which the last works the longest. */
   async threads() {
     await tab(page, "Efficiency");
+    await region("Efficiency").waitFor();
     await checkEfficiency(truth);
     assert.doesNotMatch(await region("Efficiency").innerText(), /MPI|Transfer/);
     const bars = region("Balance by thread").locator("canvas");

@@ -148,6 +148,7 @@ impl Viewer {
             "ranks": processes.len(),
             "threads": self.threads.rows.len(),
             "end": trace.end.max(1),
+            "unaligned": trace.nodes > 1 && trace.alignment.is_none() && !trace.is_profile(),
             "kept": [self.kept().start, self.kept().end],
         });
         digest::shorten(&mut summary);

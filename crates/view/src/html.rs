@@ -19,7 +19,8 @@ pub fn html(
     limits: Option<&str>,
 ) -> Result<String, Error> {
     let cache = session.cache(path);
-    let viewer = Viewer::new(session, has_processes(session.open_unaligned(path)?)?, cache)?;
+    let trace = has_processes(session.open_unaligned(path)?)?;
+    let viewer = Viewer::new(session.align(trace, &cache)?, cache);
     let analyse = || Analysis::new(&viewer.trace, options)?.report();
     let (report, overview) = if viewer.trace.is_profile() {
         (digest::of(&analyse()?), Value::Null)

@@ -51,7 +51,7 @@ impl Opening {
     pub fn new(session: &Session, path: &Path) -> Result<Self, Error> {
         let cache = session.cache(path);
         let mut opening = Self { session: session.clone(), path: path.into(), cache, small: None };
-        if opening.cache.place("").is_none() {
+        if !opening.cache.is_in_use() {
             opening.small = Some(opening.read()?);
         }
         Ok(opening)
@@ -63,9 +63,20 @@ impl Opening {
         if trace.is_profile() { Err(weft_analysis::Error::OnlyTotals.into()) } else { Ok(trace) }
     }
 
-    fn finish(mut self) -> Result<Viewer, Error> {
-        let trace = self.small.take().map_or_else(|| self.read(), Ok)?;
-        Viewer::new(&self.session, trace, self.cache)
+    /// Aligning many nodes' clocks takes as long as indexing, and seldom moves what a first look
+    /// shows. So `show` is first given a viewer that goes by the wall clocks.
+    fn finish(mut self, show: impl FnOnce(Viewer)) -> Result<Viewer, Error> {
+        let trace = match self.small.take() {
+            Some(trace) => trace,
+            None => match self.read()? {
+                trace if !self.cache.lacks_clocks(&trace) => trace,
+                trace => {
+                    show(Viewer::new(trace, Cache::default()));
+                    aside(|| self.read())?
+                }
+            },
+        };
+        Ok(Viewer::new(aside(|| self.session.align(trace, &self.cache))?, self.cache))
     }
 }
 
@@ -89,9 +100,8 @@ struct Viewer {
 }
 
 impl Viewer {
-    fn new(session: &Session, unaligned: Trace, cache: Cache) -> Result<Self, Error> {
-        let trace = session.align(unaligned, &cache)?;
-        Ok(Self {
+    fn new(trace: Trace, cache: Cache) -> Self {
+        Self {
             threads: Threads::new(&trace),
             trace,
             cache,
@@ -99,16 +109,21 @@ impl Viewer {
             overlay: OnceLock::new(),
             selecting: Mutex::new(()),
             selections: AtomicU64::new(0),
-        })
+        }
     }
 
-    /// Loads or builds the index, and the timeline first: that is something to look at meanwhile.
-    /// With `keep`, what is built stays in the trace.
+    /// Loads or builds what the events alone give. With `keep`, what is built stays in the trace.
+    fn index_events(&self, keep: bool) -> Result<&Timeline, Error> {
+        let timeline =
+            Timeline::obtain(&self.trace, &self.threads, Home { cache: &self.cache, keep })?;
+        Ok(self.timeline.get_or_init(|| timeline))
+    }
+
+    /// Makes the whole index, and the timeline first: that is something to look at meanwhile.
     fn index(&self, keep: bool) -> Result<Index<'_>, Error> {
         let (trace, threads, home) =
             (&self.trace, &self.threads, Home { cache: &self.cache, keep });
-        let timeline = Timeline::obtain(trace, threads, home)?;
-        let timeline = self.timeline.get_or_init(|| timeline);
+        let timeline = aside(|| self.index_events(keep))?;
         let overlay = aside(|| Overlay::obtain(trace, threads, timeline, home))?;
         Ok(Index { timeline, overlay: Some(self.overlay.get_or_init(|| overlay)) })
     }

@@ -5,7 +5,7 @@ import * as charts from "./charts.js";
 import { keepApart, setTheme, themeButton } from "./colours.js";
 import { el, empty, fill, tooltip } from "./dom.js";
 import { findings } from "./findings.js";
-import { meanStates, unpack } from "./paint.js";
+import { meanStates } from "./paint.js";
 import { threadName } from "./rows.js";
 import * as sections from "./sections.js";
 import { state, update } from "./state.js";
@@ -171,7 +171,7 @@ async function fetchOverview(trace) {
     bare: true,
   });
   return {
-    frame: unpack(frame),
+    frame,
     labels: Array.from({ length: bands }, (_, band) =>
       threadName(trace, Math.floor((band * count) / bands), bands < count),
     ),
@@ -196,11 +196,13 @@ async function start() {
     } else if (!timeline || stage === "ready" || error) {
       /** @type {[Trace, Digest | undefined]} */
       const [trace, report] = await Promise.all([
-        timeline?.trace ?? ask("trace"),
+        !timeline || timeline.trace.unaligned ? ask("trace") : timeline.trace,
         stage === "ready" ? ask("report") : undefined,
       ]);
       keepApart(trace.regions.slice(2));
       timeline ??= new Timeline(trace);
+      if (timeline.trace !== trace) selection = "stale";
+      timeline.trace = trace;
       [timeline.report, failure] = [report, error ?? ""];
       render();
       // The rows come first.

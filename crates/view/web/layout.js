@@ -83,7 +83,9 @@ export class Layout {
         : room / this.count;
     this.isHeatMap = each < 8;
     // Thin bands for single threads would only be stripes, so many ranks get a band each.
-    const ranks = each < 4 && !this.byCpu ? new Set(shown.map(([, rank]) => rank)).size : 0;
+    let ranks = 0;
+    for (let at = 0; each < 4 && !this.byCpu && at < shown.length; at++)
+      ranks += Number(at === 0 || shown[at][1] !== shown[at - 1][1]);
     this.bands = Math.min(ranks >= 16 ? ranks : this.count, MOST_BANDS, room);
     /** @type {Box} */
     this.box = {

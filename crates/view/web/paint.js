@@ -6,21 +6,28 @@ import { moment, percent } from "./words.js";
 /** As in `index/states.rs`. */
 const ZERO = 40;
 const STEPS = 50;
+const RUN = 97;
+const MOST_COLUMNS = 4_096;
+const MOST_PIXEL_ROWS = 2_048;
 const COLOURS = STATE_COLOURS.map(channels);
 const PIXELS = new Int32Array(
   Uint8Array.from(COLOURS.flatMap((colour) => [...colour, 255])).buffer,
 );
 
-/** Spells out the runs of equal columns in a frame's states. @param {Frame} frame */
-export function unpack(frame) {
-  /** @type {(all: string, column: string, runs: string) => string} */
-  const spell = (_, column, runs) => {
-    let count = 1;
-    for (let at = 0; at < runs.length; at++) count += runs.charCodeAt(at) - 96;
-    return column.repeat(count);
-  };
-  for (const band of frame.bands) band.states = band.states.replace(/([^a-z]{4})([a-z]+)/g, spell);
-  return frame;
+/** One buffer serves all bands, so that a frame leaves little garbage. */
+const spelled = new Uint8Array(4 * MOST_COLUMNS);
+
+/** A band's four shares for each column, with its runs spelled out. They hold until the next call. @param {string} states */
+function sharesOf(states) {
+  let length = 0;
+  for (let at = 0; at < states.length; at++) {
+    const code = states.charCodeAt(at);
+    if (code < RUN) spelled[length++] = code - ZERO;
+    else
+      for (const end = length + 4 * (code - RUN + 1); length < end; length++)
+        spelled[length] = spelled[length - 4];
+  }
+  return spelled.subarray(0, length);
 }
 
 /** An image that is worked out pixel by pixel, which costs far less than as many rectangles. */
@@ -50,32 +57,32 @@ export class Sheet {
 /** These serve all frames: browsers are slow to free a canvas. */
 const [heat, stacks] = [new Sheet(), new Sheet()];
 
-/** A pixel for each column, in the mix of its states' colours. @param {string} states @param {Uint8ClampedArray} bytes @param {number} to */
-function mix(states, bytes, to) {
+/** A pixel for each column, in the mix of its states' colours. @param {Uint8Array} shares @param {Uint8ClampedArray} bytes @param {number} to */
+function mix(shares, bytes, to) {
   const [work, mpi, runtime, waiting] = COLOURS;
-  for (let at = 0; at < states.length; at += 4, to += 4) {
-    const a = states.charCodeAt(at) - ZERO;
-    const b = states.charCodeAt(at + 1) - ZERO;
-    const c = states.charCodeAt(at + 2) - ZERO;
-    const d = states.charCodeAt(at + 3) - ZERO;
-    const scale = 1 / (a + b + c + d + 1e-9);
-    for (let part = 0; part < 3; part++)
+  for (let at = 0; at < shares.length; at += 4, to += 4) {
+    const a = shares[at],
+      b = shares[at + 1],
+      c = shares[at + 2],
+      d = shares[at + 3];
+    const all = a + b + c + d;
+    for (let part = 0; part < 3 && all > 0; part++)
       bytes[to + part] =
-        (a * work[part] + b * mpi[part] + c * runtime[part] + d * waiting[part]) * scale;
-    bytes[to + 3] = (a + b + c + d) * (255 / (STEPS - 1));
+        ((a * work[part] + b * mpi[part] + c * runtime[part] + d * waiting[part]) / all) | 0;
+    bytes[to + 3] = ((255 * all) / (STEPS - 1)) | 0;
   }
 }
 
-/** Each column's states from the bottom up, in rows of pixels that end at `end`. @param {string} states @param {Int32Array} pixels @param {number} end @param {number} height */
-function stack(states, pixels, end, height) {
-  const columns = states.length >> 2;
+/** Each column's states from the bottom up, in rows of pixels that end at `end`. @param {Uint8Array} shares @param {Int32Array} pixels @param {number} end @param {number} height */
+function stack(shares, pixels, end, height) {
+  const columns = shares.length >> 2;
   for (let column = 0; column < columns; column++) {
-    let all = -4 * ZERO;
-    for (let state = 0; state < 4; state++) all += states.charCodeAt(4 * column + state);
+    let all = 0;
+    for (let state = 0; state < 4; state++) all += shares[4 * column + state];
     // Shares are rounded, which must not fray the edge of a full column.
     const scale = height / (all >= STEPS - 2 ? all : STEPS);
     for (let state = 0, sum = 0, y = 0, to = end - columns + column; state < 4; state++) {
-      sum += states.charCodeAt(4 * column + state) - ZERO;
+      sum += shares[4 * column + state];
       const pixel = PIXELS[state];
       for (const top = (sum * scale + 0.5) | 0; y < top; y++, to -= columns) pixels[to] = pixel;
     }
@@ -84,20 +91,21 @@ function stack(states, pixels, end, height) {
 
 /** The states of all bands together. @param {Frame} frame */
 export function meanStates({ bands, count }) {
-  const sums = new Float64Array(bands[0].states.length);
+  const sums = new Float64Array(sharesOf(bands[0].states).length);
   bands.forEach(({ states }, band) => {
     const rows =
       Math.floor(((band + 1) * count) / bands.length) - Math.floor((band * count) / bands.length);
-    for (let at = 0; at < sums.length; at++) sums[at] += rows * states.charCodeAt(at);
+    const shares = sharesOf(states);
+    for (let at = 0; at < sums.length; at++) sums[at] += rows * shares[at];
   });
-  return String.fromCharCode(...sums.map((sum) => Math.round(sum / count)));
+  return String.fromCharCode(...sums.map((sum) => ZERO + Math.round(sum / count)));
 }
 
 /** @param {Pen} pen @param {Frame} frame @param {Box} box */
 export function paintHeat(pen, frame, box) {
-  const [{ bands }, size] = [frame, frame.bands[0].states.length];
+  const [{ bands }, size] = [frame, sharesOf(frame.bands[0].states).length];
   const image = heat.showing(bands, size / 4, bands.length, (bytes) =>
-    bands.forEach(({ states }, band) => mix(states, bytes, band * size)),
+    bands.forEach(({ states }, band) => mix(sharesOf(states), bytes, band * size)),
   );
   pen.imageSmoothingEnabled = false;
   pen.drawImage(image, box.x, box.y, box.width, box.height);
@@ -108,25 +116,28 @@ export function paintHeat(pen, frame, box) {
  * @param {Pen} pen @param {{states: string}[]} bands @param {Omit<Box, "y">} box @param {(band: number) => number} top
  */
 export function paintShares(pen, bands, { x, width, height }, top, sheet = stacks) {
-  const columns = bands[0].states.length / 4;
-  const image = sheet.showing(bands, columns, height * bands.length, ({ buffer }) => {
+  const columns = sharesOf(bands[0].states).length / 4;
+  // A frame of many rows may be stretched over a few, while the next is on its way.
+  const rows = Math.min(height, Math.ceil(MOST_PIXEL_ROWS / bands.length));
+  const image = sheet.showing(bands, columns, rows * bands.length, ({ buffer }) => {
     const pixels = new Int32Array(buffer).fill(0);
     bands.forEach(({ states }, band) =>
-      stack(states, pixels, (band + 1) * height * columns, height),
+      stack(sharesOf(states), pixels, (band + 1) * rows * columns, rows),
     );
   });
   pen.imageSmoothingEnabled = false;
   bands.forEach((_, band) =>
-    pen.drawImage(image, 0, band * height, columns, height, x, top(band), width, height),
+    pen.drawImage(image, 0, band * rows, columns, rows, x, top(band), width, height),
   );
 }
 
 /** @param {string} states @param {number} along from 0 to 1 */
 export function describeShares(states, along) {
-  const at = 4 * Math.floor((along * states.length) / 4);
+  const all = sharesOf(states);
+  const at = 4 * Math.floor((along * all.length) / 4);
   const shares = STATES.map((name, state) => ({
     name,
-    share: (states.charCodeAt(at + state) - ZERO) / STEPS,
+    share: all[at + state] / STEPS,
   }));
   const words = shares
     .filter(({ share }) => share > 0)

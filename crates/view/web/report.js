@@ -4,7 +4,6 @@ import { keepApart, setTheme, themeButton } from "./colours.js";
 import { el, fill } from "./dom.js";
 import { balance, overview } from "./charts.js";
 import { findings } from "./findings.js";
-import { unpack } from "./paint.js";
 import * as sections from "./sections.js";
 
 /** @type {{trace: Summary, limits: string | null, report: Digest, overview: Overview | null}} */
@@ -35,6 +34,5 @@ function show(choice) {
   );
 }
 
-if (whole) unpack(whole.frame);
 keepApart(report.profile.rows.map(({ name, kind }) => [name, kind]));
 show("");

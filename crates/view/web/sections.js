@@ -28,11 +28,13 @@ export function heading(trace, report, button) {
 
 /** @param {Summary} trace @param {Digest | undefined} report @param {string[]} errors */
 export function notices(trace, report, errors = []) {
+  /** @type {string[]} */
   const state = {
     running: ["The program was still running when the trace was opened. This shows it up to then."],
     cut_short: ["The run was cut short. This shows what was recorded until then."],
     finished: [],
   }[trace.state];
+  if (trace.unaligned) state.push("Times go by each node's own clock until the analysis is done.");
   // A report says the same in its warnings.
   const texts = [...errors, ...(report?.warnings ?? state)];
   return el(

@@ -8,7 +8,7 @@ import { el, empty, fill, legend, surface, tooltip } from "./dom.js";
 import { listen } from "./gestures.js";
 import { AXIS, COUNTER, GUTTER, LANE, Layout, STRIP, clamp, windowOf } from "./layout.js";
 import * as overlays from "./overlays.js";
-import { Sheet, describeShares, paintAxis, paintShares, unpack } from "./paint.js";
+import { Sheet, describeShares, paintAxis, paintShares } from "./paint.js";
 import { naming } from "./rows.js";
 import { state, update } from "./state.js";
 import { Toolbar } from "./toolbar.js";
@@ -85,7 +85,7 @@ export class Timeline {
 
   fetchFrame = latestOnly(async (/** @type {Layout} */ layout) => {
     const request = layout.request();
-    const frame = unpack(await ask("frame", request));
+    const frame = await ask("frame", request);
     if (layout.offered !== this.last.offered) return;
     this.frame = { ...frame, rows: layout.rows };
     this.draw();

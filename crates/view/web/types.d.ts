@@ -8,6 +8,8 @@ interface Summary {
   ranks: number;
   threads: number;
   end: number;
+  /** Whether the nodes' clocks have yet to be corrected. */
+  unaligned: boolean;
   /** The time for which all ranks have their events. */
   kept: [from: number, to: number];
 }

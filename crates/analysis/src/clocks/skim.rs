@@ -47,7 +47,7 @@ pub(super) fn mpi_calls(context: &Context, thread: usize, emit: &mut dyn FnMut(&
                 call.hand_on();
                 (call.step.enter, call.has_returned, depth) = (now, false, 1);
             }
-            Event::Enter { .. } => cursor.take_regions(|_, entered| !entered.is_some_and(is_mpi)),
+            Event::Enter { .. } => cursor.skip_regions(is_mpi),
             Event::Leave if depth > 0 => {
                 depth -= 1;
                 (call.step.leave, call.has_returned) = (now, cursor.still_open().is_none());

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use weft_format::writer::ProcessWriter;
 use weft_format::{Event, RegionKind, Role, StreamKind};
-use weft_synthetic::Job;
+use weft_synthetic::{ClockErrors, Job};
 
 use super::marked_up;
 use crate::support::{Mpi, Run, Sandbox, Trace, WEFT};
@@ -54,6 +54,16 @@ fn write_threads(path: &Path) -> std::io::Result<()> {
 fn names_stay_text_and_a_cut_off_trace_says_so() {
     let sandbox = Sandbox::new();
     check(&sandbox, "markup", &marked_up(&sandbox));
+}
+
+#[test]
+fn a_first_picture_by_wrong_clocks_gives_way_to_the_right_one() {
+    let sandbox = Sandbox::new();
+    let clock_errors = ClockErrors { offset_s: 5.0, ..ClockErrors::default() };
+    let path = sandbox.path("trace");
+    Job { ranks_per_node: 2, steps: 5_000, clock_errors, ..Job::RING }.write(&path).unwrap();
+    std::fs::write(path.join("nodes/ballast"), vec![0; 4 << 20]).unwrap();
+    check(&sandbox, "clocks", &Trace { path });
 }
 
 #[test]
