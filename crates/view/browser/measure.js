@@ -17,7 +17,9 @@ async function open(title) {
   const start = performance.now();
   const { server, url } = await serve(weft, trace);
   await page.goto(`${url}#tab=timeline`);
-  await drawn(page);
+  // A selector is polled ever more rarely, which would add up to half a second.
+  const isDrawn = () => document.querySelector("canvas")?.ariaBusy === "false";
+  await page.waitForFunction(isDrawn, null, { polling: 10 });
   const first = seconds(start);
   await page
     .locator("header")

@@ -10,7 +10,7 @@ use crate::api::{Refusal, not_ready};
 use crate::{Error, Opening, Viewer};
 
 /// An answer about unfinished work waits this many ticks for it, so the page need not ask often.
-const TICKS: u32 = 50;
+const TICKS: u32 = 125;
 const TICK: Duration = Duration::from_millis(2);
 
 pub struct Preparation {
@@ -63,10 +63,16 @@ impl Preparation {
         }
     }
 
+    fn await_other_than(&self, stage: &str, ticks: u32) {
+        let is_unchanged = |_: &u32| stage != "ready" && self.stage() == stage;
+        (0..ticks).take_while(is_unchanged).for_each(|_| std::thread::sleep(TICK));
+    }
+
     fn status(&self) -> Value {
         let stage = self.stage();
-        let is_unchanged = |_: &u32| stage != "ready" && self.stage() == stage;
-        (0..TICKS).take_while(is_unchanged).for_each(|_| std::thread::sleep(TICK));
+        self.await_other_than(stage, TICKS);
+        // A kept analysis follows a kept timeline at once, and the page need not draw twice.
+        self.await_other_than("analysing", TICKS / 3);
         let (step, done, total) = self.progress.now();
         let share = done as f64 / total.max(1) as f64;
         json!({ "stage": self.stage(), "step": step, "share": share, "error": self.failure.get() })

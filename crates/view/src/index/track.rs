@@ -87,6 +87,7 @@ impl Node {
     }
 
     /// The main keys. Their shares are scaled to add up to one.
+    #[inline]
     pub fn main_keys(&self) -> impl Iterator<Item = (Key, f64)> {
         let total: f64 = self.weights.iter().copied().map(f64::from).sum();
         let scale = 1.0 / total;
@@ -107,15 +108,12 @@ impl Sum {
         Self { keys: Vec::new(), classes: [0; 4], mask: 0, floor: u16::MAX }
     }
 
-    /// Returns whether the key is new.
     #[inline(always)]
-    fn add(&mut self, key: Key, ns: u64) -> bool {
-        let known = self.keys.iter_mut().find(|(known, _)| *known == key);
-        let is_new = known.map(|(_, total)| *total += ns).is_none();
-        if is_new {
-            self.keys.push((key, ns));
+    fn add(&mut self, key: Key, ns: u64) {
+        match self.keys.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, total)) => *total += ns,
+            None => self.keys.push((key, ns)),
         }
-        is_new
     }
 
     fn take(&mut self, time: Range<u64>, offset: u64, slices: u16) -> Node {
@@ -145,6 +143,16 @@ impl Sum {
     }
 }
 
+#[inline(always)]
+fn put_varint(text: &mut [u8], length: &mut usize, mut number: u64) {
+    while number >= 0x80 {
+        text[*length] = number as u8 | 0x80;
+        (number, *length) = (number >> 7, *length + 1);
+    }
+    text[*length] = number as u8;
+    *length += 1;
+}
+
 /// Where a track is in its file: its end in time, and its levels from the leaves up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Stored(u64, Vec<Extent>);
@@ -156,10 +164,9 @@ pub struct Writer<'a> {
     leaves: Vec<Node>,
     /// The leaves before this one have their slices in the file.
     flushed: usize,
-    /// The current leaf's start, and its slices so far.
+    /// The current leaf's start, and the end, label and entry of its slices so far.
     leaf_start: u64,
-    leaf: [u8; SLICES_PER_LEAF * SLICE_BYTES],
-    leaf_bytes: usize,
+    leaf: [(u64, Label, bool); SLICES_PER_LEAF],
     slices: usize,
     sum: Sum,
 }
@@ -174,8 +181,7 @@ impl<'a> Writer<'a> {
             leaves,
             flushed: 0,
             leaf_start: 0,
-            leaf: [0; _],
-            leaf_bytes: 0,
+            leaf: [(0, Key::NOTHING.into(), false); _],
             slices: 0,
             sum: Sum::new(),
         }
@@ -184,22 +190,8 @@ impl<'a> Writer<'a> {
     /// Adds a slice up to `end`. It is an `entry` if a call begins with it.
     #[inline(always)]
     pub fn push(&mut self, end: u64, label: Label, entry: bool) {
-        let ns = end.saturating_sub(self.now);
-        self.now += ns;
-        let mut at = self.leaf_bytes;
-        for mut number in [ns << 1 | u64::from(entry), label.key.0.into()] {
-            while number >= 0x80 {
-                self.leaf[at] = number as u8 | 0x80;
-                (number, at) = (number >> 7, at + 1);
-            }
-            self.leaf[at] = number as u8;
-            at += 1;
-        }
-        self.leaf_bytes = at;
-        if self.sum.add(label.key, ns) {
-            self.sum.mask |= label.mask;
-            self.sum.floor = self.sum.floor.min(label.depth);
-        }
+        self.now = self.now.max(end);
+        self.leaf[self.slices % SLICES_PER_LEAF] = (self.now, label, entry);
         self.slices += 1;
         if self.slices == SLICES_PER_LEAF {
             self.close_leaf();
@@ -216,14 +208,24 @@ impl<'a> Writer<'a> {
 
     #[inline(never)]
     fn close_leaf(&mut self) {
+        let (mut text, mut length) = ([0; SLICES_PER_LEAF * SLICE_BYTES], 0);
+        let (mut start, mut mask, mut floor) = (self.leaf_start, 0, u16::MAX);
+        for &(end, label, entry) in &self.leaf[..self.slices] {
+            let ns = end - std::mem::replace(&mut start, end);
+            put_varint(&mut text, &mut length, ns << 1 | u64::from(entry));
+            put_varint(&mut text, &mut length, label.key.0.into());
+            self.sum.add(label.key, ns);
+            (mask, floor) = (mask | label.mask, floor.min(label.depth));
+        }
+        (self.sum.mask, self.sum.floor) = (mask, floor);
         self.sum.keys.iter().for_each(|&(key, ns)| self.sum.classes[key.class()] += ns);
         let (time, offset) = (self.leaf_start..self.now, self.bytes.len() as u64);
         self.leaves.push(self.sum.take(time, offset, self.slices as u16));
-        self.bytes.extend_from_slice(&self.leaf[..self.leaf_bytes]);
+        self.bytes.extend_from_slice(&text[..length]);
         if self.bytes.len() >= FLUSH_BYTES {
             self.flush();
         }
-        (self.leaf_start, self.leaf_bytes, self.slices) = (self.now, 0, 0);
+        (self.leaf_start, self.slices) = (self.now, 0);
     }
 
     fn flush(&mut self) {
@@ -248,9 +250,9 @@ impl<'a> Writer<'a> {
                     let (child, ns) = (&level[at], (end(at) - level[at].start) as f64);
                     child
                         .main_keys()
-                        .for_each(|(key, share)| _ = sum.add(key, (share * ns) as u64));
+                        .for_each(|(key, share)| sum.add(key, (share * ns) as i64 as u64));
                     for (total, share) in sum.classes.iter_mut().zip(child.shares()) {
-                        *total += (share * ns + 0.5) as u64;
+                        *total += (share * ns + 0.5) as i64 as u64;
                     }
                     (sum.mask, sum.floor) = (sum.mask | child.mask, sum.floor.min(child.floor));
                 }

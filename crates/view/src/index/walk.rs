@@ -44,8 +44,7 @@ impl Regions<'_> {
         let slot = parent.wrapping_mul(7).wrapping_add(region.0) as usize % RECENT;
         let key = u64::from(parent) << 32 | u64::from(region.0);
         if self.recent[slot].0 != key {
-            let known = self.children.get(&key).copied();
-            self.recent[slot] = (key, known.unwrap_or_else(|| self.meet(parent, region)));
+            self.recent[slot] = (key, self.meet(parent, region));
         }
         let child = self.recent[slot].1;
         self.track.push(time, self.current, self.entered);
@@ -54,7 +53,11 @@ impl Regions<'_> {
     }
 
     #[cold]
+    #[inline(never)]
     fn meet(&mut self, parent: u32, region: RegionId) -> Label {
+        if let Some(&known) = self.children.get(&(u64::from(parent) << 32 | u64::from(region.0))) {
+            return known;
+        }
         // An OpenMP worker is idle between its parallel regions.
         if self.children.is_empty() && self.trace.region(region).role == Role::ImplicitTask {
             (self.outside, self.current) = (Key::NOTHING, Key::NOTHING.into());
@@ -69,6 +72,21 @@ impl Regions<'_> {
     fn leave(&mut self, time: u64) {
         self.track.push(time, self.current, self.entered);
         (self.current, self.entered) = (self.around.pop().unwrap_or(self.current), false);
+    }
+
+    /// Takes enters and leaves by the cursor's short way.
+    #[inline(always)]
+    fn take_run(&mut self, cursor: &mut Cursor) {
+        cursor.take_regions(
+            #[inline(always)]
+            |time, region| {
+                match region {
+                    Some(region) => self.enter(time, region),
+                    None => self.leave(time),
+                }
+                true
+            },
+        );
     }
 
     /// Says whether anything is seen of the thread from now on.
@@ -119,13 +137,7 @@ pub fn thread(
     let mut cursor = trace.events(process, stream);
     loop {
         if polls.is_empty() && !in_gap && counters.unsettled.is_empty() {
-            cursor.take_regions(|time, region| {
-                match region {
-                    Some(region) => regions.enter(time, region),
-                    None => regions.leave(time),
-                }
-                true
-            });
+            regions.take_run(&mut cursor);
         }
         let Some((time, event)) = next_of_note(&mut cursor) else { break };
         if event.is_timed() {
