@@ -36,6 +36,13 @@ pub enum Error {
     TooManyCalls(u32),
 
     #[error(
+        "rank {rank} seems to have run for {days} days, and the limit is {}. One of its times is \
+         probably damaged: 'weft dump --rank {rank}' shows them",
+        crate::survey::MOST_DAYS
+    )]
+    TooLong { rank: u32, days: u64 },
+
+    #[error(
         "cannot write temporary data in {directory:?}: {cause}. Set TMPDIR to a directory \
          with room for several times the trace"
     )]

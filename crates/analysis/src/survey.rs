@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use weft_read::{Trace, describe_ranks};
+use weft_read::{Process, Trace, describe_ranks};
 
 use crate::context::Context;
 use crate::exchange::{Matching, Unit, exchange};
@@ -15,6 +15,10 @@ use crate::share::Share;
 use crate::store::{Spool, deliver_to_threads};
 use crate::waits::{self, Resolved};
 use crate::{Error, Limits, Options};
+
+const DAY_NS: u64 = 86_400_000_000_000;
+/// Sums of longer times would not fit in 64 bits.
+pub(crate) const MOST_DAYS: u64 = 400;
 
 /// The links of one thread, as they came from each source.
 type ThreadLinks = Vec<Spool<Link>>;
@@ -51,6 +55,10 @@ impl<'t> Survey<'t> {
             return Err(Error::Empty(trace.path.clone()));
         } else if !ranks().any(|rank| limits.has_rank(rank)) {
             return Err(Error::NoSuchRanks(describe_ranks(ranks())));
+        }
+        let days = |process: &Process| process.last_seen.saturating_sub(process.start) / DAY_NS;
+        if let Some(process) = trace.processes.iter().find(|process| days(process) > MOST_DAYS) {
+            return Err(Error::TooLong { rank: process.rank, days: days(process) });
         }
         let mut context = Context::new(trace, options.memory_bytes);
         context.wanted = wanted;

@@ -10,6 +10,9 @@ use crate::place::{Class, NOWHERE};
 /// More time than this after an implicit barrier is work, and not the runtime's way out.
 const EXIT_NS: u64 = 100_000;
 
+/// No thread counts further, and reports add such totals up.
+const MOST_TOTAL: u64 = 1 << 48;
+
 impl Scanner<'_> {
     #[inline]
     pub(super) fn take(&mut self, now: u64, event: Event, cursor: &Cursor) {
@@ -50,13 +53,15 @@ impl Scanner<'_> {
             }
             Event::TotalCalls { calls, bytes } if self.counts => {
                 let node = &mut self.tree.nodes[self.tree.top];
-                node.calls = node.calls.saturating_add(calls);
+                node.calls = node.calls.saturating_add(calls.min(MOST_TOTAL));
                 self.count_bytes(bytes);
             }
             Event::TotalMessages { comm, peer, count, bytes } => {
+                let count = count.min(MOST_TOTAL);
                 self.act(Action::TotalMessages { comm: comm.0, peer, count, bytes });
             }
             Event::TotalValues { counter, more } if self.counts => {
+                let more = more.min(MOST_TOTAL);
                 let series = self.notes.counters.entry(counter.0);
                 series.and_modify(|series| series.samples = series.samples.saturating_add(more));
             }

@@ -1,0 +1,4 @@
+//! Bad input, at random and at the stated limits.
+
+mod limits;
+mod random;
