@@ -18,6 +18,8 @@ fn spread(number: u64) -> u64 {
 #[derive(Clone, Copy)]
 pub struct Digits {
     groups: [u64; 3],
+    /// The number, less what its last group stands for.
+    base: u64,
 }
 
 impl Digits {
@@ -32,7 +34,18 @@ impl Digits {
             1..EIGHT_DIGITS => [0, spread(high), low],
             _ => [spread(high / EIGHT_DIGITS), spread(high % EIGHT_DIGITS), low],
         };
-        Self { groups }
+        Self { groups, base: high * EIGHT_DIGITS }
+    }
+
+    /// As `of`, and quicker for a number that is near.
+    #[inline(always)]
+    pub fn next(&self, number: u64) -> Self {
+        match (self.groups, number.checked_sub(self.base)) {
+            ([top, high, _], Some(low @ ..EIGHT_DIGITS)) => {
+                Self { groups: [top, high, spread(low)], ..*self }
+            }
+            _ => Self::of(number),
+        }
     }
 
     /// Writes them without leading zeros, and returns their count. It spoils the bytes after them.
@@ -78,8 +91,10 @@ mod tests {
         let edges = (0..20).flat_map(|power| [0, 1, 2].map(|at| 10_u64.pow(power) + at - 1));
         let scattered = (1..4_000_u64).map(|n| n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (n % 64));
         let lanes = (0..10_000).map(|four| four * 10_001);
+        let mut last = Digits::of(u64::MAX);
         for number in edges.chain(scattered).chain(lanes).chain([u64::MAX]) {
-            let (digits, text, mut room) = (Digits::of(number), number.to_string(), [0; 24]);
+            let (digits, text, mut room) = (last.next(number), number.to_string(), [0; 24]);
+            last = digits;
             let length = digits.put(&mut room);
             assert_eq!(&room[..length], text.as_bytes());
             for width in text.len()..=20 {

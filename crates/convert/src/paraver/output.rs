@@ -49,6 +49,62 @@ struct Block {
 #[derive(Clone, Copy)]
 pub struct Blank(u64);
 
+/// Writes a few pieces with its position in a register, and of a type that needs no check.
+pub struct Pen<'a> {
+    room: &'a mut [u8; 256 + PIECE],
+    at: u8,
+    /// Where the room is in the file.
+    start: u64,
+    width: usize,
+    blanks: usize,
+}
+
+impl Pen<'_> {
+    #[inline(always)]
+    fn room<const BYTES: usize>(&mut self) -> &mut [u8; BYTES] {
+        self.room[self.at.into()..].first_chunk_mut().expect("a piece fits")
+    }
+
+    #[inline(always)]
+    pub fn byte(&mut self, byte: u8) {
+        *self.room() = [byte];
+        self.at += 1;
+    }
+
+    /// For a snippet of one piece.
+    #[inline(always)]
+    pub fn short(&mut self, snippet: &Snippet) {
+        debug_assert!(snippet.rest.is_empty());
+        *self.room() = snippet.first;
+        self.at += snippet.length as u8;
+    }
+
+    /// As the next two, it puts a colon first.
+    #[inline(always)]
+    pub fn digits(&mut self, digits: &Digits) {
+        self.byte(b':');
+        self.at += digits.put(self.room()) as u8;
+    }
+
+    #[inline(always)]
+    pub fn number(&mut self, number: i64) {
+        self.byte(b':');
+        if number < 0 {
+            self.byte(b'-');
+        }
+        self.at += Digits::of(number.unsigned_abs()).put(self.room()) as u8;
+    }
+
+    #[inline(always)]
+    pub fn blank(&mut self) -> Blank {
+        self.byte(b':');
+        let blank = Blank(self.start + u64::from(self.at));
+        self.at += self.width as u8;
+        self.blanks += 1;
+        blank
+    }
+}
+
 pub struct Output {
     current: Block,
     /// Earlier blocks, from the first that has a blank.
@@ -121,12 +177,6 @@ impl Output {
     }
 
     #[inline(always)]
-    pub fn put_byte(&mut self, byte: u8) {
-        *self.room() = [byte];
-        self.current.length += 1;
-    }
-
-    #[inline(always)]
     pub fn put(&mut self, snippet: &Snippet) {
         let end = self.current.length + snippet.length;
         *self.room() = snippet.first;
@@ -137,30 +187,16 @@ impl Output {
         self.current.length = end;
     }
 
-    /// As the next two, it puts a colon first.
+    /// Puts out a few short pieces, of under 256 bytes in all.
     #[inline(always)]
-    pub fn put_digits(&mut self, digits: &Digits) {
-        let [colon, room @ ..] = self.room::<{ 1 + Digits::ROOM }>();
-        *colon = b':';
-        self.current.length += 1 + digits.put(room);
-    }
-
-    pub fn put_number(&mut self, number: i64) {
-        if number >= 0 {
-            return self.put_digits(&Digits::of(number as u64));
-        }
-        self.put_byte(b':');
-        self.put_byte(b'-');
-        self.current.length += Digits::of(number.unsigned_abs()).put(self.room());
-    }
-
-    #[inline(always)]
-    pub fn put_blank(&mut self) -> Blank {
-        self.room::<{ 1 + Digits::ROOM }>()[0] = b':';
-        let start = self.current.start + self.current.length as u64 + 1;
-        self.current.length += 1 + self.width;
-        self.current.blanks += 1;
-        Blank(start)
+    pub fn write<T>(&mut self, write: impl FnOnce(&mut Pen) -> T) -> T {
+        let (start, width) = (self.current.start + self.current.length as u64, self.width);
+        let mut pen = Pen { room: self.room(), at: 0, start, width, blanks: 0 };
+        let result = write(&mut pen);
+        let Pen { at, blanks, .. } = pen;
+        self.current.length += usize::from(at);
+        self.current.blanks += blanks;
+        result
     }
 
     /// Every blank must be filled.
@@ -180,9 +216,9 @@ impl Output {
         }
     }
 
+    /// Call this after a line has ended.
     #[inline(always)]
-    pub fn end_line(&mut self) -> io::Result<()> {
-        self.put_byte(b'\n');
+    pub fn hand_on_if_full(&mut self) -> io::Result<()> {
         if self.current.length >= BLOCK_BYTES { self.hand_on(self.most_held) } else { Ok(()) }
     }
 
@@ -224,13 +260,11 @@ mod tests {
             for line in 0..4_000_u64 {
                 let pieces = if line == 77 { 700 } else { 1 };
                 (0..pieces).for_each(|_| output.put(&snippet));
-                output.put_number(5 - line as i64);
-                open.push((
-                    line + [0, 10, 300, 3_000][line as usize % 4],
-                    line,
-                    output.put_blank(),
-                ));
-                output.end_line()?;
+                output.write(|pen| pen.number(5 - line as i64));
+                let due = line + [0, 10, 300, 3_000][line as usize % 4];
+                open.push((due, line, output.write(|pen| pen.blank())));
+                output.write(|pen| pen.byte(b'\n'));
+                output.hand_on_if_full()?;
                 truth += &format!("{}:{}:{line:010}\n", long.repeat(pieces), 5 - line as i64);
                 for (_, line, blank) in open.extract_if(.., |due| due.0.min(3_999) == line) {
                     output.fill(blank, &Digits::of(line));

@@ -116,7 +116,7 @@ impl<'a> Records<'a> {
             if (row as usize, time) != (self.row, self.time) {
                 self.finish_moment(out)?;
                 (self.row, self.time, self.digits) =
-                    (row as usize, time, Digits::of(time.min(end)));
+                    (row as usize, time, self.digits.next(time.min(end)));
             }
             match step {
                 Step::Call(region) => self.enter(region, out),
@@ -136,57 +136,70 @@ impl<'a> Records<'a> {
         out: &mut Output,
     ) -> io::Result<()> {
         let extent = self.export.extent();
-        out.put_byte(b'3');
-        for Call { thread, enter, leave } in [message.send, *receive] {
-            let first = self.first_rows[self.objects.tasks[thread.rank as usize] as usize - 1];
-            out.put(&self.rows[first + thread.number as usize].place);
-            out.put_digits(&Digits::of(enter.max(extent.start)));
-            out.put_digits(&Digits::of(leave.min(extent.end)));
-        }
-        out.put_digits(&Digits::of(message.bytes));
-        out.put_number(message.tag.into());
-        out.end_line()
+        out.write(|pen| {
+            pen.byte(b'3');
+            for Call { thread, enter, leave } in [message.send, *receive] {
+                let first = self.first_rows[self.objects.tasks[thread.rank as usize] as usize - 1];
+                pen.short(&self.rows[first + thread.number as usize].place);
+                pen.digits(&Digits::of(enter.max(extent.start)));
+                pen.digits(&Digits::of(leave.min(extent.end)));
+            }
+            pen.digits(&Digits::of(message.bytes));
+            pen.number(message.tag.into());
+            pen.byte(b'\n');
+        });
+        out.hand_on_if_full()
     }
 
     /// Ends the line of events, and writes the thread's state if that has changed.
     #[inline(always)]
     fn finish_moment(&mut self, out: &mut Output) -> io::Result<()> {
         let Some(row) = self.rows.get_mut(self.row) else { return Ok(()) };
-        if std::mem::take(&mut self.has_line) {
-            out.end_line()?;
+        let (had_line, digits) = (std::mem::take(&mut self.has_line), self.digits);
+        let changes = row.state != row.written.map(|(state, _)| state);
+        if let Some((_, end)) = row.written.take_if(|_| changes) {
+            out.fill(end, &digits);
         }
-        if row.state == row.written.map(|(state, _)| state) {
-            return Ok(());
-        }
-        if let Some((_, end)) = row.written.take() {
-            out.fill(end, &self.digits);
-        }
-        let Some(state) = row.state else { return Ok(()) };
-        out.put_byte(b'1');
-        out.put(&row.place);
-        out.put_digits(&self.digits);
-        row.written = Some((state, out.put_blank()));
-        out.put_byte(b':');
-        if state >= 10 {
-            out.put_byte(b'0' + state / 10);
-        }
-        out.put_byte(b'0' + state % 10);
-        out.end_line()
+        out.write(
+            #[inline(always)]
+            |pen| {
+                if had_line {
+                    pen.byte(b'\n');
+                }
+                let Some(state) = row.state.filter(|_| changes) else { return };
+                pen.byte(b'1');
+                pen.short(&row.place);
+                pen.digits(&digits);
+                row.written = Some((state, pen.blank()));
+                pen.byte(b':');
+                if state >= 10 {
+                    pen.byte(b'0' + state / 10);
+                }
+                pen.byte(b'0' + state % 10);
+                pen.byte(b'\n');
+            },
+        );
+        out.hand_on_if_full()
     }
 
     #[inline(always)]
     fn begin_line(&mut self, out: &mut Output) {
         if !std::mem::replace(&mut self.has_line, true) {
-            out.put_byte(b'2');
-            out.put(&self.rows[self.row].place);
-            out.put_digits(&self.digits);
+            let (place, digits) = (&self.rows[self.row].place, self.digits);
+            out.write(
+                #[inline(always)]
+                |pen| {
+                    pen.byte(b'2');
+                    pen.short(place);
+                    pen.digits(&digits);
+                },
+            );
         }
     }
 
     fn put(&mut self, (kind, value): (u32, i64), out: &mut Output) {
         self.begin_line(out);
-        out.put_number(kind.into());
-        out.put_number(value);
+        out.write(|pen| [kind.into(), value].into_iter().for_each(|number| pen.number(number)));
     }
 
     fn put_value(&mut self, kind: Type, value: u64, out: &mut Output) {
