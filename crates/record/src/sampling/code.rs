@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use weft_format::field::Sink;
 
-use super::maps::{self, BUFFER_BYTES};
+use super::maps::{self, BUFFER_BYTES, PAGE};
 use crate::core::modules::{self, Loaded, Scope};
+use crate::core::table::stable_hash;
 use crate::core::{definitions, process};
 
 const MAX_MODULES: usize = 2048;
 const TEXT_BYTES: usize = 1 << 20;
-const MARK_BYTES: usize = 20;
 
 pub struct Code {
     /// As in the trace.
@@ -28,9 +28,9 @@ pub struct Code {
     pub rules: Range<usize>,
     /// Whether it may hold a lock that the recorder's slow paths need.
     pub is_system: bool,
-    /// An address, and the bytes there that tell this module from any other. `None` if it
-    /// cannot be unloaded.
-    mark: Option<(usize, [u8; MARK_BYTES])>,
+    /// Some addresses, and the hash of the bytes there that tell this module from any other. `None`
+    /// if it cannot be unloaded.
+    mark: Option<(Range<usize>, u64)>,
     definition: &'static [u8],
     /// The process whose files have that.
     defined_in: AtomicU32,
@@ -61,12 +61,13 @@ pub fn find_system_code() {
 /// The loaded module that is known to hold an address.
 pub fn known(address: usize) -> Option<&'static Code> {
     let rows = TABLE.iter().take(COUNT.load(Ordering::Acquire)).filter_map(OnceLock::get);
-    rows.filter(|code| code.addresses.contains(&address)).find(|code| {
-        code.mark.is_none_or(|(at, mark)| {
-            // SAFETY: the bytes are compared at once.
-            unsafe { maps::bytes(at, MARK_BYTES) }.is_some_and(|bytes| *bytes == mark)
-        })
-    })
+    rows.filter(|code| code.addresses.contains(&address))
+        .find(|code| code.mark.as_ref().is_none_or(|(at, hash)| hash_of(at) == Some(*hash)))
+}
+
+fn hash_of(addresses: &Range<usize>) -> Option<u64> {
+    // SAFETY: the bytes are used at once.
+    unsafe { maps::bytes(addresses.start, addresses.len()) }.map(stable_hash)
 }
 
 /// Adds the module that holds an address. This reads all of `/proc/self/maps` up to it.
@@ -94,13 +95,12 @@ fn describe(path: &[u8], start: usize, address: usize) -> Option<Code> {
     let index = loaded.segments(libc::PT_GNU_EH_FRAME).next().unwrap_or_default().0;
     let rules = loaded.segments(libc::PT_LOAD).find(|(range, _)| range.contains(&index.start));
     let build_id = loaded.build_id().unwrap_or_default();
-    let marked = match build_id {
-        [] if index.is_empty() => start,
-        [] => index.start,
-        _ => build_id.as_ptr_range().end as usize - MARK_BYTES,
+    // Failing a build id, the first page has the module's layout, and the symbols of a small one.
+    let marked = match build_id.as_ptr_range() {
+        _ if build_id.is_empty() => start..start + PAGE,
+        id => id.start.addr()..id.end.addr(),
     };
-    // SAFETY: the bytes are copied at once.
-    let mark = (marked, *unsafe { maps::bytes(marked, MARK_BYTES) }?.first_chunk()?);
+    let mark = (marked.clone(), hash_of(&marked)?);
 
     let id = definitions::next_module_id();
     let room = path.len() + build_id.len() + 32;

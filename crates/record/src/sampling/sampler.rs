@@ -26,6 +26,10 @@ const SAVED_SPAWNS: u64 = 64;
 /// is taken to be time for which the signal was blocked.
 const LATEST_NS: u64 = 250_000_000;
 
+/// A thread waits this part of a second for a stack that is whole. One in a fibre, a callback or a
+/// deep recursion may never have one.
+const PATIENCE: u64 = 20;
+
 /// A process without events that has used less processor time than this leaves no files.
 const SLIGHT_NS: u64 = 10_000_000;
 /// One that has lasted this long leaves them all the same, if it is all that ran.
@@ -140,8 +144,10 @@ impl Sampler {
         if now < self.rest_until && overflow.is_none() {
             return;
         }
-        if self.walker.walk(Registers::interrupted(context)) {
-            // No lock of the C library's is held, so for once anything may be called.
+        let is_whole = self.walker.walk(Registers::interrupted(context));
+        let is_overdue = || now.saturating_sub(self.start.0) > clock::ticks_per_second() / PATIENCE;
+        if is_whole || (self.stream.is_none() && self.walker.is_in_program() && is_overdue()) {
+            // The allocator is not in use, so for once anything may be called.
             self.open_stream();
         }
         let period_ns = settings.period_ns;

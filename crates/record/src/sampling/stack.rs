@@ -140,6 +140,8 @@ pub struct Walker {
     /// A search for a module that found none is not repeated before this.
     next_search: u64,
     own_stack: Range<usize>,
+    /// Whether the last walk went through a signal handler of the program's.
+    met_signal: bool,
     rules: [(Frame, Rule); CACHED_RULES],
     workspace: Workspace,
     maps: [u8; BUFFER_BYTES],
@@ -164,7 +166,7 @@ impl Walker {
     /// Returns whether the stack is whole, and has the system's code only where the thread began.
     #[inline(never)]
     pub fn walk(&mut self, registers: Registers) -> bool {
-        self.depth = 0;
+        (self.depth, self.met_signal) = (0, false);
         if self.follow(registers).is_none() {
             if self.frames().last().is_none_or(|frame| frame.code.is_some()) {
                 self.frames[self.depth] = Frame::UNKNOWN;
@@ -175,6 +177,12 @@ impl Walker {
         // The outermost is the program's `_start`, or the C library's `clone`.
         let mut inner = self.frames().iter().rev().skip(1).skip_while(|frame| frame.is_system());
         inner.next().is_some() && inner.all(|frame| !frame.is_system())
+    }
+
+    /// Whether the last walk began in the program's code, and met no signal handler. The C library
+    /// may have called that, but not from inside its allocator.
+    pub fn is_in_program(&self) -> bool {
+        !self.met_signal && self.frames().first().is_some_and(|frame| !frame.is_system())
     }
 
     fn follow(&mut self, mut registers: Registers) -> Option<()> {
@@ -197,6 +205,7 @@ impl Walker {
             }
             registers.step(&cached.1, &mut readable)?;
             was_interrupted = cached.1.is_signal;
+            self.met_signal |= was_interrupted;
         }
         None
     }

@@ -139,28 +139,21 @@ fn the_function_that_is_uneven_is_named_as_the_cause() {
     let program = sandbox.compile_mpi(&mpi, "inside/uneven.c", &[]);
     // Other tests take the cores away for a time, which moves the waits.
     let mut seen = Vec::new();
-    let named = (0..4).find_map(|_| {
+    let is_right = (0..5).any(|_| {
         let (mut command, trace) = sandbox.mpi_recorder(&mpi, 2, &[&program]);
         command.env("WEFT_SAMPLE", "1000").succeed();
-        let report = trace.report();
-        seen.push(report["findings"].to_string());
-        (report["findings"][0]["region"] == "chemistry").then_some((report, trace))
+        assert!(folded(&trace).contains_key("main;MPI_Barrier"));
+        let (report, change) = (trace.report(), ["whatif", "--json", "--scale", "transport=2"]);
+        let (finding, cause) = (report["findings"][0]["text"].to_string(), &report["causes"][0]);
+        let doubled: Value = serde_json::from_str(&trace.weft(&change).succeed().stdout).unwrap();
+        let growth =
+            doubled["predicted_s"].as_f64().unwrap() / doubled["elapsed_s"].as_f64().unwrap();
+        seen.push(format!("{finding} {cause} {growth}"));
+        finding.contains("waiting for chemistry (uneven.c:11)")
+            && (&cause["rank"], &cause["region"]) == (&1.into(), &"chemistry".into())
+            && (growth / (165.0 / 105.0) - 1.0).abs() < 0.1
     });
-    let (report, trace) = named.unwrap_or_else(|| panic!("{seen:#?}"));
-    let (finding, cause) = (&report["findings"][0], &report["causes"][0]);
-    assert!(
-        finding["text"].as_str().unwrap().contains("waiting for chemistry (uneven.c:11)"),
-        "{finding}"
-    );
-    assert_eq!((&cause["rank"], &cause["region"]), (&1.into(), &"chemistry".into()));
-    assert!(folded(&trace).contains_key("main;MPI_Barrier"));
-
-    let predict = |change| {
-        let json = trace.weft(&["whatif", "--json", "--scale", change]).succeed().stdout;
-        let prediction: Value = serde_json::from_str(&json).unwrap();
-        prediction["predicted_s"].as_f64().unwrap() / prediction["elapsed_s"].as_f64().unwrap()
-    };
-    assert_within(0.1, predict("transport=2"), 165.0 / 105.0, "twice the transport");
+    assert!(is_right, "{seen:#?}");
 }
 
 #[test]
@@ -213,6 +206,32 @@ fn small_stacks_and_blocked_signals_are_sampled_without_harm() {
     let (mut command, trace) = recorder(&sandbox, true, &["--sample", "1000"], &[&program]);
     let truth = printed(&command.succeed())["work"];
     assert_within(0.2, self_time(&trace.report(), "work"), truth, "work");
+}
+
+#[test]
+fn unusual_stacks_and_libraries_without_build_ids_are_sampled() {
+    let sandbox = Sandbox::new();
+    for name in ["first", "other"] {
+        let flags = ["-shared", "-fPIC", "-Wl,--build-id=none", &format!("-DNAME={name}")];
+        let library = sandbox.compile("gcc", "inside/unusual.c", &flags);
+        fs::rename(sandbox.path(library), sandbox.path(name)).unwrap();
+    }
+    let program = sandbox.compile("gcc", "inside/unusual.c", &[]);
+    for (arguments, functions) in [
+        (&["fibre"][..], &["work"][..]),
+        (&["deep"], &["work"]),
+        (&["callback"], &["work"]),
+        (&["./first", "./other"], &["first", "other"]),
+    ] {
+        let (mut command, trace) =
+            recorder(&sandbox, true, &[], &[&[program.as_str()], arguments].concat());
+        command.succeed();
+        let report = trace.report();
+        for function in functions {
+            let seconds = self_time(&report, function);
+            assert!(seconds > 0.2, "{arguments:?}: {seconds} s in {function}");
+        }
+    }
 }
 
 #[test]
