@@ -7,7 +7,8 @@ use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
 use serde_json::{Value, json};
-use weft_analysis::{Analysis, Limits, Options};
+use weft_analysis::{Analysis, Limits, Options, describe_site};
+use weft_format::{RegionId, RegionKind};
 use weft_read::ProcessState;
 
 use crate::index::paths;
@@ -109,9 +110,8 @@ impl Viewer {
             }
             "search" => {
                 let (text, rows) = (query.text("text").to_lowercase(), self.threads.rows.len());
-                let regions = self.trace.regions.iter();
                 let wanted: Vec<_> =
-                    regions.map(|r| r.name.to_lowercase().contains(&text)).collect();
+                    self.labels().map(|(name, _)| name.to_lowercase().contains(&text)).collect();
                 let from = (query.number("time", 0..=LATEST)?, query.index("row", rows)?);
                 json!(index?.timeline.next_call(
                     &wanted,
@@ -155,6 +155,15 @@ impl Viewer {
         summary
     }
 
+    /// Each region's name and kind. OpenMP's tasks all have one name, so theirs has the site too.
+    fn labels(&self) -> impl Iterator<Item = (String, RegionKind)> {
+        (0..).map(RegionId).zip(&self.trace.regions).map(|(id, region)| {
+            let location = (region.kind == RegionKind::Task).then(|| self.trace.location(id));
+            let site = location.flatten().map(|at| format!(" ({})", describe_site(&at)));
+            (region.name.clone() + &site.unwrap_or_default(), region.kind)
+        })
+    }
+
     fn describe(&self, Index { timeline, .. }: Index) -> Value {
         let trace = &self.trace;
         let row = |(row, stored): (usize, &(usize, usize))| {
@@ -163,7 +172,6 @@ impl Viewer {
             let depth = timeline.rows[row].depth;
             json!([process.host, process.rank, stored.1, stream.name, depth, last_seen])
         };
-        let region = |r: &weft_read::Region| json!([r.name, r.kind.name()]);
         let counter = |&(id, is_rate): &(u32, bool)| {
             let counter = &trace.counters[id as usize];
             json!([counter.name, format!("{}{}", counter.unit, if is_rate { "/s" } else { "" })])
@@ -172,7 +180,8 @@ impl Viewer {
         described["rows"] = self.threads.rows.iter().enumerate().map(row).collect();
         described["bands"] = self.overview_bands().into();
         described["cpus"] = timeline.cpus.iter().map(|cpu| json!([cpu.host, cpu.number])).collect();
-        described["regions"] = trace.regions.iter().map(region).collect();
+        described["regions"] =
+            self.labels().map(|(name, kind)| json!([name, kind.name()])).collect();
         described["counters"] = timeline.counters.iter().map(counter).collect();
         described
     }

@@ -56,6 +56,9 @@ fn with_rows(report: &Report, most: usize) -> Value {
         .waits
         .iter()
         .map(|r| (format!("{} in {}", r.pattern.describe(), r.region), &r.site, r.rank, r.seconds));
+    let tasks = report.tasks.iter().map(|r| {
+        (r.function.as_ref().map_or("task".into(), ToString::to_string), &r.site, r.rank, r.work_s)
+    });
     let causes = report.causes.iter().map(|r| (r.region.to_string(), &r.site, r.rank, r.seconds));
     let path =
         report.critical_path.iter().map(|r| (r.region.to_string(), &r.site, r.rank, r.seconds));
@@ -80,6 +83,7 @@ fn with_rows(report: &Report, most: usize) -> Value {
         "profile": table(profile.iter(), most),
         "functions": table(functions.iter(), most),
         "mpi_sites": table(sites.iter(), most),
+        "tasks": table(over_ranks(tasks).iter(), most),
         "waits": table(over_ranks(waits).iter(), most),
         "causes": table(over_ranks(causes).iter(), most),
         "critical_path": table(over_ranks(path).iter(), most),

@@ -140,7 +140,7 @@ export function waiting(report) {
 }
 
 /** @param {Digest} report @param {(name: string) => void} [search] */
-export function profile({ profile: regions, functions, mpi_sites: sites }, search) {
+export function profile({ profile: regions, functions, mpi_sites: sites, tasks }, search) {
   /** @type {import("./table.js").Column<{inclusive: Spread, exclusive: Spread}>[]} */
   const times = [
     ["Total", (row) => row.inclusive.mean_s, time],
@@ -183,6 +183,17 @@ export function profile({ profile: regions, functions, mpi_sites: sites }, searc
         "Sampled functions",
         faint("Times are means over the ranks."),
         table(functions, [["Function", (row) => row.function], ...times]),
+      ),
+    tasks.total > 0 &&
+      section(
+        "Tasks by site",
+        faint("Times are summed over the threads and ranks."),
+        table(tasks, [
+          ["Created in", (row) => row.name],
+          ["Site", (row) => row.site ?? ""],
+          ["Work", (row) => row.seconds, time, true],
+          ["On ranks", (row) => row.ranks],
+        ]),
       ),
     sites.total > 0 &&
       section(

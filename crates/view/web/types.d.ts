@@ -90,6 +90,7 @@ interface Digest {
     exclusive: Spread;
   }>;
   functions: Table<{ function: string; inclusive: Spread; exclusive: Spread }>;
+  tasks: Table<{ name: string; site: string | null; seconds: number; ranks: string }>;
   mpi_sites: Table<{
     name: string;
     site: string | null;

@@ -132,20 +132,20 @@ pub fn thread(
     regions.show(start, true);
     let bound = if let [only] = process.cpus[..] { Some(only) } else { None };
     let mut seat = Seat { cpu: bound, running: true, since: start, stays: Vec::new() };
-    let (mut counters, mut marks) = (Counters::default(), Vec::new());
+    let (mut counters, mut marks) = (Counters { since: start, ..Counters::default() }, Vec::new());
     let (mut polls, mut in_gap) = (PollLoop::default(), false);
     let mut cursor = trace.events(process, stream);
     loop {
-        if polls.is_empty() && !in_gap && counters.unsettled.is_empty() {
+        if polls.is_empty() && !in_gap && counters.added.is_empty() {
             regions.take_run(&mut cursor);
         }
         let Some((time, event)) = next_of_note(&mut cursor) else { break };
-        if event.is_timed() {
-            counters.settle(time);
-        }
         if in_gap && event.is_timed() {
             regions.show(time, true);
-            in_gap = false;
+            (in_gap, counters.since) = (false, time);
+        }
+        if matches!(event, Event::Enter { .. } | Event::Resume { .. } | Event::Leave) {
+            counters.settle(time);
         }
         if !polls.is_empty() {
             match event {
@@ -185,8 +185,7 @@ pub fn thread(
             Event::Float { counter, value } => counters.set(counter.0, time, value.into()),
             Event::Double { counter, value } => counters.set(counter.0, time, value),
             Event::Counted { counter, amount, .. } => {
-                counters.unsettled.push((counter.0, amount));
-                counters.since.entry(counter.0).or_insert(time);
+                *counters.added.entry(counter.0).or_default() += amount as f64;
             }
             _ => {}
         }
@@ -194,6 +193,7 @@ pub fn thread(
     if !polls.is_empty() {
         regions.polled(&mut polls, stream.end, false);
     }
+    counters.settle(stream.end);
     regions.show(stream.end, false);
     seat.change(stream.end, None, false);
     let counters = counters.series.into_iter().map(|(key, series)| (key, series.finish(sink)));
@@ -232,9 +232,9 @@ impl Seat {
 #[derive(Default)]
 struct Counters {
     series: BTreeMap<(u32, bool), series::Writer>,
-    /// What hardware counters have added up to the next timed event, and when each was last turned into a rate.
-    unsettled: Vec<(u32, i64)>,
-    since: FxHashMap<u32, u64>,
+    /// What each hardware counter has added since then. One that adds nothing has no event.
+    added: BTreeMap<u32, f64>,
+    since: u64,
 }
 
 impl Counters {
@@ -242,11 +242,15 @@ impl Counters {
         self.series.entry((counter, false)).or_default().push(time, value);
     }
 
+    /// For a time at which the counters were read.
     fn settle(&mut self, now: u64) {
-        for (counter, amount) in self.unsettled.drain(..) {
-            let since = self.since.insert(counter, now).unwrap_or(now);
-            if since < now {
-                let rate = amount as f64 * 1e9 / (now - since) as f64;
+        /// A reading is some microseconds off its time, which would be a spike in a shorter span.
+        const LEAST_NS: u64 = 100_000;
+        let span = now.saturating_sub(self.since);
+        if span >= LEAST_NS {
+            let since = std::mem::replace(&mut self.since, now);
+            for (&counter, added) in &mut self.added {
+                let rate = std::mem::take(added) * 1e9 / span as f64;
                 self.series.entry((counter, true)).or_default().push(since, rate);
             }
         }

@@ -1,9 +1,9 @@
 //! What the server sums, against the report and against traces that are worked out by hand.
 
 use serde_json::{Value, json};
-use weft_format::definition::{Comm, Rank};
+use weft_format::definition::{Comm, Counter, Rank};
 use weft_format::writer::ProcessWriter;
-use weft_format::{CommId, Event, RegionKind, Role, StreamKind};
+use weft_format::{CommId, CounterId, CounterType, Event, RegionKind, Role, StreamKind};
 
 use super::{MARKUP, Viewer, generate, marked_up};
 use crate::support::{Sandbox, Trace, sum};
@@ -169,4 +169,41 @@ fn counters_markers_and_processors_are_where_they_happened() {
     let boxes = [0, 1].map(|cpu| &frame["bands"][cpu]["lanes"][0]).map(|b| json!([b[0], b[1]]));
     assert_eq!(boxes, [json!([40, 72]), json!([72, 80])]);
     assert_eq!([0, 1].map(|cpu| shares(&frame["bands"][cpu])[0]), [0.9, 0.1]);
+}
+
+#[test]
+fn a_counters_rate_holds_from_one_reading_to_the_next() {
+    const MS: u64 = 1_000_000;
+    let sandbox = Sandbox::new();
+    let path = sandbox.path("trace");
+    let mut writer = ProcessWriter::create(&path, "node", 1 << 23).unwrap();
+    let enter = Event::Enter { region: writer.region("a", RegionKind::User, Role::Code).unwrap() };
+    let (counter, [name, group, unit]) = (CounterId(0), ["faults", "perf", ""].map(Into::into));
+    writer
+        .define(Counter { id: counter, name, group, unit, value_type: CounterType::Int64 })
+        .unwrap();
+    let counted = |amount| (0, Event::Counted { counter, amount, estimated: false });
+    let stream = writer.stream(StreamKind::Thread, 1 << 23, 0).unwrap();
+    // 3 in the first millisecond, none in the second, and 5 in the third, of which 4 in a moment.
+    let first = [counted(3), (MS, enter), (2 * MS, Event::Leave), counted(4), (2 * MS + 9, enter)];
+    let mut now = 0;
+    for (time, event) in first.into_iter().chain([counted(1), (3 * MS, Event::Leave)]) {
+        now = time.max(now);
+        writer.write(stream, now, event).unwrap();
+    }
+    writer.finish(3 * MS).unwrap();
+    let viewer = Viewer::start(&Trace { path });
+    let frame = viewer.ask("frame?to=3000000&rows=0-0&bands=1&width=3&columns=3&counters=0");
+    assert_eq!(frame["counters"], json!([[3e3, 0.0, 5e3].map(|rate| [rate; 2])]));
+}
+
+#[test]
+fn tasks_are_told_apart_by_their_sites() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "manual/app.c", &["-fopenmp"]);
+    let trace = sandbox.record(&[&program]).1;
+    let (viewer, report) = (Viewer::start(&trace), trace.report());
+    let label = format!("omp task ({})", report["tasks"][0]["site"].as_str().unwrap());
+    assert!(viewer.ask("trace")["regions"].as_array().unwrap().contains(&json!([label, "task"])));
+    assert_ne!(viewer.ask("search?rows=0-1&text=task+(app.c"), Value::Null);
 }
