@@ -36,7 +36,11 @@ pub(super) fn off_cpu(evidence: &Evidence, report: &Report) -> Option<Finding> {
         percent(share)
     );
     if queued > off / 2.0 {
-        let text = format!("{lead}, ready to run but without a core ({} in all).", time(queued));
+        let text = format!(
+            "{lead} ({} in all). For {} of that, it was ready to run but had no core.",
+            time(off),
+            time(queued)
+        );
         let advice = "Other threads or jobs use the same cores: check the binding and the load.";
         return Some(Finding::new(FindingKind::SharedCores, text, advice).on(ranks));
     }
