@@ -204,23 +204,19 @@ impl Model {
 
     /// Mends one order after another, each time with the least `change`. Says if all hold then.
     fn bend(&self, orders: &[Order], mut change: Self) -> (Self, bool) {
-        /// Going a little too far ends much sooner.
-        const OVERSHOOT: f64 = 1.5;
         const MOST_ROW_VISITS: usize = 50_000_000;
+        const LEVEL_ROUNDS: usize = 50;
         let row = |order: &Order| change.row(order.stamps, self.between(order.stamps), 0.0);
         let (rows, shifts): (Vec<_>, _) = (orders.iter().map(row).collect(), &mut change.shifts);
-        let is_obeyed = (0..(MOST_ROW_VISITS / (rows.len() + 1)).clamp(50, 2000)).any(|_| {
-            let mut all_hold = true;
-            for row in &rows {
-                let lack = MARGIN_NS - row.gap - row.times(shifts);
-                if lack > 0.0 {
-                    let size: f64 = row.terms.iter().map(|(_, factor)| factor * factor).sum();
-                    row.add_to(shifts, (OVERSHOOT * lack + MARGIN_NS) / size);
-                    all_hold = false;
-                }
-            }
-            all_hold
-        });
+        // Lines are first moved as a whole, or an offset would pass for a drift that no clock has.
+        let level = |row: &Row| {
+            let terms = [0, 1, 2, 3].map(|at| (row.terms[at].0, if at < 2 { -0.5 } else { 0.5 }));
+            Row { terms, ..*row }
+        };
+        if change.knots == 2 {
+            mend(&Vec::from_iter(rows.iter().map(level)), shifts, LEVEL_ROUNDS);
+        }
+        let is_obeyed = mend(&rows, shifts, (MOST_ROW_VISITS / (rows.len() + 1)).clamp(50, 2000));
         (change, is_obeyed)
     }
 
@@ -231,6 +227,24 @@ impl Model {
             shifts.windows(2).all(|pair| (pair[1] - pair[0]).abs() <= STEEPEST * step as f64)
         })
     }
+}
+
+/// Raises each row that is below zero in turn. Says if none is, within so many rounds.
+fn mend(rows: &[Row], shifts: &mut [f64], rounds: usize) -> bool {
+    /// Going a little too far ends much sooner.
+    const OVERSHOOT: f64 = 1.5;
+    (0..rounds).any(|_| {
+        let mut all_hold = true;
+        for row in rows {
+            let lack = MARGIN_NS - row.gap - row.times(shifts);
+            if lack > 0.0 {
+                let size: f64 = row.terms.iter().map(|(_, factor)| factor * factor).sum();
+                row.add_to(shifts, (OVERSHOOT * lack + MARGIN_NS) / size);
+                all_hold = false;
+            }
+        }
+        all_hold
+    })
 }
 
 /// The parts of nodes' lives in which collectives say more than messages can.
