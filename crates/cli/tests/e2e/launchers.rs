@@ -90,7 +90,9 @@ fn a_recycled_key_never_adds_to_a_given_trace() {
     let sandbox = Sandbox::new();
     let job = || together((0..2).map(|rank| slurm_task(&sandbox, rank, 2, &["-o", "t"])));
     assert!(job().iter().all(|rank| rank.status.success()));
-    assert!(job().iter().all(|rank| rank.stderr.contains("t already holds a trace")));
+    let again = job();
+    assert!(again.iter().all(|rank| !rank.status.success() && rank.stdout.is_empty()), "{again:?}");
+    assert!(again.iter().any(|rank| rank.stderr.contains("t already holds a trace")), "{again:?}");
 }
 
 #[test]
