@@ -194,7 +194,7 @@ fn a_counters_rate_holds_from_one_reading_to_the_next() {
     writer.finish(3 * MS).unwrap();
     let viewer = Viewer::start(&Trace { path });
     let frame = viewer.ask("frame?to=3000000&rows=0-0&bands=1&width=3&columns=3&counters=0");
-    assert_eq!(frame["counters"], json!([[3e3, 0.0, 5e3].map(|rate| [rate; 2])]));
+    assert_eq!(frame["counters"], json!([[[3e3, 3e3], [0.0, 0.0], [5e3, 5e3]]]));
 }
 
 #[test]
