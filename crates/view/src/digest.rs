@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use weft_analysis::Report;
 use weft_analysis::report::{Counts, RankRow, ThreadRow, greatest_first};
+use weft_analysis::{Pattern, Report};
 
 const MOST_BYTES: usize = 3_000_000;
 const MOST_ROWS: usize = 2_000;
@@ -52,10 +52,15 @@ fn with_rows(report: &Report, most: usize) -> Value {
     let profile = greatest_first(report.profile.iter().collect(), |row| row.exclusive.mean_s);
     let functions = greatest_first(report.functions.iter().collect(), |row| row.exclusive.mean_s);
     let sites = greatest_first(report.mpi_sites.iter().collect(), |row| row.time.mean_s);
-    let waits = report
-        .waits
-        .iter()
-        .map(|r| (format!("{} in {}", r.pattern.describe(), r.region), &r.site, r.rank, r.seconds));
+    let waits = report.waits.iter().map(|r| {
+        let name = match r.pattern {
+            Pattern::OmpBarrier | Pattern::OmpTaskwait | Pattern::OmpIdle => {
+                r.pattern.describe().into()
+            }
+            _ => format!("{} in {}", r.pattern.describe(), r.region),
+        };
+        (name, &r.site, r.rank, r.seconds)
+    });
     let tasks = report.tasks.iter().map(|r| {
         (r.function.as_ref().map_or("task".into(), ToString::to_string), &r.site, r.rank, r.work_s)
     });

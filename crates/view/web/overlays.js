@@ -184,8 +184,8 @@ function namePath(pen, layout, frame) {
   }
 }
 
-/** @param {Pen} pen @param {Layout} layout @param {Frame} frame */
-export function paintOverlays(pen, layout, frame) {
+/** @param {Pen} pen @param {Layout} layout @param {Frame} frame @param {Instance | null | undefined} instance */
+export function paintOverlays(pen, layout, frame, instance) {
   const [place, { ink, page }] = [placer(layout, frame), theme()];
   if (state.path === "on") {
     pen.beginPath();
@@ -202,19 +202,19 @@ export function paintOverlays(pen, layout, frame) {
     if (layout.rowHeight < 12) namePath(pen, layout, frame);
   }
   if (state.arrows === "on") {
-    Object.assign(pen, {
-      strokeStyle: ink,
-      fillStyle: ink,
-      lineWidth: 1,
-      globalAlpha: frame.arrows.length > 100 ? 0.35 : 0.7,
-    });
     // Among chosen ranks, messages to the others would only distract.
     const offered = (/** @type {number} */ row) => Number.isInteger(layout.place(row));
-    paintArrows(
-      pen,
-      layout,
-      frame.arrows.filter(({ from, to }) => offered(from) && offered(to)),
-    );
+    const arrows = frame.arrows.filter(({ from, to }) => offered(from) && offered(to));
+    /** @param {Arrow[]} some @param {string} colour @param {number} lineWidth @param {number} globalAlpha */
+    const paint = (some, colour, lineWidth, globalAlpha) => {
+      Object.assign(pen, { strokeStyle: colour, fillStyle: colour, lineWidth, globalAlpha });
+      paintArrows(pen, layout, some);
+    };
+    // While a wait is followed, the messages of other threads fade.
+    const near = arrows.filter(({ from, to }) => !instance || [from, to].includes(instance.row));
+    if (instance) paint(arrows, ink, 1, 0.1);
+    if (near.length <= 100) paint(near, page, 3, 0.4);
+    paint(near, ink, 1, near.length > 100 ? 0.35 : 0.8);
   }
   Object.assign(pen, { strokeStyle: page, lineWidth: 1, globalAlpha: 1 });
   for (const [at, row, level] of frame.marks) {

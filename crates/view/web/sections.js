@@ -13,6 +13,9 @@ export function heading(trace, report, button) {
     plural(trace.ranks, "rank"),
     trace.threads > trace.ranks && plural(trace.threads, "thread"),
     time(trace.end / 1e9),
+    report &&
+      report.elapsed_s < 0.98 * (trace.end / 1e9) &&
+      `figures are for ${time(report.elapsed_s)} of it`,
     report && plural(report.events, "event"),
     trace.command,
   ];

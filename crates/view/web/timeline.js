@@ -237,8 +237,8 @@ export class Timeline {
         ? overlays.paintRows(pen, layout, frame)
         : new Map();
     overlays.paintSilence(pen, layout);
-    overlays.paintOverlays(pen, layout, frame);
     const instance = this.report?.instances?.[state.finding[0]];
+    overlays.paintOverlays(pen, layout, frame, layout.byCpu ? null : instance);
     if (!layout.byCpu) this.drawChosen(pen, layout);
     if (instance && !layout.byCpu) overlays.paintInstance(pen, layout, instance);
     const [left, right] = (this.drafted.length ? this.drafted : state.selection).map((time) =>

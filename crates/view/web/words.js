@@ -49,9 +49,9 @@ export const capital = (text) => text.slice(0, 1).toUpperCase() + text.slice(1);
 export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.00995 ? 1 : 0)}%`;
 
 /** A counter's value, which is text if JSON lacks it. @param {number | string} value */
-export function amount(value, digits = 7) {
+export function amount(value, digits = Number.isInteger(value) ? 12 : 7) {
   if (typeof value === "string") return value;
-  const usual = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e7);
+  const usual = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e12);
   return usual
     ? value.toLocaleString("en-US", { maximumSignificantDigits: digits })
     : value.toExponential(3);
