@@ -7,12 +7,14 @@
 
 use std::sync::Arc;
 
+use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 
 use crate::context::ThreadId;
-use crate::store::{Outbox, Record, Spool, Store};
+use crate::store::{Outbox, Record, Spool, Store, derive_lanes};
 
 /// A kind of waiting. `docs/metrics.md` defines each.
+#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Pattern {
@@ -78,6 +80,7 @@ impl Pattern {
     }
 }
 
+#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Step {
     pub enter: u64,
@@ -88,7 +91,8 @@ pub(crate) struct Step {
 }
 
 /// Who is known to be in step once a gate opens.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Meeting {
     /// The two threads, if one waited.
     Pair,
@@ -96,37 +100,59 @@ pub(crate) enum Meeting {
     Comm(u32),
 }
 
-/// One step's side of a gate.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) enum Link {
-    Signal {
-        step: u32,
-        gate: u64,
-        /// How many signals open the gate.
-        inputs: u32,
-        /// How many more steps this binds to the gate.
-        takers: u32,
-        /// A thread that was waiting for it.
-        wakes: Option<ThreadId>,
-    },
-    Await {
-        step: u32,
-        gate: u64,
-        /// The time and thread of the last signal.
-        opened: u64,
-        by: ThreadId,
-        pattern: Pattern,
-        meeting: Meeting,
-        /// Whether the step would have had to wait however late the signal came.
-        binds: bool,
-    },
+/// A step that signals a gate as it begins.
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Signal {
+    pub step: u32,
+    pub gate: u64,
+    /// How many signals open the gate.
+    pub inputs: u32,
+    /// How many more steps this binds to the gate.
+    pub takers: u32,
 }
 
-impl Record for Link {
-    #[inline]
+/// A step that waits for a gate.
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Await {
+    pub step: u32,
+    pub gate: u64,
+    /// The time of the last signal.
+    pub opened: u64,
+}
+
+/// A signal, and a thread that was waiting for it.
+pub(crate) type Waking = (Signal, Option<ThreadId>);
+
+/// An `Await`, and what it means if the step did wait.
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dependency {
+    pub on: Await,
+    /// The thread of the last signal.
+    pub by: ThreadId,
+    pub pattern: Pattern,
+    pub meeting: Meeting,
+    /// Whether the step would have had to wait however late the signal came.
+    pub binds: bool,
+}
+
+impl Record for Signal {}
+
+impl Record for Await {}
+
+impl Record for Waking {
+    #[inline(always)]
     fn key(&self) -> u64 {
-        let (Self::Signal { step, .. } | Self::Await { step, .. }) = *self;
-        u64::from(step) << 1 | u64::from(matches!(self, Self::Await { .. }))
+        self.0.step.into()
+    }
+}
+
+impl Record for Dependency {
+    #[inline(always)]
+    fn key(&self) -> u64 {
+        self.on.step.into()
     }
 }
 
@@ -155,11 +181,19 @@ pub(crate) trait Gates {
     fn finish(self) -> Self::Output;
 }
 
-pub(crate) type LinksByThread = Vec<(ThreadId, Spool<Link>)>;
+/// Some of one thread's sides of gates.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Sides {
+    Signals(Spool<Waking>),
+    Dependencies(Spool<Dependency>),
+}
+
+pub(crate) type LinksByThread = Vec<(ThreadId, Sides)>;
 
 /// Collects links for whichever threads they concern.
 pub(crate) struct Links {
-    outbox: Outbox<ThreadId, Link>,
+    signals: Outbox<ThreadId, Waking>,
+    dependencies: Outbox<ThreadId, Dependency>,
     next_gate: u64,
 }
 
@@ -167,32 +201,30 @@ impl Links {
     /// No two collectors that `join` may have the same `number`.
     pub fn new(store: &Arc<Store>, number: usize) -> Self {
         let next_gate = 1 << 63 | (number as u64) << 36;
-        Self { outbox: Outbox::new(store), next_gate }
+        Self { signals: Outbox::new(store), dependencies: Outbox::new(store), next_gate }
     }
 }
 
 impl Gates for Links {
     type Output = LinksByThread;
 
-    #[inline]
+    #[inline(always)]
     fn depend(&mut self, waiter: Step, source: Step, bond: Bond) {
         self.pair(waiter, source, bond.pattern, bond.strict || source.enter <= waiter.leave);
     }
 
-    #[inline]
+    #[inline(always)]
     fn pair(&mut self, waiter: Step, source: Step, pattern: Pattern, binds: bool) {
         if waiter.thread == source.thread {
             return;
         }
         let gate = u64::from(source.thread) << 32 | u64::from(source.index);
         let wakes = (waiter.enter < source.enter).then_some(waiter.thread);
-        let signal =
-            Link::Signal { step: source.index, gate, inputs: 1, takers: binds.into(), wakes };
-        self.outbox.push(source.thread, signal);
-        let (opened, by, meeting) = (source.enter, source.thread, Meeting::Pair);
-        let step = waiter.index;
-        self.outbox
-            .push(waiter.thread, Link::Await { step, gate, opened, by, pattern, meeting, binds });
+        let signal = Signal { step: source.index, gate, inputs: 1, takers: binds.into() };
+        self.signals.push(source.thread, (signal, wakes));
+        let on = Await { step: waiter.index, gate, opened: source.enter };
+        let (by, meeting) = (source.thread, Meeting::Pair);
+        self.dependencies.push(waiter.thread, Dependency { on, by, pattern, meeting, binds });
     }
 
     fn join(&mut self, waiters: &[Step], sources: &[Step], bond: Bond, meeting: Meeting) {
@@ -203,13 +235,10 @@ impl Gates for Links {
         self.next_gate += 1;
         let mut takers = 0;
         for waiter in waiters {
-            let (step, opened, by) = (waiter.index, last.enter, last.thread);
-            let binds = strict || opened <= waiter.leave;
+            let (on, by) = (Await { step: waiter.index, gate, opened: last.enter }, last.thread);
+            let binds = strict || last.enter <= waiter.leave;
             takers += u32::from(binds);
-            self.outbox.push(
-                waiter.thread,
-                Link::Await { step, gate, opened, by, pattern, meeting, binds },
-            );
+            self.dependencies.push(waiter.thread, Dependency { on, by, pattern, meeting, binds });
         }
         let inputs = sources.len() as u32;
         for source in sources {
@@ -218,15 +247,15 @@ impl Gates for Links {
                 _ => None,
             };
             let takers = std::mem::take(&mut takers);
-            self.outbox.push(
-                source.thread,
-                Link::Signal { step: source.index, gate, inputs, takers, wakes },
-            );
+            let signal = Signal { step: source.index, gate, inputs, takers };
+            self.signals.push(source.thread, (signal, wakes));
         }
     }
 
     fn finish(self) -> LinksByThread {
-        self.outbox.finish()
+        let signals = self.signals.finish().into_iter().map(|(to, s)| (to, Sides::Signals(s)));
+        let dependencies = self.dependencies.finish().into_iter();
+        signals.chain(dependencies.map(|(to, own)| (to, Sides::Dependencies(own)))).collect()
     }
 }
 

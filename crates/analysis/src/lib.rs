@@ -39,6 +39,7 @@ mod stages;
 pub mod status;
 mod store;
 mod survey;
+mod table;
 mod waits;
 mod whatif;
 pub mod words;

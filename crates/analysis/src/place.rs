@@ -1,8 +1,9 @@
 //! What a thread's time is charged to.
 
+use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 
-use crate::store::Record;
+use crate::store::{Record, derive_lanes};
 
 /// The same on every thread, so that threads can be compared place by place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,6 +34,19 @@ impl Place {
         }
     }
 
+    /// A number that stands for it alone, with two small halves.
+    pub fn code(self) -> u64 {
+        let (high, low) = match self {
+            Self::Waiting => (0, 0),
+            Self::Idle => (0, 1),
+            Self::Unrecorded => (0, 2),
+            Self::Unexplained => (0, 3),
+            Self::Region(region) => (1, region),
+            Self::Between(from, to) => (from.wrapping_add(3), to.wrapping_add(1)),
+        };
+        u64::from(high) << 32 | u64::from(low)
+    }
+
     pub fn region(self) -> Option<u32> {
         if let Self::Region(region) = self { Some(region) } else { None }
     }
@@ -59,7 +73,8 @@ pub(crate) struct Spot {
 }
 
 /// A stretch of a thread's timeline, which begins where the one before it ends.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Slice {
     pub end: u64,
     /// An index into the table of spots or places that goes with the timeline.
@@ -67,6 +82,9 @@ pub(crate) struct Slice {
 }
 
 impl Record for Slice {
+    const IS_WRITTEN_IN_ORDER: bool = true;
+
+    #[inline(always)]
     fn key(&self) -> u64 {
         self.end
     }

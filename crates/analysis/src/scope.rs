@@ -2,6 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 use weft_format::Event;
 use weft_read::Trace;
@@ -11,7 +12,7 @@ use crate::context::Context;
 use crate::names;
 use crate::samples::Stays;
 use crate::share::{Share, in_parallel};
-use crate::store::{Merge, Reader, Record, Spool, Writer};
+use crate::store::{Merge, Reader, Record, Spool, Writer, derive_lanes};
 
 /// Limits a report. The whole trace is still read, since a cause may lie outside the limits.
 #[derive(Clone, Debug, Default)]
@@ -51,7 +52,8 @@ impl Limits {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Interval {
     pub start: u64,
     pub end: u64,
@@ -206,8 +208,16 @@ impl ScopeCursor<'_> {
     }
 
     /// How much of a stretch counts.
-    #[inline]
+    #[inline(always)]
     pub fn overlap(&mut self, start: u64, end: u64) -> u64 {
+        if self.current.start <= start && end <= self.current.end {
+            return end.saturating_sub(start);
+        }
+        self.overlap_in_parts(start, end)
+    }
+
+    #[inline(never)]
+    fn overlap_in_parts(&mut self, start: u64, end: u64) -> u64 {
         let mut total = 0;
         self.visit(start, end, |from, to| total += to - from);
         total

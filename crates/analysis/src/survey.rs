@@ -6,13 +6,13 @@ use weft_read::{Process, Trace, describe_ranks};
 
 use crate::context::Context;
 use crate::exchange::{Matching, Unit, exchange};
-use crate::graph::{Link, Links};
+use crate::graph::{Links, Sides};
 use crate::link::{Linked, Linker};
 use crate::listing::Wanted;
 use crate::scan::{Scanned, in_order, scan};
 use crate::scope::{Scope, ScopeCursor};
 use crate::share::Share;
-use crate::store::{Spool, deliver_to_threads};
+use crate::store::deliver_to_threads;
 use crate::waits::{self, Resolved};
 use crate::{Error, Limits, Options};
 
@@ -21,7 +21,7 @@ const DAY_NS: u64 = 86_400_000_000_000;
 pub(crate) const MOST_DAYS: u64 = 400;
 
 /// The links of one thread, as they came from each source.
-type ThreadLinks = Vec<Spool<Link>>;
+type ThreadLinks = Vec<Sides>;
 
 /// The first worker has all of it, and each other what is about its own processes.
 pub(crate) struct Survey<'t> {
@@ -66,8 +66,8 @@ impl<'t> Survey<'t> {
         let read = context.read_processes("reading events", |process| {
             let mut linker = Linker::new(&context, process);
             let scan =
-                |thread, emit: &mut dyn FnMut(&_)| scan(&context, thread, &scopes[process], emit);
-            (in_order(&context, process, &scan, &mut |op| linker.take(op)), linker.finish())
+                |thread, emit: &mut dyn FnMut(&[_])| scan(&context, thread, &scopes[process], emit);
+            (in_order(&context, process, &scan, &mut |ops| linker.take(ops)), linker.finish())
         });
         context.store.check()?;
 

@@ -3,22 +3,26 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 use weft_format::{CommId, Role};
 
+use crate::blame::{CheckpointWriter, Checkpoints};
 use crate::context::{Context, ThreadId};
-use crate::graph::{Link, Meeting, Pattern};
+use crate::graph::{Await, Dependency, Meeting, Pattern, Sides, Signal, Waking};
 use crate::listing::Lister;
 use crate::place::{Class, NOWHERE, Place, Slice, Spot};
-use crate::store::{Merge, Record, Spool, Writer};
+use crate::scope::ScopeCursor;
+use crate::store::{Merge, Record, Rows, Spool, Writer, derive_lanes};
 use crate::survey::Survey;
+use crate::table::Table;
 
 /// Where and how a wait shows: its pattern, and its region or `NOWHERE`.
 pub(crate) type Symptom = (Pattern, u32);
 
 /// A wait that another thread ended. It lies within the window.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Wait {
     pub begin: u64,
     pub end: u64,
@@ -52,16 +56,19 @@ pub(crate) const WAITING: u32 = 0;
 pub(crate) struct Resolved {
     /// The timeline as it was scanned, by spot.
     pub course: Spool<Slice>,
-    /// The timeline again, by place and with the waits split off.
     #[serde(skip)]
-    pub slices: Spool<Slice>,
+    pub checkpoints: Checkpoints,
     /// Ascending.
     #[serde(skip)]
     pub places: Vec<Place>,
+    /// By spot, an index into those.
+    #[serde(skip)]
+    pub place_of: Vec<u32>,
     #[serde(skip)]
     pub waits: Spool<Wait>,
     /// The links that bind, in order.
-    pub links: Spool<Link>,
+    pub signals: Spool<Signal>,
+    pub awaits: Spool<Await>,
     /// What counts of each spot's time, and of the waiting in that.
     pub spot_ns: Vec<u64>,
     pub spot_wait_ns: Vec<u64>,
@@ -71,7 +78,7 @@ pub(crate) struct Resolved {
 /// When a thread was last in step with each other.
 #[derive(Default)]
 struct Meetings {
-    pairs: FxHashMap<ThreadId, u64>,
+    pairs: Table<ThreadId, u64>,
     team: u64,
     /// The latest first.
     comms: Vec<(u32, u64)>,
@@ -80,24 +87,32 @@ struct Meetings {
 }
 
 impl Meetings {
+    #[inline(always)]
     fn note(&mut self, context: &Context, meeting: Meeting, with: ThreadId, time: u64) {
-        const REMEMBERED: usize = 8;
         match meeting {
-            Meeting::Pair => drop(self.pairs.insert(with, time)),
+            Meeting::Pair => *self.pairs.get_or_add(with, || 0) = time,
             Meeting::Team => self.team = time,
-            Meeting::Comm(comm) => {
-                self.comms.retain(|&(known, _)| known != comm);
-                self.comms.truncate(REMEMBERED - 1);
-                self.comms.insert(0, (comm, time));
-                let size = |comm| context.trace.comm(CommId(comm)).traced();
-                if self.widest.is_none_or(|(widest, _)| size(comm) >= size(widest)) {
-                    self.widest = Some((comm, time));
-                }
-            }
+            Meeting::Comm(comm) => self.note_comm(context, comm, time),
         }
     }
 
-    fn last(&self, context: &Context, own: usize, other: usize) -> u64 {
+    fn note_comm(&mut self, context: &Context, comm: u32, time: u64) {
+        const REMEMBERED: usize = 8;
+        match self.comms.first_mut() {
+            Some(latest) if latest.0 == comm => latest.1 = time,
+            _ => {
+                self.comms.retain(|&(known, _)| known != comm);
+                self.comms.truncate(REMEMBERED - 1);
+                self.comms.insert(0, (comm, time));
+            }
+        }
+        let size = |comm| context.trace.comm(CommId(comm)).traced();
+        if self.widest.is_none_or(|(widest, _)| widest == comm || size(comm) >= size(widest)) {
+            self.widest = Some((comm, time));
+        }
+    }
+
+    fn last(&mut self, context: &Context, own: usize, other: usize) -> u64 {
         let process = context.process_of(other);
         let together = if context.threads[own].process == context.threads[other].process {
             self.team
@@ -105,7 +120,7 @@ impl Meetings {
             let mut comms = self.comms.iter().chain(&self.widest);
             comms.find(|(comm, _)| process.seat(CommId(*comm)).is_some()).map_or(0, |comm| comm.1)
         };
-        together.max(self.pairs.get(&(other as ThreadId)).copied().unwrap_or(0))
+        together.max(self.pairs.get(other as ThreadId).copied().unwrap_or(0))
     }
 }
 
@@ -118,117 +133,243 @@ struct Release {
     meeting: Meeting,
 }
 
-pub(crate) fn resolve(survey: &Survey, thread: usize, links: &[Spool<Link>]) -> Resolved {
+/// What the search needs to know of a spot.
+#[derive(Clone, Copy)]
+struct SpotState {
+    /// An index into `Resolved::places`.
+    place: u32,
+    region: u32,
+    standing: Option<Pattern>,
+    ns: u64,
+    wait_ns: u64,
+}
+
+struct Search<'a> {
+    context: &'a Context<'a>,
+    thread: ThreadId,
+    is_chosen: bool,
+    window: Range<u64>,
+    scope: ScopeCursor<'a>,
+    spots: Vec<SpotState>,
+    meetings: Meetings,
+    /// Where the next slice begins.
+    now: u64,
+    checkpoints: CheckpointWriter,
+    waits: Writer<Wait>,
+    signals: Writer<Signal>,
+    awaits: Writer<Await>,
+    /// The meetings that the present slice ends with.
+    met: Vec<(Meeting, ThreadId, u64)>,
+    waiting: Table<Symptom, Waiting>,
+    lister: Lister<'a>,
+}
+
+pub(crate) fn resolve(survey: &Survey, thread: usize, links: &[Sides]) -> Resolved {
     let (context, timeline) = (&survey.context, &survey.scans[thread].timeline);
     let mut places: Vec<_> = timeline.spots.iter().map(|spot| spot.place).collect();
     places.push(Place::Waiting);
     places.sort_unstable();
     places.dedup();
-    let index = |spot: &Spot| places.partition_point(|&place| place < spot.place) as u32;
-    let place_of: Vec<_> = timeline.spots.iter().map(index).collect();
-    let standing: Vec<_> = timeline.spots.iter().map(|s| standing_pattern(context, s)).collect();
-    let chosen = survey.limits.has_rank(context.process_of(thread).rank);
-    let main = context.crews[context.threads[thread].process].threads.start as ThreadId;
-    let Range { start: first, end: last } = survey.window;
+    let state = |spot: &Spot| SpotState {
+        place: places.partition_point(|&place| place < spot.place) as u32,
+        region: spot.place.region().unwrap_or(NOWHERE),
+        standing: standing_pattern(context, spot),
+        ns: 0,
+        wait_ns: 0,
+    };
+    let mut search = Search {
+        context,
+        thread: thread as ThreadId,
+        is_chosen: survey.limits.has_rank(context.process_of(thread).rank),
+        window: survey.window.clone(),
+        scope: survey.scope_of(thread),
+        spots: timeline.spots.iter().map(state).collect(),
+        meetings: Meetings::default(),
+        now: 0,
+        checkpoints: CheckpointWriter::new(&context.store, places.len()),
+        waits: Writer::new(&context.store),
+        signals: Writer::new(&context.store),
+        awaits: Writer::new(&context.store),
+        met: Vec::new(),
+        waiting: Table::default(),
+        lister: Lister::new(context),
+    };
 
-    let store = &context.store;
-    let (mut slices, mut waits, mut binding) =
-        (Writer::new(store), Writer::new(store), Writer::new(store));
-    let (mut spot_ns, mut spot_wait_ns) = (vec![0; place_of.len()], vec![0; place_of.len()]);
-    let mut waiting: FxHashMap<Symptom, Waiting> = FxHashMap::default();
-    let (mut scope, mut meetings, mut met) =
-        (survey.scope_of(thread), Meetings::default(), Vec::new());
-    let mut links = Merge::new(links);
-    let (mut begin, mut lister) = (0, Lister::new(context));
-    for (index, Slice { end, what }) in (0_u64..).zip(timeline.slices.iter()) {
-        let mut release: Option<Release> = None;
-        while let Some(&link) = links.next_below((index + 1) << 1) {
-            match link {
-                Link::Signal { inputs, takers, wakes, .. } => {
-                    wakes.inspect(|&woken| meetings.note(context, Meeting::Pair, woken, begin));
-                    if inputs > 1 || takers > 0 {
-                        binding.push(link);
-                    }
-                }
-                Link::Await { opened, by, pattern, meeting, binds, .. } => {
-                    if binds {
-                        binding.push(link);
-                    }
-                    if opened <= end && (opened > begin || meeting != Meeting::Pair) {
-                        met.push((meeting, by, opened));
-                    }
-                    if release.is_none_or(|r| (opened, r.pattern) > (r.time, pattern)) {
-                        release = Some(Release { time: opened, by, pattern, meeting });
-                    }
-                }
-            }
+    let (mut signals, mut dependencies) = (Vec::new(), Vec::new());
+    for sides in links {
+        match sides {
+            Sides::Signals(spool) => signals.push(spool),
+            Sides::Dependencies(spool) => dependencies.push(spool),
         }
-
-        let what = what as usize;
-        if release.is_none() && standing[what] == Some(Pattern::OmpIdle) {
-            let (pattern, meeting) = (Pattern::OmpIdle, Meeting::Pair);
-            release = Some(Release { time: end, by: main, pattern, meeting });
-        }
-        let (mut rest, mut counted) = (begin, 0);
-        let region = timeline.spots[what].place.region().unwrap_or(NOWHERE);
-        let mut pattern = standing[what];
-        if let Some(Release { time, by, pattern: found, .. }) = release {
-            pattern = pattern.or(Some(found));
-            let (from, to) = (begin.max(first), time.min(end).min(last));
-            if from < to && by as usize != thread {
-                if from > begin {
-                    slices.push(Slice { end: from, what: place_of[what] });
-                }
-                slices.push(Slice { end: to, what: WAITING });
-                (rest, counted) = (to, scope.overlap(from, to));
-                // What delays a lock is what its holder does meanwhile, not what it did before.
-                let since = match found {
-                    Pattern::OmpLock => from,
-                    _ => meetings.last(context, thread, by as usize).clamp(first, from),
-                };
-                let (counted, waiter) = (if chosen { counted } else { 0 }, thread as ThreadId);
-                waits.push(Wait {
-                    begin: from,
-                    end: to,
-                    since,
-                    counted,
-                    waiter,
-                    by,
-                    symptom: (found, region),
-                });
-            }
-        }
-        if rest < end {
-            slices.push(Slice { end, what: place_of[what] });
-        }
-        let own = scope.overlap(rest, end);
-        let all_waiting = standing[what].is_some_and(|pattern| pattern != Pattern::OmpIdle)
-            && release.is_none_or(|release| release.meeting != Meeting::Team);
-        let unexplained = if all_waiting { own } else { 0 };
-        spot_ns[what] += counted + own;
-        if let Some(pattern) = pattern.filter(|_| counted + unexplained > 0) {
-            spot_wait_ns[what] += counted + unexplained;
-            let total = waiting.entry((pattern, region)).or_default();
-            total.count += 1;
-            total.ns += counted + unexplained;
-            total.unexplained_ns += unexplained;
-            let start = begin.max(first);
-            let by = release.map(|release| release.by).filter(|_| counted > 0);
-            lister.wait(thread as ThreadId, (pattern, region), (start, counted + unexplained), by);
-        }
-        met.drain(..).for_each(|(meeting, with, time)| meetings.note(context, meeting, with, time));
-        begin = end;
     }
-    lister.finish();
+    let (mut signals, mut dependencies) = (Merge::new(signals), Merge::new(dependencies));
+    let (mut slices, mut first) = (timeline.slices.reader(), 0);
+    while first < slices.len() {
+        let reach = signals.reach().min(dependencies.reach()).saturating_sub(first as u64);
+        let run = slices.run_from(first).take(reach.max(1) as usize);
+        let steps = first as u64..(first + run.len()) as u64;
+        first += run.len();
+        let links = (signals.take_keys(steps.clone()), dependencies.take_keys(steps.clone()));
+        search.take_run(steps.start as u32, run, &links);
+    }
+    search.lister.finish();
     Resolved {
         course: Spool::default(),
-        slices: slices.finish(),
+        checkpoints: search.checkpoints.finish(),
+        place_of: search.spots.iter().map(|spot| spot.place).collect(),
         places,
-        waits: waits.finish(),
-        links: binding.finish(),
-        spot_ns,
-        spot_wait_ns,
-        waiting: waiting.into_iter().collect(),
+        waits: search.waits.finish(),
+        signals: search.signals.finish(),
+        awaits: search.awaits.finish(),
+        spot_ns: search.spots.iter().map(|spot| spot.ns).collect(),
+        spot_wait_ns: search.spots.iter().map(|spot| spot.wait_ns).collect(),
+        waiting: search.waiting.into_iter().collect(),
+    }
+}
+
+impl Search<'_> {
+    /// Takes the slices from number `step` on, and all their links.
+    #[inline(never)]
+    fn take_run(
+        &mut self,
+        mut step: u32,
+        slices: impl Iterator<Item = Slice>,
+        (signals, dependencies): &(Rows<Waking>, Rows<Dependency>),
+    ) {
+        let (mut next_signal, mut next_dependency, mut linked) = (0, 0, step);
+        for slice in slices {
+            let mut release = None;
+            if step == linked {
+                let signalling = self.take_signals(step, signals, &mut next_signal);
+                let depending;
+                (depending, release) =
+                    self.take_dependencies(step, slice.end, dependencies, &mut next_dependency);
+                linked = signalling.min(depending);
+            }
+            let spot = &mut self.spots[slice.what as usize];
+            let begin = std::mem::replace(&mut self.now, slice.end);
+            self.checkpoints.add_slice(step, spot.place, slice.end - begin);
+            if release.is_some() || spot.standing.is_some() {
+                self.take_wait(begin, slice, release);
+            } else {
+                spot.ns += self.scope.overlap(begin, slice.end);
+            }
+            step = step.wrapping_add(1);
+        }
+    }
+
+    /// Takes those of one step, and returns the next step that has any.
+    #[inline(always)]
+    fn take_signals(&mut self, step: u32, signals: &Rows<Waking>, next: &mut u32) -> u32 {
+        while let Some((mut signal, wakes)) = signals.get(*next) {
+            if signal.step != step {
+                return signal.step;
+            }
+            self.note_waking(wakes);
+            *next += 1;
+            // A broadcast's root signals one gate for each member. Once will do for a replay.
+            while let Some((again, wakes)) = signals.get(*next)
+                && (again.gate, again.inputs) == (signal.gate, 1)
+            {
+                self.note_waking(wakes);
+                signal.takers += again.takers;
+                *next += 1;
+            }
+            if signal.inputs > 1 || signal.takers > 0 {
+                self.signals.push(signal);
+            }
+        }
+        u32::MAX
+    }
+
+    #[inline(always)]
+    fn note_waking(&mut self, wakes: Option<ThreadId>) {
+        if let Some(woken) = wakes {
+            self.meetings.note(self.context, Meeting::Pair, woken, self.now);
+        }
+    }
+
+    /// As `take_signals`, for a step that ends at `end`. It also returns what let the step go on.
+    #[inline(always)]
+    fn take_dependencies(
+        &mut self,
+        step: u32,
+        end: u64,
+        dependencies: &Rows<Dependency>,
+        next: &mut u32,
+    ) -> (u32, Option<Release>) {
+        let mut release: Option<Release> = None;
+        while let Some(Dependency { on, by, pattern, meeting, binds }) = dependencies.get(*next) {
+            if on.step != step {
+                return (on.step, release);
+            }
+            if binds {
+                self.awaits.push(on);
+            }
+            if on.opened <= end && (on.opened > self.now || meeting != Meeting::Pair) {
+                self.met.push((meeting, by, on.opened));
+            }
+            if release.is_none_or(|r| (on.opened, r.pattern) > (r.time, pattern)) {
+                release = Some(Release { time: on.opened, by, pattern, meeting });
+            }
+            *next += 1;
+        }
+        (u32::MAX, release)
+    }
+
+    /// For a slice in which the thread may have waited.
+    #[inline(always)]
+    fn take_wait(&mut self, begin: u64, slice: Slice, release: Option<Release>) {
+        let (context, end) = (self.context, slice.end);
+        let SpotState { place, region, standing, .. } = self.spots[slice.what as usize];
+        let release = release.or_else(|| {
+            let main = context.crews[context.threads[self.thread as usize].process].threads.start;
+            let (by, pattern, meeting) = (main as ThreadId, Pattern::OmpIdle, Meeting::Pair);
+            (standing == Some(pattern)).then_some(Release { time: end, by, pattern, meeting })
+        });
+        let (mut rest, mut counted) = (begin, 0);
+        let from = begin.max(self.window.start);
+        if let Some(Release { time, by, pattern, .. }) = release
+            && let to = time.min(end).min(self.window.end)
+            && from < to
+            && by != self.thread
+        {
+            self.checkpoints.add_wait(place, to - from);
+            (rest, counted) = (to, self.scope.overlap(from, to));
+            // What delays a lock is what its holder does meanwhile, not what it did before.
+            let since = match pattern {
+                Pattern::OmpLock => from,
+                _ => self.meetings.last(context, self.thread as usize, by as usize),
+            };
+            self.waits.push(Wait {
+                begin: from,
+                end: to,
+                since: since.clamp(self.window.start, from),
+                counted: if self.is_chosen { counted } else { 0 },
+                waiter: self.thread,
+                by,
+                symptom: (pattern, region),
+            });
+        }
+        let own = self.scope.overlap(rest, end);
+        let all_waiting = standing.is_some_and(|pattern| pattern != Pattern::OmpIdle)
+            && release.is_none_or(|release| release.meeting != Meeting::Team);
+        let unexplained = if all_waiting { own } else { 0 };
+        let (spot, waited) = (&mut self.spots[slice.what as usize], counted + unexplained);
+        spot.ns += counted + own;
+        spot.wait_ns += waited;
+        let pattern = standing.or(release.map(|release| release.pattern));
+        if let Some(pattern) = pattern.filter(|_| waited > 0) {
+            let total = self.waiting.get_or_add((pattern, region), Waiting::default);
+            total.count += 1;
+            total.ns += waited;
+            total.unexplained_ns += unexplained;
+            let by = release.map(|release| release.by).filter(|_| counted > 0);
+            self.lister.wait(self.thread, (pattern, region), (from, waited), by);
+        }
+        for (meeting, with, time) in self.met.drain(..) {
+            self.meetings.note(context, meeting, with, time);
+        }
     }
 }
 

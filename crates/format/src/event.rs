@@ -41,6 +41,12 @@ macro_rules! events {
             $($(#[doc = $doc])* $variant $({ $($field: $type),* })?,)*
         }
 
+        /// The opcode of each variant of `Event`.
+        #[allow(non_upper_case_globals)]
+        pub mod opcode {
+            $(pub const $variant: u8 = $opcode;)*
+        }
+
         pub const EVENTS: &[EventInfo] = &[$(EventInfo {
             opcode: $opcode,
             name: $name,
@@ -93,7 +99,18 @@ macro_rules! events {
             /// Takes one event from the front of `input` and advances `ticks` to its time.
             #[inline(always)]
             pub fn take(input: &mut &[u8], ticks: &mut u64, map: &impl Translate) -> Option<Self> {
-                Self::take_among::<true>(*input.split_off_first()?, input, ticks, map)
+                Self::take_after(*input.split_off_first()?, input, ticks, map)
+            }
+
+            /// As `take`, once the opcode is off the input.
+            #[inline(always)]
+            pub fn take_after(
+                opcode: u8,
+                input: &mut &[u8],
+                ticks: &mut u64,
+                map: &impl Translate,
+            ) -> Option<Self> {
+                Self::take_among::<true>(opcode, input, ticks, map)
             }
 
             /// Works on copies, so that the caller's can stay in registers.

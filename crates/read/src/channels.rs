@@ -1,7 +1,7 @@
 //! A stream's channels: what their ids mean, and how many of their messages fell into gaps.
 
 use rustc_hash::FxHashSet;
-use weft_format::{ChannelId, CommId, Event, MAX_CHANNELS};
+use weft_format::{ChannelId, CommId, MAX_CHANNELS};
 
 /// The other end of a message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -65,14 +65,15 @@ impl Channels {
         self.settled.clear();
     }
 
-    /// Takes in a declaration. Returns a `Missed` event if its counts are ahead of those seen.
+    /// Takes in a declaration. If its counts are ahead of those seen, returns the sends and
+    /// receives that were missed, and whether those are all.
     pub fn declare(
         &mut self,
         id: ChannelId,
         channel: Channel,
         epoch: u32,
         (sent, received): (u64, u64),
-    ) -> Option<Event> {
+    ) -> Option<(u64, u64, bool)> {
         let index = id.0 as usize;
         if index >= MAX_CHANNELS {
             return None;
@@ -89,11 +90,6 @@ impl Channels {
             (sent.saturating_sub(seen.sent), received.saturating_sub(seen.received));
         let exact = !self.counts_lost;
         let first_since_gap = self.settled.insert(id);
-        (sent > 0 || received > 0 || (!exact && first_since_gap)).then_some(Event::Missed {
-            channel: id,
-            sent,
-            received,
-            exact,
-        })
+        (sent > 0 || received > 0 || (!exact && first_since_gap)).then_some((sent, received, exact))
     }
 }

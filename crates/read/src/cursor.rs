@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
 use weft_format::chunk::AFTER_GAP;
-use weft_format::event::EVENTS;
+use weft_format::event::opcode;
 use weft_format::field::{Field, Translate, take_varint};
 use weft_format::{ChannelId, CommId, CounterId, Event, LabelId, MAX_DEPTH, RegionId, Severity};
 
@@ -14,8 +14,8 @@ use crate::index::Chunk;
 use crate::ovni::Weaver;
 use crate::{Piece, Process, ProcessState, Stream, Trace, Warp};
 
-const ENTER: u8 = EVENTS[0].opcode;
-const LEAVE: u8 = EVENTS[1].opcode;
+const ENTER: u8 = opcode::Enter;
+const LEAVE: u8 = opcode::Leave;
 
 /// The events of a stream, each with its time in nanoseconds since the trace began.
 ///
@@ -201,21 +201,22 @@ impl<'a> Cursor<'a> {
         self.now = time.max(self.now as i64) as u64;
     }
 
-    /// Follows the event, and says whether to pass it on.
+    /// Follows the event, and gives what to pass on for it.
     #[inline(always)]
-    fn follow(&mut self, event: &mut Event) -> bool {
-        match *event {
+    fn follow(&mut self, event: Event) -> Option<Event> {
+        match event {
             Event::Enter { region } | Event::Resume { region } => {
                 if self.open.len() == MAX_DEPTH {
-                    return self.drop_too_deep();
+                    self.drop_too_deep();
+                    return None;
                 }
                 self.open.push(region);
             }
             Event::Leave if self.too_deep > 0 => {
                 self.too_deep -= 1;
-                return false;
+                return None;
             }
-            Event::Leave => return self.open.pop().is_some(),
+            Event::Leave => _ = self.open.pop()?,
             Event::Send { channel, .. } => self.channels.count(channel, 1, 0),
             Event::Received { channel, .. } | Event::Arrived { channel, .. } => {
                 self.channels.count(channel, 0, 1);
@@ -223,46 +224,36 @@ impl<'a> Cursor<'a> {
             Event::Poll { span, .. } => {
                 self.polled_until = self.polled_until.max(self.now.saturating_add(span.0));
             }
-            Event::Open { .. } | Event::Channel { .. } | Event::Gap => {
-                return self.follow_rare(event);
-            }
-            _ => {}
-        }
-        true
-    }
-
-    #[cold]
-    fn follow_rare(&mut self, event: &mut Event) -> bool {
-        match *event {
             Event::Open { region } if self.reopening && self.open.len() < MAX_DEPTH => {
                 self.open.push(region);
-                *event = Event::Resume { region };
-                true
+                return Some(Event::Resume { region });
             }
+            Event::Open { .. } => return None,
             Event::Channel { id, comm, peer, tag, partitioned, epoch, sent, received } => {
-                let peer = match u32::try_from(peer) {
-                    Ok(peer) => {
-                        self.trace.peer(self.process, comm, peer).map_or(Peer::Unknown, Peer::Rank)
-                    }
-                    Err(_) => Peer::Any,
-                };
-                let channel = Channel { comm, peer, tag, partitioned };
+                let channel = Channel { comm, peer: self.peer(comm, peer), tag, partitioned };
                 let missed = self.channels.declare(id, channel, epoch, (sent, received));
-                missed.map(|missed| *event = missed).is_some()
+                let (sent, received, exact) = missed?;
+                return Some(Event::Missed { channel: id, sent, received, exact });
             }
             Event::Gap => {
                 self.begin_gap();
-                false
+                return None;
             }
-            _ => false,
+            _ => {}
         }
+        Some(event)
     }
 
     #[cold]
-    fn drop_too_deep(&mut self) -> bool {
+    fn peer(&self, comm: CommId, peer: i32) -> Peer {
+        let Ok(peer) = u32::try_from(peer) else { return Peer::Any };
+        self.trace.peer(self.process, comm, peer).map_or(Peer::Unknown, Peer::Rank)
+    }
+
+    #[cold]
+    fn drop_too_deep(&mut self) {
         self.too_deep += 1;
         self.lose(format!("Regions nested deeper than {MAX_DEPTH} were left out."));
-        false
     }
 
     fn lose(&self, text: String) {
@@ -275,6 +266,7 @@ impl<'a> Cursor<'a> {
         (self.too_deep, self.fast_until) = (0, 0);
     }
 
+    #[cold]
     fn begin_gap(&mut self) {
         self.close_regions();
         self.pending.push_back((self.now, Event::Gap));
@@ -362,19 +354,49 @@ impl Cursor<'_> {
                 self.refill().then_some(())?;
                 continue;
             }
-            let (mut input, before) = (&self.bytes[self.position..], self.ticks);
-            let Some(mut event) = Event::take(&mut input, &mut self.ticks, &self.ids) else {
-                self.reject_chunk("has an event that this weft does not know; a newer weft may");
-                continue;
-            };
-            self.position = self.bytes.len() - input.len();
-            if self.ticks != before {
-                let time = self.warp.apply(self.ids.time.time(self.ticks), &mut self.piece);
-                self.now = time.max(self.now as i64) as u64;
-            }
-            if self.follow(&mut event) {
+            if let Some(event) = self.take_next(self.bytes[self.position]) {
                 return Some((self.now, event));
             }
         }
+    }
+
+    /// Gives all events to `take`, which may itself read on. It is compiled once for each event of
+    /// MPI's commonest calls, which then stays in registers: up to twice as fast as `next_inlined`.
+    #[inline(always)]
+    pub fn visit(&mut self, mut take: impl FnMut(&mut Self, u64, Event)) {
+        macro_rules! apart {
+            ($($name:ident)*) => {
+                match self.bytes.get(self.position).filter(|_| self.fast_until > 0) {
+                    $(Some(&opcode::$name) => {
+                        if let Some(event @ Event::$name { .. }) = self.take_next(opcode::$name) {
+                            take(self, self.now, event);
+                        }
+                    })*
+                    _ => match self.next() {
+                        Some((now, event)) => take(self, now, event),
+                        None => return,
+                    },
+                }
+            };
+        }
+        loop {
+            apart!(Enter Leave Send Receive Received Request Await Complete Arrived);
+        }
+    }
+
+    /// Takes the event at `position`, which has this opcode. `None` if it is not to be passed on.
+    #[inline(always)]
+    fn take_next(&mut self, opcode: u8) -> Option<Event> {
+        let (mut input, mut ticks) = (&self.bytes[self.position + 1..], self.ticks);
+        let Some(event) = Event::take_after(opcode, &mut input, &mut ticks, &self.ids) else {
+            self.reject_chunk("has an event that this weft does not know; a newer weft may");
+            return None;
+        };
+        self.position = self.bytes.len() - input.len();
+        if std::mem::replace(&mut self.ticks, ticks) != ticks {
+            let time = self.warp.apply(self.ids.time.time(ticks), &mut self.piece);
+            self.now = time.max(self.now as i64) as u64;
+        }
+        self.follow(event)
     }
 }

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 
-use super::history::{History, Spent};
+use super::history::History;
 use crate::context::ThreadId;
-use crate::place::Place;
-use crate::store::{Record, Spool, Store, Writer};
+use crate::store::{Record, Spool, Store, Writer, derive_lanes};
+use crate::table::Table;
 use crate::waits::{Resolved, WAITING, Wait};
 
 /// A wait, and how many entries of a side list belong to it.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy)]
 pub(super) struct Claim {
     pub wait: Wait,
     pub entries: u32,
@@ -24,32 +25,31 @@ impl Record for Claim {
     }
 }
 
-impl Record for (Place, u64) {}
+/// The code of a place, and the time in it.
+pub(super) type Work = (u64, u64);
+
+impl Record for Work {}
 
 /// One thread's claims on another, in order, and its work before each.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Claims {
     pub claims: Spool<Claim>,
-    pub work: Spool<(Place, u64)>,
+    pub work: Spool<Work>,
 }
 
-pub(super) fn make(
-    store: &Arc<Store>,
-    own: &Resolved,
-    mut history: History,
-) -> Vec<(ThreadId, Claims)> {
-    let mut writers = FxHashMap::default();
-    let mut spent = Spent::new(own.places.len());
+pub(super) fn make(store: &Arc<Store>, own: &Resolved) -> Vec<(ThreadId, Claims)> {
+    let (mut writers, mut history) = (Table::default(), History::new(own));
+    let codes: Vec<_> = own.places.iter().map(|place| place.code()).collect();
     for wait in own.waits.iter() {
         let fresh = || (Writer::new(store), Writer::new(store));
-        let (claims, work) = writers.entry(wait.by).or_insert_with(fresh);
-        history.add(wait.since, wait.begin, &mut spent);
+        let (claims, work) = writers.get_or_add(wait.by, fresh);
         let before = work.len();
-        for &place in spent.places.iter().filter(|&&place| place != WAITING) {
-            work.push((own.places[place as usize], spent.get(place)));
+        for (place, ns) in history.during(wait.since, wait.begin).iter() {
+            if place != WAITING {
+                work.push((codes[place as usize], ns));
+            }
         }
         claims.push(Claim { wait, entries: (work.len() - before) as u32 });
-        spent.clear();
     }
     let finish = |(by, (claims, work)): (_, (Writer<_>, Writer<_>))| {
         (by, Claims { claims: claims.finish(), work: work.finish() })

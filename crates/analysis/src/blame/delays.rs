@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 
 use super::Cause;
 use super::claims::{Claim, Claims};
 use super::history::{History, Spent};
-use crate::place::Place;
-use crate::store::{Merge, Record, Spool, Store, Writer};
+use crate::place::{NOWHERE, Place};
+use crate::store::{Merge, Record, Spool, Store, Writer, derive_lanes};
+use crate::table::Table;
 use crate::waits::{Resolved, WAITING};
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy)]
 pub(super) struct Delay {
     /// Its entries are in `Delays::excesses`.
     pub claim: Claim,
@@ -37,35 +39,24 @@ pub(super) struct Delays {
     pub causes: Vec<Cause>,
 }
 
-pub(super) fn find(
-    store: &Arc<Store>,
-    thread: usize,
-    own: &Resolved,
-    mut history: History,
-    inbox: &[Claims],
-) -> Delays {
+pub(super) fn find(store: &Arc<Store>, thread: usize, own: &Resolved, inbox: &[Claims]) -> Delays {
     let (mut delays, mut excesses) = (Writer::new(store), Writer::new(store));
-    let (mut causes, mut rows) = (Vec::new(), FxHashMap::default());
-    let indexes: FxHashMap<Place, u32> = own.places.iter().copied().zip(0..).collect();
+    let (mut causes, mut rows) = (Vec::new(), Table::default());
+    let mut indexes: Table<_, u32> = own.places.iter().map(|place| place.code()).zip(0..).collect();
     let mut work: Vec<_> = inbox.iter().map(|claims| claims.work.iter()).collect();
-    let (mut mine, mut theirs) = (Spent::new(own.places.len()), Spent::new(own.places.len()));
-    let mut interval = (0, 0);
+    let (mut history, mut theirs) = (History::new(own), Spent::new(own.places.len()));
     for (from, Claim { wait, entries }) in Merge::new(inbox.iter().map(|claims| &claims.claims)) {
-        // All who waited in one collective ask about the same interval.
-        if interval != (wait.since, wait.end) {
-            interval = (wait.since, wait.end);
-            mine.clear();
-            history.add(wait.since, wait.end, &mut mine);
-        }
-        for (place, ns) in work[from].by_ref().take(entries as usize) {
-            if let Some(&place) = indexes.get(&place) {
+        let mine = history.during(wait.since, wait.end);
+        for (code, ns) in work[from].by_ref().take(entries as usize) {
+            if let Some(&mut place) = indexes.get(code) {
                 theirs.add(place, ns);
             }
         }
 
         let (symptom, before) = (wait.symptom, excesses.len());
-        let mut charge = |place: Place, ns| {
-            let row = *rows.entry((place, symptom)).or_insert_with(|| {
+        let mut charge = |index: u32, ns| {
+            let row = *rows.get_or_add((index, symptom), || {
+                let place = *own.places.get(index as usize).unwrap_or(&Place::Unexplained);
                 causes.push(Cause { thread, place, symptom, ns: 0.0, direct_ns: 0.0 });
                 causes.len() as u32 - 1
             });
@@ -73,15 +64,15 @@ pub(super) fn find(
         };
         let waited_ns = mine.get(WAITING);
         let mut total_ns = waited_ns;
-        for &place in mine.places.iter().filter(|&&place| place != WAITING) {
-            let excess = mine.get(place).saturating_sub(theirs.get(place));
-            if excess > 0 {
-                charge(own.places[place as usize], excess);
+        for (place, ns) in mine.iter() {
+            let excess = ns.saturating_sub(theirs.get(place));
+            if excess > 0 && place != WAITING {
+                charge(place, excess);
                 total_ns += excess;
             }
         }
         if total_ns == 0 {
-            charge(Place::Unexplained, 1);
+            charge(NOWHERE, 1);
             total_ns = 1;
         }
         let claim = Claim { wait, entries: (excesses.len() - before) as u32 };

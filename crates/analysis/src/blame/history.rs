@@ -1,16 +1,17 @@
 //! How a thread spent any interval, at a cost that does not depend on the interval's length.
 
+use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use crate::place::Slice;
 use crate::store::{Reader, Spool, Store, Writer};
-use crate::waits::{Resolved, WAITING};
+use crate::waits::{Resolved, WAITING, Wait};
 
 /// Time by index of place.
 pub(super) struct Spent {
     ns: Vec<u64>,
     /// The places that have any.
-    pub places: Vec<u32>,
+    places: Vec<u32>,
 }
 
 impl Spent {
@@ -23,7 +24,13 @@ impl Spent {
         self.ns[place as usize]
     }
 
+    /// The places that have any, with their times.
     #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = (u32, u64)> {
+        self.places.iter().map(|&place| (place, self.get(place)))
+    }
+
+    #[inline(always)]
     pub fn add(&mut self, place: u32, ns: u64) {
         let total = &mut self.ns[place as usize];
         if *total == 0 && ns > 0 {
@@ -34,80 +41,169 @@ impl Spent {
 
     #[inline]
     pub fn clear(&mut self) {
-        self.places.drain(..).for_each(|place| self.ns[place as usize] = 0);
+        let ns = &mut self.ns[..];
+        self.places.iter().for_each(|&place| ns[place as usize] = 0);
+        self.places.clear();
     }
 }
 
-/// The time of every place so far, taken at every `stride` slices.
-pub(super) struct Checkpoints {
+/// The time of every place so far, taken before every `stride` slices.
+#[derive(Default)]
+pub(crate) struct Checkpoints {
     totals: Spool<u64>,
     /// A power of two.
     stride: usize,
 }
 
-impl Checkpoints {
-    pub fn new(store: &Arc<Store>, resolved: &Resolved) -> Self {
-        let stride = (4 * resolved.places.len()).max(64).next_power_of_two();
-        let (mut totals, mut so_far) = (Writer::new(store), vec![0; resolved.places.len()]);
-        let mut begin = 0;
-        for (index, Slice { end, what }) in resolved.slices.iter().enumerate() {
-            if index & (stride - 1) == 0 {
-                so_far.iter().for_each(|&total| totals.push(total));
-            }
-            so_far[what as usize] += end - std::mem::replace(&mut begin, end);
+pub(crate) struct CheckpointWriter {
+    totals: Writer<u64>,
+    stride: usize,
+    so_far: Vec<u64>,
+}
+
+impl CheckpointWriter {
+    pub fn new(store: &Arc<Store>, places: usize) -> Self {
+        let stride = (8 * places).max(64).next_power_of_two();
+        Self { totals: Writer::new(store), stride, so_far: vec![0; places] }
+    }
+
+    #[inline(always)]
+    pub fn add_slice(&mut self, index: u32, place: u32, ns: u64) {
+        if index as usize & (self.stride - 1) == 0 {
+            self.take_totals();
         }
-        Self { totals: totals.finish(), stride }
+        self.so_far[place as usize] += ns;
+    }
+
+    /// Says that so much of the last slice was waiting.
+    #[inline]
+    pub fn add_wait(&mut self, place: u32, ns: u64) {
+        self.so_far[place as usize] -= ns;
+        self.so_far[WAITING as usize] += ns;
+    }
+
+    #[cold]
+    fn take_totals(&mut self) {
+        self.so_far.iter().for_each(|&total| self.totals.push(total));
+    }
+
+    pub fn finish(self) -> Checkpoints {
+        Checkpoints { totals: self.totals.finish(), stride: self.stride }
     }
 }
 
+/// Reads near one end of an interval.
+struct Side<'a> {
+    slices: Reader<'a, Slice>,
+    waits: Reader<'a, Wait>,
+    totals: Reader<'a, u64>,
+}
+
 pub(super) struct History<'a> {
-    /// Two readers of each, one for either end of an interval.
-    slices: [Reader<'a, Slice>; 2],
-    totals: [Reader<'a, u64>; 2],
-    stride: usize,
-    places: usize,
+    own: &'a Resolved,
+    sides: [Side<'a>; 2],
+    pub spent: Spent,
+    /// The last interval of `during`, and where the part of it that is in `spent` ends.
+    interval: (u64, u64),
+    covered: u64,
 }
 
 impl<'a> History<'a> {
-    pub fn new(resolved: &'a Resolved, checkpoints: &'a Checkpoints) -> Self {
-        Self {
-            slices: [(); 2].map(|()| resolved.slices.roaming_reader()),
-            totals: [(); 2].map(|()| checkpoints.totals.roaming_reader()),
-            stride: checkpoints.stride,
-            places: resolved.places.len(),
+    pub fn new(own: &'a Resolved) -> Self {
+        let sides = [(); 2].map(|()| Side {
+            slices: own.course.roaming_reader(),
+            waits: own.waits.roaming_reader(),
+            totals: own.checkpoints.totals.roaming_reader(),
+        });
+        Self { own, sides, spent: Spent::new(own.places.len()), interval: (0, 0), covered: 0 }
+    }
+
+    /// As `add`, for this interval alone. Waits in a row often ask from the same time on.
+    #[inline]
+    pub fn during(&mut self, from: u64, to: u64) -> &Spent {
+        if from != self.interval.0 || to < self.interval.1 {
+            self.spent.clear();
+            self.covered = from;
         }
+        if std::mem::replace(&mut self.interval, (from, to)) != (from, to) {
+            self.covered = self.add(self.covered, to);
+        }
+        &self.spent
     }
 
     /// Adds the interval to `spent`, and returns where the part that was added ends. A wait that
     /// goes on past the interval is left out, because the backward sweep has settled it by then.
-    pub fn add(&mut self, from: u64, to: u64, spent: &mut Spent) -> u64 {
-        let first = self.slices[0].first_above(from);
-        let (mut index, mut begin, mut side) = (first, from, 0);
-        while let Some(Slice { end, what }) = self.slices[side].try_get(index) {
-            if end >= to {
-                let covered = if what == WAITING && end > to { begin } else { to };
-                spent.add(what, covered - begin);
-                return covered;
+    pub fn add(&mut self, from: u64, to: u64) -> u64 {
+        /// An interval of up to this many slices is not worth a look at the totals.
+        const FEW: usize = 32;
+        let first = self.sides[0].slices.first_above(from);
+        let near = (first + FEW).next_multiple_of(self.own.checkpoints.stride);
+        match self.walk(0, first..near, from, to) {
+            ControlFlow::Break(covered) => covered,
+            ControlFlow::Continue(_) => {
+                let far = self.leap(near, to);
+                let begin = self.sides[1].slices.get(far - 1).end;
+                let (ControlFlow::Break(covered) | ControlFlow::Continue(covered)) =
+                    self.walk(1, far..usize::MAX, begin, to);
+                covered
             }
-            spent.add(what, end - begin);
-            (index, begin) = (index + 1, end);
-            if side == 0 && index - first > 8 && index & (self.stride - 1) == 0 {
-                side = 1;
-                let last = self.slices[1].first_above(to - 1).min(self.slices[1].len() - 1);
-                let (near, far) = (index / self.stride, last / self.stride);
-                if far > near {
-                    for place in 0..self.places {
-                        let before = self.totals[0].get(near * self.places + place);
-                        spent.add(
-                            place as u32,
-                            self.totals[1].get(far * self.places + place) - before,
-                        );
+        }
+    }
+
+    /// Adds these slices from `begin` on, and breaks off at `to` or at the timeline's end.
+    fn walk(
+        &mut self,
+        side: usize,
+        mut indexes: Range<usize>,
+        mut begin: u64,
+        to: u64,
+    ) -> ControlFlow<u64, u64> {
+        let (Side { slices, waits, .. }, spent) = (&mut self.sides[side], &mut self.spent);
+        let mut next_wait = waits.first_above(begin);
+        let mut wait = || {
+            next_wait += 1;
+            waits.try_get(next_wait - 1).map_or(u64::MAX..u64::MAX, |wait| wait.begin..wait.end)
+        };
+        let (mut waiting, place_of) = (wait(), &self.own.place_of[..]);
+        while !indexes.is_empty() {
+            let run = slices.run_from(indexes.start).take(indexes.len());
+            if run.len() == 0 {
+                return ControlFlow::Break(begin);
+            }
+            indexes.start += run.len();
+            for Slice { end, what } in run {
+                let (place, end) = (place_of[what as usize], end.min(to));
+                if waiting.start < end {
+                    let start = waiting.start.max(begin);
+                    spent.add(place, start - begin);
+                    if waiting.end > to {
+                        return ControlFlow::Break(start);
                     }
-                    index = far * self.stride;
-                    begin = self.slices[1].get(index - 1).end;
+                    spent.add(WAITING, waiting.end - start);
+                    (begin, waiting) = (waiting.end, wait());
+                }
+                spent.add(place, end - std::mem::replace(&mut begin, end));
+                if end == to {
+                    return ControlFlow::Break(to);
                 }
             }
         }
-        begin
+        ControlFlow::Continue(begin)
+    }
+
+    /// Adds the whole strides from `index` that end before `to`, and returns the index after them.
+    fn leap(&mut self, index: usize, to: u64) -> usize {
+        let (stride, places) = (self.own.checkpoints.stride, self.own.places.len());
+        let [start, end] = &mut self.sides;
+        let last = end.slices.first_above(to - 1).min(end.slices.len() - 1);
+        let (near, far) = (index / stride, last / stride);
+        if far <= near {
+            return index;
+        }
+        for place in 0..places {
+            let before = start.totals.get(near * places + place);
+            self.spent.add(place as u32, end.totals.get(far * places + place) - before);
+        }
+        far * stride
     }
 }

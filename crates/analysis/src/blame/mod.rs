@@ -11,11 +11,12 @@ mod sweep;
 
 use serde::{Deserialize, Serialize};
 
-use self::history::{Checkpoints, History, Spent};
+use self::history::History;
+pub(crate) use self::history::{CheckpointWriter, Checkpoints};
 use crate::Error;
 use crate::place::Place;
 use crate::scope::Interval;
-use crate::share::{Share, in_parallel};
+use crate::share::Share;
 use crate::store::{Merge, Spool, deliver_to_threads};
 use crate::survey::Survey;
 use crate::waits::{Resolved, Symptom, WAITING};
@@ -43,17 +44,13 @@ pub(crate) struct Blame {
 pub(crate) fn assign(survey: &Survey, resolved: &Share<Resolved>) -> Result<Blame, Error> {
     let (context, own) = (&survey.context, &survey.context.own_threads);
     let store = &context.store;
-    let checkpoints = in_parallel(own.clone(), |thread| Checkpoints::new(store, &resolved[thread]));
-    let checkpoints = Share::new(own, checkpoints);
-    let history = |thread: usize| History::new(&resolved[thread], &checkpoints[thread]);
-
-    let claim = |thread| claims::make(store, &resolved[thread], history(thread));
+    let claim = |thread| claims::make(store, &resolved[thread]);
     let claims =
         context.stage("comparing work", own.clone(), claim).into_iter().flatten().collect();
     let inboxes = deliver_to_threads(context.route(claims, |c| context.worker_of_thread(c.0)), own);
     let mut delays =
         context.stage("finding delays", own.clone().zip(inboxes), |(thread, inbox)| {
-            delays::find(store, thread, &resolved[thread], history(thread), &inbox)
+            delays::find(store, thread, &resolved[thread], &inbox)
         });
     context.gather(&mut delays);
     store.check()?;
@@ -77,17 +74,17 @@ pub(crate) fn assign(survey: &Survey, resolved: &Share<Resolved>) -> Result<Blam
     let on_path = own.clone().zip(&stretches);
     let critical_path =
         context.stage("following the critical path", on_path, |(thread, stretches)| {
-            let (places, mut history) = (&resolved[thread].places, history(thread));
-            let (mut spent, mut scope) = (Spent::new(places.len()), survey.scope_of(thread));
+            let (mut history, mut scope) =
+                (History::new(&resolved[thread]), survey.scope_of(thread));
             for (_, Interval { start, end }) in Merge::new([stretches]) {
                 scope.visit(start, end, |from, to| {
                     // Only wrong clocks put part of a wait on the path, which keeps its length.
-                    let covered = history.add(from, to, &mut spent);
-                    spent.add(WAITING, to - covered);
+                    let covered = history.add(from, to);
+                    history.spent.add(WAITING, to - covered);
                 });
             }
-            let row = |&place: &u32| (thread, places[place as usize], spent.get(place));
-            spent.places.iter().map(row).collect::<Vec<_>>()
+            let row = |(place, ns)| (thread, resolved[thread].places[place as usize], ns);
+            history.spent.iter().map(row).collect::<Vec<_>>()
         });
     let mut critical_path = critical_path.concat();
     context.gather(&mut critical_path);

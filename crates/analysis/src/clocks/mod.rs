@@ -78,8 +78,10 @@ fn find_moments(context: &Context) -> Result<Vec<Spool<Moment>>, Error> {
     let trace = context.trace;
     let parcels = context.read_processes("aligning clocks", |process| {
         let mut requests = Requests::new(context, process);
-        let skim = |thread, emit: &mut dyn FnMut(&_)| skim::mpi_calls(context, thread, emit);
-        crate::scan::in_order(context, process, &skim, &mut |op| requests.take(op));
+        let skim = |thread, emit: &mut dyn FnMut(&[_])| skim::mpi_calls(context, thread, emit);
+        crate::scan::in_order(context, process, &skim, &mut |ops| {
+            ops.iter().for_each(|op| _ = requests.take(op))
+        });
         let (.., mut parcels) = requests.finish();
         let node = trace.processes[process].node;
         let is_far = |rank| trace.process(rank).is_some_and(|other| other.node != node);

@@ -1,21 +1,23 @@
 //! What the gates between nodes say about time: no waiter ends before all the sources have begun.
 
-use serde::{Deserialize, Serialize};
+use macro_rules_attribute::macro_rules_derive;
 
 use super::skim::NEVER;
 use crate::context::Context;
 use crate::graph::{Bond, Gates, Meeting, Pattern, Step};
-use crate::store::{Record, Spool, Writer};
+use crate::store::{Record, Spool, Writer, derive_lanes};
 
 /// One node's side of a gate. A gate is a run of sources and then a run of waiters.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Moment {
     pub time: u64,
     pub node: u32,
     pub side: Side,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Side {
     Source,
     /// Its call took this long.

@@ -8,7 +8,7 @@ use crate::place::{Class, NOWHERE};
 use crate::scan::ops::{Action, Op};
 
 struct Call<'a> {
-    emit: &'a mut dyn FnMut(&Op),
+    emit: &'a mut dyn FnMut(&[Op]),
     step: Step,
     actions: Vec<Action>,
     /// False if the reader closed it, at a gap or at the end.
@@ -25,7 +25,7 @@ impl Call<'_> {
         let step =
             Step { leave: if self.has_returned { self.step.leave } else { NEVER }, ..self.step };
         for action in self.actions.drain(..) {
-            (self.emit)(&Op { time: step.enter, step, region: NOWHERE, counts: false, action });
+            (self.emit)(&[Op { time: step.enter, step, region: NOWHERE, counts: false, action }]);
         }
     }
 }
@@ -33,15 +33,16 @@ impl Call<'_> {
 /// The end of a call that was not seen to return.
 pub(super) const NEVER: u64 = u64::MAX / 4;
 
-pub(super) fn mpi_calls(context: &Context, thread: usize, emit: &mut dyn FnMut(&Op)) {
+pub(super) fn mpi_calls(context: &Context, thread: usize, emit: &mut dyn FnMut(&[Op])) {
     let step = Step { thread: thread as u32, ..Step::default() };
     let mut call = Call { emit, step, actions: Vec::new(), has_returned: false };
     let mut cursor = context.trace.events(context.process_of(thread), context.stream(thread));
     let is_mpi = |region: RegionId| context.facts(region.0).class == Class::Mpi;
     // The regions that are open from the call inwards.
     let mut depth = 0;
-    while let Some((now, event)) = cursor.next_inlined() {
-        match event {
+    cursor.visit(
+        #[inline(always)]
+        |cursor, now, event| match event {
             Event::Enter { .. } | Event::Resume { .. } if depth > 0 => depth += 1,
             Event::Enter { region } | Event::Resume { region } if is_mpi(region) => {
                 call.hand_on();
@@ -60,8 +61,8 @@ pub(super) fn mpi_calls(context: &Context, thread: usize, emit: &mut dyn FnMut(&
                 call.hand_on();
             }
             Event::Failed { .. } => call.actions.push(Action::Failed),
-            _ => call.actions.extend(Action::of_mpi(event, &cursor)),
-        }
-    }
+            _ => call.actions.extend(Action::of_mpi(event, cursor)),
+        },
+    );
     call.hand_on();
 }

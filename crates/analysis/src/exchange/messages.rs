@@ -94,8 +94,22 @@ impl Matcher<'_> {
         None
     }
 
-    #[inline]
+    /// Nearly always, the next send is the receive's own.
+    #[inline(always)]
     fn receive(&mut self, receive: End, links: &mut impl Gates) {
+        if receive.kind == EndKind::Receive
+            && self.passed.is_empty()
+            && let Some(send) = self.sends.next_if(|send| {
+                send.label == receive.label && matches!(send.kind, EndKind::Send { .. })
+            })
+        {
+            return self.pair(send, receive, links);
+        }
+        self.search(receive, links);
+    }
+
+    #[inline(never)]
+    fn search(&mut self, receive: End, links: &mut impl Gates) {
         let mut wanted = match receive.kind {
             EndKind::Missed { count, exact } => {
                 self.doubtful.extend((!exact).then_some(receive.label));
@@ -118,16 +132,11 @@ impl Matcher<'_> {
                 }
                 (_, EndKind::Missed { .. }) => {
                     self.outcome.half_seen += 1;
-                    self.lister.message(&send, self.to, None);
+                    self.lister.message(send, self.to, None);
                     (1, None)
                 }
                 _ => {
-                    if receive.kind == EndKind::Receive {
-                        self.lister.message(&send, self.to, receive.done);
-                    }
-                    if self.linking {
-                        self.link(&send, &receive, links);
-                    }
+                    self.pair(send, receive, links);
                     (1, None)
                 }
             };
@@ -138,7 +147,17 @@ impl Matcher<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn pair(&mut self, send: End, receive: End, links: &mut impl Gates) {
+        if receive.kind == EndKind::Receive && self.lister.wanted.sent {
+            self.lister.message(send, self.to, receive.done);
+        }
+        if self.linking {
+            self.link(&send, &receive, links);
+        }
+    }
+
+    #[inline(always)]
     fn link(&mut self, send: &End, receive: &End, links: &mut impl Gates) {
         if send.label.medium == Medium::Epoch {
             let bond = Bond { pattern: Pattern::RmaSync, strict: false };
@@ -171,11 +190,12 @@ impl Matcher<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_ambiguous(&mut self, send: &End, receive: &End) -> bool {
         /// Rival posts are neighbours in order, so a few labels are enough to remember.
         const REMEMBERED: usize = 4096;
-        let mut ambiguous = !self.doubtful.is_empty() && self.doubtful.contains(&send.label);
+        // The label is copied, since a reference would keep all of `send` out of registers.
+        let mut ambiguous = !self.doubtful.is_empty() && self.doubtful.contains(&{ send.label });
         if let Some(previous) = &mut self.previous {
             if previous.len() == REMEMBERED {
                 previous.clear();
@@ -193,7 +213,7 @@ impl Matcher<'_> {
         for send in rest {
             if matches!(send.kind, EndKind::Send { .. }) && send.label.medium != Medium::Epoch {
                 *self.outcome.unreceived.entry(send.label).or_default() += 1;
-                self.lister.message(&send, self.to, None);
+                self.lister.message(send, self.to, None);
             }
         }
         self.lister.finish();

@@ -3,6 +3,7 @@
 
 mod locks;
 pub(crate) mod parcels;
+mod posted;
 pub(crate) mod requests;
 pub(crate) mod tasks;
 pub(crate) mod teams;
@@ -56,8 +57,16 @@ impl<'a> Linker<'a> {
     }
 
     /// Operations must come in order of time.
-    #[inline]
-    pub fn take(&mut self, op: &Op) {
+    pub fn take(&mut self, ops: &[Op]) {
+        for op in ops {
+            if !self.requests.take(op) {
+                self.take_openmp(op);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn take_openmp(&mut self, op: &Op) {
         match op.action {
             Action::Fork { team }
             | Action::Member { team, .. }
@@ -69,14 +78,7 @@ impl<'a> Linker<'a> {
             }
             Action::Acquired { lock } => self.locks.acquire(lock, op, &mut self.links),
             Action::Release { lock } => self.locks.release(lock, op.step, &mut self.links),
-            Action::TaskCreate { .. }
-            | Action::Depend { .. }
-            | Action::GroupBegin
-            | Action::TaskRun { .. }
-            | Action::TaskStop { .. }
-            | Action::TaskEnd { .. }
-            | Action::TaskWaitEnd { .. } => self.tasks.take(op, &mut self.links),
-            _ => self.requests.take(op),
+            _ => self.tasks.take(op, &mut self.links),
         }
     }
 

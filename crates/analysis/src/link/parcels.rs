@@ -1,12 +1,12 @@
 //! The communication records that one process hands to the exchange, sorted by who needs them.
 
-use serde::{Deserialize, Serialize};
+use macro_rules_attribute::macro_rules_derive;
 use weft_format::CommId;
 use weft_read::Trace;
 
 use crate::graph::Step;
 use crate::scan::ops::{Call, Label};
-use crate::store::{Record, Spool};
+use crate::store::{Record, Spool, derive_lanes};
 
 pub(crate) struct Parcels {
     /// By the other rank.
@@ -19,7 +19,8 @@ pub(crate) struct Parcels {
 }
 
 /// One end of a message.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct End {
     /// Its place in the order in which the process posted its operations.
     pub order: u64,
@@ -30,7 +31,8 @@ pub(crate) struct End {
     pub kind: EndKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum EndKind {
     /// `buffered` if it is so small that the library is likely to take it without a receive.
     Send {
@@ -54,7 +56,8 @@ impl Record for End {
 }
 
 /// One member's part in a collective.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Part {
     pub call: Call,
     pub post: Step,
@@ -67,16 +70,18 @@ impl Record for Part {
     }
 }
 
-impl Part {
+impl Call {
     /// A communicator's collectives are shared out in batches, which are shorter if it is large.
-    pub fn address(&self, trace: &Trace) -> (u32, u64) {
-        let bits = if trace.comm(CommId(self.call.comm)).sizes[0] < 64 { 12 } else { 9 };
-        (self.call.comm, self.call.ordinal >> bits)
+    /// Returns the call's batch, and whether it is the last of that.
+    pub fn batch(&self, trace: &Trace) -> (u64, bool) {
+        let bits = if trace.comm(CommId(self.comm)).sizes[0] < 64 { 12 } else { 9 };
+        (self.ordinal >> bits, self.ordinal.trailing_ones() >= bits)
     }
 }
 
 /// From a lock of a window to its unlock.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Epoch {
     /// A rank in the window, or negative for all.
     pub target: i32,

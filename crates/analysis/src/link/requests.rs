@@ -8,7 +8,8 @@ use weft_format::{ANY, CommId};
 use weft_read::Process;
 
 use super::parcels::{End, EndKind, Epoch, Parcels, Part};
-use super::traffic::Traffic;
+use super::posted::{Operations, Posted};
+use super::traffic::{Tally, Traffic};
 use crate::context::Context;
 use crate::graph::Step;
 use crate::place::NOWHERE;
@@ -16,6 +17,7 @@ use crate::scan::ops::{
     ANY_PEER, Action, Call, Label, Medium, Op, Route, UNKNOWN_PEER, WindowSync,
 };
 use crate::store::Outbox;
+use crate::table::Table;
 
 /// Libraries often send less than this without waiting for the receive, and seldom more.
 const EAGER_BYTES: u64 = 32 << 10;
@@ -24,10 +26,6 @@ const EAGER_BYTES: u64 = 32 << 10;
 pub(crate) struct Operation {
     pub what: What,
     pub post: Step,
-    order: u64,
-    counts: bool,
-    /// The same for all operations of one request.
-    request_order: u64,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -39,8 +37,27 @@ pub(crate) enum What {
     },
     Receive(Route),
     Collective(Call),
-    /// Keeps the turn of a request that involves no other rank.
+    /// Of a request that involves no other rank.
     Nothing,
+}
+
+impl Operation {
+    fn of(context: &Context, op: &Op) -> Self {
+        let what = match op.action {
+            Action::Send { route, bytes } => {
+                What::Send { route, bytes, buffered: is_buffered(context, op, bytes) }
+            }
+            Action::Receive { route } => What::Receive(route),
+            Action::Collective(call) => What::Collective(call),
+            _ => What::Nothing,
+        };
+        Self { what, post: op.step }
+    }
+}
+
+#[inline(always)]
+fn is_buffered(context: &Context, send: &Op, bytes: u64) -> bool {
+    bytes < EAGER_BYTES && (send.region == NOWHERE || !context.facts(send.region).synchronous)
 }
 
 /// What is still open when the process's events end.
@@ -55,7 +72,7 @@ pub(crate) struct Unfinished {
 #[derive(Clone, Default)]
 struct ThreadState {
     /// The operations of its present call that no request has taken up.
-    open: Vec<Operation>,
+    open: Vec<u32>,
     /// The order of its latest gap.
     gap: u64,
 }
@@ -64,14 +81,15 @@ pub(crate) struct Requests<'a> {
     context: &'a Context<'a>,
     process: &'a Process,
     first_thread: usize,
+    posted: Operations,
     threads: Vec<ThreadState>,
     /// Ids are used again, so emptied queues stay until there are `most_requests` in all.
-    requests: FxHashMap<u32, VecDeque<Operation>>,
+    requests: Table<u32, VecDeque<u32>>,
     most_requests: usize,
     next_order: u64,
     /// By window and target.
     locked: FxHashMap<(u32, i32), (Step, bool)>,
-    traffic: Traffic,
+    tally: Tally,
     unfinished: Unfinished,
     sends: Outbox<u32, End>,
     receives: Outbox<u32, End>,
@@ -86,12 +104,13 @@ impl<'a> Requests<'a> {
             context,
             process: &context.trace.processes[process],
             first_thread: threads.start,
+            posted: Operations::default(),
             threads: vec![ThreadState::default(); threads.len()],
-            requests: FxHashMap::default(),
+            requests: Table::default(),
             most_requests: 0,
             next_order: 0,
             locked: FxHashMap::default(),
-            traffic: Traffic::default(),
+            tally: Tally::default(),
             unfinished: Unfinished::default(),
             sends: Outbox::new(store),
             receives: Outbox::new(store),
@@ -100,48 +119,60 @@ impl<'a> Requests<'a> {
         }
     }
 
-    #[inline]
-    pub fn take(&mut self, op: &Op) {
+    /// False if the operation is none of MPI's.
+    #[inline(always)]
+    pub fn take(&mut self, op: &Op) -> bool {
         let thread = op.step.thread as usize - self.first_thread;
         self.next_order += 1;
         match op.action {
-            Action::Send { route, bytes } => {
-                let synchronous = op.region != NOWHERE && self.context.facts(op.region).synchronous;
-                let buffered = bytes < EAGER_BYTES && !synchronous;
-                self.post(thread, op, What::Send { route, bytes, buffered });
-            }
-            Action::Receive { route } => self.post(thread, op, What::Receive(route)),
-            Action::Collective(call) => {
-                self.unfinished.collectives.insert(call.comm, (call, op.region));
-                self.post(thread, op, What::Collective(call));
-            }
-            Action::Received { route } => {
+            Action::Send { .. } | Action::Receive { .. } => self.post(thread, op),
+            Action::Received { ref route } => {
                 let open = &mut self.threads[thread].open;
-                let posted = open.iter().position(|o| matches!(o.what, What::Receive(_)));
+                let posted = open.iter().position(|&own| self.posted[own].is_receive());
                 let posted = posted.map(|at| open.remove(at));
-                self.receive(route, posted, op.step, EndKind::Receive);
+                self.receive(route, posted, &op.step, EndKind::Receive);
             }
-            Action::Probed { route } => self.receive(route, None, op.step, EndKind::Probe),
             Action::Request { request } => self.make_request(thread, op, request),
             Action::Complete { request } => {
-                self.close_request(request, op, |this, done| this.end(done, Some(op.step)));
+                self.close_request(request, op, |this, done| this.end(done, Some(&op.step)));
             }
-            Action::Arrived { request, route } => {
+            Action::Arrived { request, ref route } => {
                 let mut posted = None;
-                self.close_request(request, op, |this, done| match done.what {
-                    What::Receive(_) => posted = Some(done),
-                    _ => this.end(done, Some(op.step)),
+                self.close_request(request, op, |this, done| {
+                    match this.posted[done].is_receive() {
+                        true => {
+                            posted.replace(done).into_iter().for_each(|lost| this.end(lost, None))
+                        }
+                        false => this.end(done, Some(&op.step)),
+                    }
                 });
-                self.receive(route, posted, op.step, EndKind::Receive);
+                self.receive(route, posted, &op.step, EndKind::Receive);
             }
-            Action::Cancelled { request } => self.close_request(request, op, |_, _| {}),
-            Action::Abandoned { request } => self.close_request(request, op, Self::abandon),
-            Action::Failed => self.threads[thread].open.clear(),
             Action::Return => {
                 for at in 0..self.threads[thread].open.len() {
-                    self.end(self.threads[thread].open[at], Some(op.step));
+                    self.end(self.threads[thread].open[at], Some(&op.step));
                 }
                 self.threads[thread].open.clear();
+            }
+            _ => return self.take_rare(thread, op),
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn take_rare(&mut self, thread: usize, op: &Op) -> bool {
+        match op.action {
+            Action::Collective(call) => {
+                self.unfinished.collectives.insert(call.comm, (call, op.region));
+                self.post(thread, op);
+            }
+            Action::Probed { route } => self.receive(&route, None, &op.step, EndKind::Probe),
+            Action::Cancelled { request } => {
+                self.close_request(request, op, |this, own| _ = this.posted.remove(own));
+            }
+            Action::Abandoned { request } => self.close_request(request, op, Self::abandon),
+            Action::Failed => {
+                self.threads[thread].open.drain(..).for_each(|own| _ = self.posted.remove(own));
             }
             Action::Gap => self.begin_gap(thread, op),
             Action::Missed { route, sent, received, exact } => {
@@ -158,115 +189,125 @@ impl<'a> Requests<'a> {
             }
             Action::Rma { window, target, sent, received } => {
                 if let Some(target) = self.target(window, target).filter(|_| op.counts) {
-                    let (towards, from) = self.traffic.one_sided.entry(target).or_default();
+                    let (towards, from) = self.tally.traffic.one_sided.entry(target).or_default();
                     towards.add(1, sent);
                     *from = from.saturating_add(received);
                 }
             }
             Action::TotalMessages { comm, peer, count, bytes } => {
                 if let Some(peer) = self.target(comm, peer).filter(|_| op.counts) {
-                    self.traffic.count_messages(peer, count, bytes);
+                    self.tally.traffic.count_messages(peer, count, bytes);
                 }
             }
             Action::RmaSync { window, target, op: sync } => {
                 self.sync(window, target, sync, op.step)
             }
-            _ => {}
+            _ => return false,
         }
+        true
     }
 
-    #[inline]
-    fn post(&mut self, thread: usize, op: &Op, what: What) {
-        let (post, counts, order) = (op.step, op.counts, self.next_order);
-        self.threads[thread].open.push(Operation { what, post, order, counts, request_order: 0 });
+    #[inline(always)]
+    fn post(&mut self, thread: usize, op: &Op) {
+        self.threads[thread].open.push(self.posted.add(op, self.next_order));
     }
 
+    #[inline(always)]
     fn make_request(&mut self, thread: usize, op: &Op, request: u32) {
         if self.threads[thread].open.is_empty() {
-            self.post(thread, op, What::Nothing);
+            self.post(thread, op);
         }
         if self.requests.len() > self.most_requests {
             self.forget_ended_requests();
         }
-        let (queue, open) =
-            (self.requests.entry(request).or_default(), &mut self.threads[thread].open);
-        for operation in open.iter() {
-            queue.push_back(Operation { request_order: self.next_order, ..*operation });
+        let queue = self.requests.get_or_add(request, VecDeque::new);
+        for &own in &self.threads[thread].open {
+            self.posted[own].request_order = self.next_order;
+            queue.push_back(own);
         }
-        open.clear();
+        self.threads[thread].open.clear();
     }
 
     #[cold]
     fn forget_ended_requests(&mut self) {
-        self.requests.retain(|_, queue| !queue.is_empty());
+        self.requests.retain(|queue| !queue.is_empty());
         self.most_requests = 2 * self.requests.len() + 256;
-        self.requests.shrink_to(self.most_requests);
     }
 
     /// Takes the operations of the oldest open request with this id.
-    #[inline]
-    fn close_request(&mut self, request: u32, op: &Op, mut each: impl FnMut(&mut Self, Operation)) {
-        /// Threads that were given one id at about the same time each mean their own.
-        const RIVALS: usize = 64;
-        let Some(queue) = self.requests.get_mut(&request) else { return };
-        if queue.len() <= 1 {
-            return queue.pop_front().into_iter().for_each(|only| each(self, only));
+    #[inline(always)]
+    fn close_request(&mut self, request: u32, op: &Op, mut each: impl FnMut(&mut Self, u32)) {
+        let Some(queue) = self.requests.get(request) else { return };
+        if queue.len() > 1 {
+            self.take_among_several(request, op).into_iter().for_each(|own| each(self, own));
+        } else if let Some(only) = queue.pop_front() {
+            each(self, only);
         }
-        let mut queue = std::mem::take(queue);
-        let own = queue.iter().take(RIVALS).position(|o| o.post.thread == op.step.thread);
-        let at = own.unwrap_or(0);
-        let wanted = queue[at].request_order;
-        while let Some(&operation) = queue.get(at).filter(|o| o.request_order == wanted) {
-            queue.remove(at);
-            each(self, operation);
-        }
-        self.requests.insert(request, queue);
     }
 
-    #[inline]
-    fn end(&mut self, operation: Operation, done: Option<Step>) {
-        let Operation { post, order, counts, .. } = operation;
-        match operation.what {
-            What::Send { route, .. } if route.peer >= UNKNOWN_PEER => {
-                self.traffic.with_strangers += 1
+    #[inline(never)]
+    fn take_among_several(&mut self, request: u32, op: &Op) -> Vec<u32> {
+        /// Threads that were given one id at about the same time each mean their own.
+        const RIVALS: usize = 64;
+        let (queue, posted) = (self.requests.get_or_add(request, VecDeque::new), &self.posted);
+        let is_own = |&number: &u32| posted[number].op.step.thread == op.step.thread;
+        let first = queue.iter().take(RIVALS).position(is_own).unwrap_or(0);
+        let wanted = posted[queue[first]].request_order;
+        let count =
+            queue.range(first..).take_while(|&&own| posted[own].request_order == wanted).count();
+        queue.drain(first..first + count).collect()
+    }
+
+    fn end(&mut self, number: u32, done: Option<&Step>) {
+        let &Posted { ref op, order, .. } = self.posted.remove(number);
+        let (post, done) = (op.step, done.copied());
+        match op.action {
+            Action::Send { route, .. } if route.peer >= UNKNOWN_PEER => {
+                self.tally.traffic.with_strangers += 1
             }
-            What::Send { route: Route { peer, label }, bytes, buffered } => {
-                if counts {
-                    self.traffic.count_message(peer, label.comm, bytes);
+            Action::Send { route: Route { peer, label }, bytes } => {
+                if op.counts {
+                    self.tally.count_message(peer, label.comm, bytes);
                 }
-                let kind = EndKind::Send { buffered, bytes };
+                let kind = EndKind::Send { buffered: is_buffered(self.context, op, bytes), bytes };
                 self.sends.push(peer, End { order, label, post, done, kind });
             }
-            What::Collective(_) if !self.context.finds_waits() => {}
-            What::Collective(call) => {
-                self.traffic.comms.entry(call.comm).or_default().1 += u64::from(counts);
-                let part = Part { call, post, done };
-                self.parts.push(part.address(self.context.trace), part);
+            Action::Collective(call) if self.context.finds_waits() => {
+                self.tally.traffic.comms.entry(call.comm).or_default().1 += u64::from(op.counts);
+                let (batch, is_last) = call.batch(self.context.trace);
+                self.parts.push((call.comm, batch), Part { call, post, done });
+                if is_last {
+                    self.parts.settle((call.comm, batch));
+                }
             }
-            What::Receive(_) | What::Nothing => {}
+            _ => {}
         }
     }
 
     /// A freed receive still takes a message, but which one is known only without wildcards.
-    fn abandon(&mut self, operation: Operation) {
-        match operation.what {
-            What::Receive(Route { peer, label }) if peer < UNKNOWN_PEER && label.tag != ANY => {
-                let (Operation { order, post, .. }, kind) = (operation, EndKind::Receive);
-                self.receives.push(peer, End { order, label, post, done: None, kind });
-            }
-            _ => self.end(operation, None),
+    fn abandon(&mut self, number: u32) {
+        let Posted { op, order, .. } = self.posted[number];
+        if let Action::Receive { route: Route { peer, label } } = op.action
+            && peer < UNKNOWN_PEER
+            && label.tag != ANY
+        {
+            let kind = EndKind::Receive;
+            self.receives.push(peer, End { order, label, post: op.step, done: None, kind });
         }
+        self.end(number, None);
     }
 
-    #[inline]
-    fn receive(&mut self, route: Route, posted: Option<Operation>, done: Step, kind: EndKind) {
-        let (order, post) = posted.map_or((self.next_order, done), |o| (o.order, o.post));
-        let Route { peer, label } = route;
+    #[inline(always)]
+    fn receive(&mut self, route: &Route, posted: Option<u32>, done: &Step, kind: EndKind) {
+        let posted = posted.map(|number| self.posted.remove(number));
+        let (order, &post) =
+            posted.map_or((self.next_order, done), |own| (own.order, &own.op.step));
+        let Route { peer, label } = *route;
         match peer {
             ANY_PEER | UNKNOWN_PEER => {
-                self.traffic.with_strangers += u64::from(kind != EndKind::Probe)
+                self.tally.traffic.with_strangers += u64::from(kind != EndKind::Probe)
             }
-            _ => self.receives.push(peer, End { order, label, post, done: Some(done), kind }),
+            _ => self.receives.push(peer, End { order, label, post, done: Some(*done), kind }),
         }
     }
 
@@ -274,13 +315,14 @@ impl<'a> Requests<'a> {
     fn begin_gap(&mut self, thread: usize, op: &Op) {
         self.threads[thread].gap = self.next_order;
         let mut lost = std::mem::take(&mut self.threads[thread].open);
-        self.requests.retain(|_, queue| {
-            lost.extend(queue.iter().filter(|o| o.post.thread == op.step.thread));
-            queue.retain(|o| o.post.thread != op.step.thread);
+        let is_own = |number: &u32| self.posted[*number].op.step.thread == op.step.thread;
+        self.requests.retain(|queue| {
+            lost.extend(queue.iter().copied().filter(is_own));
+            queue.retain(|number| !is_own(number));
             !queue.is_empty()
         });
-        lost.sort_by_cached_key(|operation| operation.order);
-        lost.into_iter().for_each(|operation| self.end(operation, None));
+        lost.sort_by_cached_key(|&number| self.posted[number].order);
+        lost.into_iter().for_each(|number| self.end(number, None));
     }
 
     fn target(&self, window: u32, target: i32) -> Option<u32> {
@@ -324,19 +366,22 @@ impl<'a> Requests<'a> {
 
     pub fn finish(mut self) -> (Traffic, Unfinished, Parcels) {
         let in_calls = self.threads.iter().flat_map(|thread| &thread.open);
-        let mut open: Vec<_> = in_calls.map(|&operation| (None, operation)).collect();
-        for (&request, queue) in &self.requests {
-            open.extend(queue.iter().map(|&operation| (Some(request), operation)));
+        let mut open: Vec<_> = in_calls.map(|&number| (None, number)).collect();
+        for (request, queue) in std::mem::take(&mut self.requests) {
+            open.extend(queue.iter().map(|&number| (Some(request), number)));
         }
-        open.sort_by_cached_key(|(_, operation)| operation.order);
-        open.iter().for_each(|&(_, operation)| self.end(operation, None));
-        self.unfinished.operations = open;
+        open.sort_by_cached_key(|&(_, number)| self.posted[number].order);
+        for (request, number) in open {
+            let operation = Operation::of(self.context, &self.posted[number].op);
+            self.unfinished.operations.push((request, operation));
+            self.end(number, None);
+        }
         let parcels = Parcels {
             sends: self.sends.finish(),
             receives: self.receives.finish(),
             parts: self.parts.finish(),
             epochs: self.epochs.finish(),
         };
-        (self.traffic, self.unfinished, parcels)
+        (self.tally.finish(), self.unfinished, parcels)
     }
 }

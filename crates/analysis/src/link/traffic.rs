@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::table::Table;
+
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Volume {
     pub count: u64,
@@ -32,14 +34,32 @@ pub(crate) struct Traffic {
     pub with_strangers: u64,
 }
 
-impl Traffic {
-    #[inline]
-    pub(super) fn count_message(&mut self, peer: u32, comm: u32, bytes: u64) {
-        bucket(&mut self.sizes, bytes).add(1, bytes);
-        self.sent.entry(peer).or_default().add(1, bytes);
-        self.comms.entry(comm).or_default().0.add(1, bytes);
+/// A `Traffic` that is still being counted.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub traffic: Traffic,
+    /// By destination and communicator.
+    sent: Table<(u32, u32), Volume>,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn count_message(&mut self, peer: u32, comm: u32, bytes: u64) {
+        bucket(&mut self.traffic.sizes, bytes).add(1, bytes);
+        self.sent.get_or_add((peer, comm), Volume::default).add(1, bytes);
     }
 
+    pub fn finish(self) -> Traffic {
+        let mut traffic = self.traffic;
+        for ((peer, comm), Volume { count, bytes }) in self.sent {
+            traffic.sent.entry(peer).or_default().add(count, bytes);
+            traffic.comms.entry(comm).or_default().0.add(count, bytes);
+        }
+        traffic
+    }
+}
+
+impl Traffic {
     /// Messages whose sizes have the same number of bits.
     pub(super) fn count_messages(&mut self, peer: u32, count: u64, bytes: u64) {
         bucket(&mut self.sizes, bytes / count.max(1)).add(count, bytes);

@@ -2,29 +2,35 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-
 use super::{Call, Dependence, Message, Thread, Wait, Wanted};
 use crate::context::{Context, ThreadId};
 use crate::graph::Step;
 use crate::link::parcels::{End, EndKind};
 use crate::scan::ops::Medium;
-use crate::store::{Merge, Outbox, Record, Spool};
+use crate::store::{Lanes, Merge, Outbox, Record, Spool};
 use crate::waits::Symptom;
 
 /// An id holds a rank above this many bits of a number.
 const NUMBER_BITS: u32 = 39;
 const DEPENDENCE: u64 = 1 << 63;
 
-pub(super) trait Entry: Copy + Serialize + DeserializeOwned + Send + Sync {}
-
-impl<T: Copy + Serialize + DeserializeOwned + Send + Sync> Entry for T {}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 struct Timed<T>(u64, T);
 
-impl<T: Entry> Record for Timed<T> {
+impl<T: Lanes> Lanes for Timed<T> {
+    const COUNT: usize = <(u64, T)>::COUNT;
+
+    fn put(self, row: &mut &mut [u32]) {
+        (self.0, self.1).put(row);
+    }
+
+    fn take(row: &mut &[u32]) -> Self {
+        Self(u64::take(row), T::take(row))
+    }
+}
+
+impl<T: Lanes> Record for Timed<T> {
+    #[inline(always)]
     fn key(&self) -> u64 {
         self.0
     }
@@ -39,7 +45,7 @@ impl<T> Default for List<T> {
     }
 }
 
-impl<T: Entry> List<T> {
+impl<T: Lanes> List<T> {
     /// Passes each thread's spools to the worker that reads it.
     pub fn route(&mut self, context: &Context) {
         let spools = Vec::from_iter(std::mem::take(&mut self.0));
@@ -100,8 +106,7 @@ impl<'a> Lister<'a> {
         Call { thread: self.thread(step.thread), enter: step.enter, leave: step.leave }
     }
 
-    #[inline]
-    pub fn message(&mut self, end: &End, to: u32, received: Option<Step>) {
+    pub fn message(&mut self, end: End, to: u32, received: Option<Step>) {
         let EndKind::Send { bytes, .. } = end.kind else { return };
         if !self.wanted.sent || end.label.medium == Medium::Epoch {
             return;

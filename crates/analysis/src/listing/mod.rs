@@ -4,16 +4,18 @@
 
 mod lister;
 
+use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 use weft_format::{CommId, RegionId};
 use weft_read::Trace;
 
 pub(crate) use self::lister::{Lister, Lists};
 use crate::place::NOWHERE;
+use crate::store::derive_lanes;
 use crate::survey::Survey;
 use crate::{Analysis, Error, Limits, Options, Pattern, Report, blame};
 
-/// Enough for the store to use its largest blocks. Nearly all of a long run goes to disk.
+/// Enough for the store to use large blocks. Nearly all of a long run goes to disk.
 const MEMORY_PER_THREAD: usize = 256 << 10;
 
 /// The lists to make.
@@ -26,6 +28,7 @@ pub struct Wanted {
 }
 
 /// A rank of the trace, and the number of one of its threads.
+#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Thread {
     pub rank: u32,
@@ -33,14 +36,16 @@ pub struct Thread {
 }
 
 /// A call, with the polling that led up to it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub struct Call {
     pub thread: Thread,
     pub enter: u64,
     pub leave: u64,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub struct Message {
     /// Differs between all messages and dependences.
     pub id: u64,
@@ -55,14 +60,16 @@ pub struct Message {
 }
 
 /// When a task ended, and when one that depended on it began.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub struct Dependence {
     pub id: u64,
     pub ended: u64,
     pub began: u64,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub struct Wait {
     pub start: u64,
     pub duration: u64,

@@ -3,230 +3,186 @@
 //! Each thread goes forward until it needs a gate that is not open yet. Several scenarios are
 //! replayed side by side, since following the graph costs more than the arithmetic.
 
+mod gates;
+mod plan;
 pub(crate) mod scenario;
 pub(crate) mod selection;
+mod supply;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
 
-use rustc_hash::FxHashMap;
-
-use self::scenario::{Scenario, TurnCounter};
+use self::gates::PendingGates;
+use self::plan::{Deed, Move, Planner, as_float};
+use self::scenario::Scenario;
+use self::supply::Supply;
 use crate::Analysis;
-use crate::graph::Link;
-use crate::place::{Class, Slice, Spot};
-use crate::scope::ScopeCursor;
 use crate::share::in_parallel;
-use crate::store::{Reader, Record};
 
-const LANES: usize = 8;
+const MOST_LANES: usize = 8;
 
 /// A time in each scenario, in nanoseconds.
-type Times = [f64; LANES];
-
-/// Threads run this many slices at a time, so that none gets far ahead and piles up open gates.
-const BURST: usize = 256;
+type Times<const LANES: usize> = [f64; LANES];
 
 /// The length of the window under each scenario.
 pub(crate) fn predict(analysis: &Analysis, scenarios: &[&Scenario]) -> Vec<f64> {
-    let batches = scenarios.chunks(LANES);
+    let batches = scenarios.chunks(MOST_LANES);
     let slices: usize = analysis.resolved.iter().map(|own| own.course.len()).sum();
     let done =
         analysis.survey.context.trace.progress.begin("replaying", (slices * batches.len()) as u64);
-    in_parallel(batches, |batch| replay(analysis, batch, &done)[..batch.len()].to_vec()).concat()
+    let lengths = in_parallel(batches, |batch| match batch.len() {
+        ..=2 => replay::<2>(analysis, batch, &done),
+        3..=4 => replay::<4>(analysis, batch, &done),
+        _ => replay::<MOST_LANES>(analysis, batch, &done),
+    });
+    lengths.concat()
 }
 
-struct Gate {
-    opens: Times,
-    /// `None` until the first signal.
-    signals_due: Option<u32>,
-    takers: u32,
-    parked: Vec<usize>,
-}
-
-struct Runner<'a> {
-    slices: Reader<'a, Slice>,
-    spots: &'a [Spot],
-    links: Reader<'a, Link>,
-    scope: ScopeCursor<'a>,
-    /// By spot: what each scenario adds per nanosecond, and a bit for each that frees it of gates.
-    growth: Vec<Times>,
-    unbound: Vec<u8>,
-    /// The scenarios that level it turn by turn.
-    turns: Vec<(usize, &'a [f64], TurnCounter<'a>)>,
-    next_slice: usize,
-    next_link: usize,
-    /// The recorded time that `times` stands for.
-    recorded: u64,
-    times: Times,
-    parked: bool,
-    /// The recorded time at which its process's part of the window ends, until that is reached.
-    stop: Option<u64>,
-}
-
-#[derive(Default)]
-struct Replay {
-    gates: FxHashMap<u64, Gate>,
-    /// Threads that can go on, the earliest first.
-    ready: BinaryHeap<Reverse<(u64, usize)>>,
-    woken: Vec<usize>,
-    end: Times,
-    still_to_stop: usize,
-}
-
-fn replay(analysis: &Analysis, scenarios: &[&Scenario], done: &AtomicU64) -> Times {
+fn replay<const LANES: usize>(
+    analysis: &Analysis,
+    scenarios: &[&Scenario],
+    done: &AtomicU64,
+) -> Vec<f64> {
     let survey = &analysis.survey;
-    let mut runners: Vec<_> = (0..survey.scans.len()).map(|t| Runner::new(analysis, t)).collect();
+    let threads = survey.scans.len();
+    let mut planners: Vec<_> = (0..threads).map(|t| Planner::<LANES>::new(analysis, t)).collect();
     for (lane, scenario) in scenarios.iter().enumerate() {
         for &(thread, spot, growth) in &scenario.growth {
-            let total = &mut runners[thread].growth[spot][lane];
+            let total = &mut planners[thread].changes[spot].growth[lane];
             *total = (1.0 + *total) * (1.0 + growth) - 1.0;
         }
         for &(thread, spot) in &scenario.unbound {
-            runners[thread].unbound[spot] |= 1 << lane;
+            planners[thread].changes[spot].unbound |= 1 << lane;
         }
         for pool in &scenario.pools {
             for (thread, weights) in &pool.members {
-                runners[*thread].turns.push((lane, &pool.means, TurnCounter::new(weights)));
+                planners[*thread].level(lane, pool, weights);
             }
         }
     }
-    let mut replay = Replay::default();
+    let mut replay = Replay {
+        runners: vec![
+            Runner { moves: Vec::new(), next: 0, times: [0.0; LANES], horizon: 0 };
+            threads
+        ],
+        gates: PendingGates::new(threads),
+        end: [0.0; LANES],
+        still_to_stop: 0,
+    };
     for (thread, time) in (0..survey.linked.len()).filter_map(|process| survey.ending(process)) {
-        runners[thread].stop = Some(time.min(survey.window.end));
+        planners[thread].stop = Some(time.min(survey.window.end));
         replay.still_to_stop += 1;
     }
-    replay.ready.extend((0..runners.len()).map(|thread| Reverse((0, thread))));
-    while replay.still_to_stop > 0 {
-        let next = replay.ready.pop().map(|Reverse((_, thread))| thread);
-        let Some(thread) = next.or_else(|| free_earliest(&mut runners)) else { break };
-        let before = runners[thread].next_slice / BURST;
-        if runners[thread].run(thread, &mut replay) {
-            replay.ready.push(Reverse((runners[thread].recorded, thread)));
-        }
-        if runners[thread].next_slice / BURST > before {
-            done.fetch_add(BURST as u64, Relaxed);
-        }
-        for thread in replay.woken.drain(..) {
-            if std::mem::take(&mut runners[thread].parked) {
-                replay.ready.push(Reverse((runners[thread].recorded, thread)));
-            }
-        }
-    }
-    replay.end.map(|end| (end - survey.window.start as f64).max(0.0))
+    let supply = Supply::new(planners, done);
+    rayon::scope(|scope| replay.run(&mut |thread, moves| supply.next(thread, moves, scope)));
+    let length = |end: &f64| (end - survey.window.start as f64).max(0.0);
+    replay.end[..scenarios.len()].iter().map(length).collect()
 }
 
-/// Wrongly matched messages can close a ring of gates. The earliest step then skips its gate, and
-/// keeps its recorded length.
-fn free_earliest(runners: &mut [Runner]) -> Option<usize> {
-    let parked = runners.iter_mut().enumerate().filter(|(_, runner)| runner.parked);
-    let (thread, runner) = parked.min_by_key(|(_, runner)| runner.recorded)?;
-    runner.parked = false;
-    runner.next_link += 1;
-    Some(thread)
+#[derive(Clone)]
+struct Runner<const LANES: usize> {
+    moves: Vec<Move<LANES>>,
+    next: usize,
+    times: Times<LANES>,
+    /// The recorded time that its moves lead up to.
+    horizon: u64,
 }
 
-impl<'a> Runner<'a> {
-    fn new(analysis: &'a Analysis, thread: usize) -> Self {
-        let timeline = &analysis.survey.scans[thread].timeline;
-        Self {
-            slices: analysis.resolved[thread].course.reader(),
-            spots: &timeline.spots,
-            links: analysis.resolved[thread].links.reader(),
-            scope: analysis.survey.scope_of(thread),
-            growth: vec![[0.0; LANES]; timeline.spots.len()],
-            unbound: vec![0; timeline.spots.len()],
-            turns: Vec::new(),
-            next_slice: 0,
-            next_link: 0,
-            recorded: 0,
-            times: [0.0; LANES],
-            parked: false,
-            stop: None,
-        }
-    }
+struct Replay<const LANES: usize> {
+    runners: Vec<Runner<LANES>>,
+    gates: PendingGates<LANES>,
+    end: Times<LANES>,
+    still_to_stop: usize,
+}
 
-    /// Runs one burst. False if it has ended or is parked.
-    fn run(&mut self, thread: usize, replay: &mut Replay) -> bool {
-        for _ in 0..BURST {
-            let Some(slice) = self.slices.try_get(self.next_slice) else { return false };
-            let step = self.next_slice as u64;
-            while let Some(link) =
-                self.links.try_get(self.next_link).filter(|l| l.key() >> 1 == step)
-            {
-                if !self.pass(link, slice, thread, replay) {
-                    self.parked = true;
-                    return false;
+impl<const LANES: usize> Replay<LANES> {
+    fn run(&mut self, supply: &mut dyn FnMut(usize, &mut Vec<Move<LANES>>) -> u64) {
+        // Of the threads that need more moves the earliest gets them first, so that none gets far
+        // ahead and piles up open gates.
+        let mut idle: BinaryHeap<_> = (0..self.runners.len()).map(|at| Reverse((0, at))).collect();
+        while self.still_to_stop > 0 {
+            let thread = if let Some(thread) = self.gates.woken.pop() {
+                thread
+            } else if let Some(Reverse((_, thread))) = idle.pop() {
+                let runner = &mut self.runners[thread];
+                (runner.horizon, runner.next) = (supply(thread, &mut runner.moves), 0);
+                if runner.moves.is_empty() {
+                    continue;
                 }
-                self.next_link += 1;
-            }
-            self.spend(slice);
-            if let Some(stop) = self.stop.take_if(|stop| *stop <= slice.end) {
-                raise(&mut replay.end, &self.times, slice.end - stop, 0);
-                replay.still_to_stop -= 1;
+                thread
+            } else if let Some(thread) = self.free_earliest() {
+                thread
+            } else {
+                break;
+            };
+            if self.advance(thread) {
+                idle.push(Reverse((self.runners[thread].horizon, thread)));
             }
         }
+    }
+
+    /// Makes a thread's moves. False if it is parked before the last.
+    #[inline(always)]
+    fn advance(&mut self, thread: usize) -> bool {
+        let runner = &mut self.runners[thread];
+        let mut times = runner.times;
+        for (at, Move { spent, then }) in runner.moves.iter().enumerate().skip(runner.next) {
+            let before = times;
+            times = std::array::from_fn(|lane| times[lane] + spent[lane]);
+            match *then {
+                Deed::Signal { gate, inputs, takers } => {
+                    self.gates.signal(gate, &times, inputs, takers)
+                }
+                Deed::Await { gate, lead, unbound, .. } => {
+                    let Some(opens) = self.gates.pass(gate, thread) else {
+                        (runner.next, runner.times) = (at, before);
+                        return false;
+                    };
+                    raise(&mut times, &opens, lead, unbound);
+                }
+                Deed::Stop { lead } => {
+                    raise(&mut self.end, &times, lead, 0);
+                    self.still_to_stop -= 1;
+                }
+            }
+        }
+        runner.times = times;
         true
     }
 
-    #[inline]
-    fn pass(&mut self, link: Link, slice: Slice, thread: usize, replay: &mut Replay) -> bool {
-        let (Link::Signal { gate: id, .. } | Link::Await { gate: id, .. }) = link;
-        let fresh =
-            || Gate { opens: [0.0; LANES], signals_due: None, takers: 0, parked: Vec::new() };
-        let gate = replay.gates.entry(id).or_insert_with(fresh);
-        match link {
-            Link::Signal { inputs, takers, .. } => {
-                raise(&mut gate.opens, &self.times, 0, 0);
-                gate.signals_due = Some(gate.signals_due.unwrap_or(inputs).saturating_sub(1));
-                gate.takers += takers;
-                if gate.signals_due == Some(0) {
-                    replay.woken.append(&mut gate.parked);
-                }
+    /// Wrongly matched messages can close a ring of gates. The earliest step then skips its gate, and
+    /// keeps its recorded length.
+    #[cold]
+    fn free_earliest(&mut self) -> Option<usize> {
+        let waiting = |thread: usize| match self.runners[thread].moves[self.runners[thread].next] {
+            Move { spent, then: Deed::Await { since, until, .. } } => {
+                Some((thread, since..until, spent))
             }
-            Link::Await { .. } if gate.signals_due != Some(0) => {
-                gate.parked.push(thread);
-                return false;
-            }
-            Link::Await { opened, .. } => {
-                let unbound = self.unbound[slice.what as usize];
-                let unbound =
-                    if unbound != 0 && self.scope.at(self.recorded).0 { unbound } else { 0 };
-                // A gate that seems to open after the step's end shows how far the clocks differ.
-                raise(&mut self.times, &gate.opens, opened.saturating_sub(slice.end), unbound);
-                self.recorded = self.recorded.max(opened.min(slice.end));
-                gate.takers = gate.takers.saturating_sub(1);
-            }
-        }
-        if gate.signals_due == Some(0) && gate.takers == 0 {
-            replay.gates.remove(&id);
-        }
-        true
-    }
-
-    /// Spends what is left of the slice once its gates are open.
-    #[inline]
-    fn spend(&mut self, Slice { end, what }: Slice) {
-        let (own, changed) = ((end - self.recorded) as f64, self.scope.overlap(self.recorded, end));
-        for (time, growth) in self.times.iter_mut().zip(self.growth[what as usize]) {
-            *time += own + changed as f64 * growth;
-        }
-        for (lane, means, counter) in &mut self.turns {
-            let is_work = self.spots[what as usize].class == Class::Work;
-            if let Some((turn, is_new, ns)) = counter.follow(what, is_work, changed) {
-                self.times[*lane] += if is_new { means[turn] - ns } else { -ns };
-            }
-        }
-        (self.recorded, self.next_slice) = (end, self.next_slice + 1);
+            _ => None,
+        };
+        let parked = (0..self.runners.len()).filter(|&thread| self.gates.is_parked(thread));
+        let (thread, wait, spent) =
+            parked.filter_map(waiting).min_by_key(|(_, wait, _)| wait.start)?;
+        self.gates.free(thread);
+        let Runner { times, next, .. } = &mut self.runners[thread];
+        *times =
+            std::array::from_fn(|lane| times[lane] + spent[lane] + as_float(wait.end - wait.start));
+        *next += 1;
+        Some(thread)
     }
 }
 
 /// Raises each time to `floor` less `lead`, but for the lanes with a bit in `except`.
-#[inline]
-fn raise(times: &mut Times, floor: &Times, lead: u64, except: u8) {
+#[inline(always)]
+fn raise<const LANES: usize>(
+    times: &mut Times<LANES>,
+    floor: &Times<LANES>,
+    lead: u64,
+    except: u8,
+) {
     for (lane, (time, floor)) in times.iter_mut().zip(floor).enumerate() {
-        let floor = floor - lead as f64;
+        let floor = floor - as_float(lead);
         *time = if except >> lane & 1 == 0 && floor > *time { floor } else { *time };
     }
 }

@@ -32,21 +32,22 @@ pub(super) struct Pool {
 pub(super) struct TurnCounter<'a> {
     weights: &'a [f64],
     turns: usize,
-    in_turn: bool,
+    /// The number of steps before the last turn.
+    last: u64,
 }
 
 impl<'a> TurnCounter<'a> {
     pub fn new(weights: &'a [f64]) -> Self {
-        Self { weights, turns: 0, in_turn: false }
+        Self { weights, turns: 0, last: u64::MAX }
     }
 
-    /// If the slice has selected work: its turn, whether it begins that turn, and the work.
+    /// Takes a slice of work that comes after so many steps. If any of it is selected, returns its
+    /// turn, whether it begins that turn, and that work.
     #[inline]
-    pub fn follow(&mut self, spot: u32, is_work: bool, ns: u64) -> Option<(usize, bool, f64)> {
-        self.in_turn &= is_work;
-        let selected = self.weights[spot as usize] * ns as f64;
-        (is_work && selected > 0.0).then(|| {
-            let is_new = !std::mem::replace(&mut self.in_turn, true);
+    pub fn follow(&mut self, spot: u32, steps: u64, ns: u64) -> Option<(usize, bool, f64)> {
+        let selected = self.weights[spot as usize] * super::as_float(ns);
+        (selected > 0.0).then(|| {
+            let is_new = std::mem::replace(&mut self.last, steps) != steps;
             self.turns += usize::from(is_new);
             (self.turns - 1, is_new, selected)
         })
@@ -181,14 +182,26 @@ fn turns_of(analysis: &Analysis, selection: &Selection, thread: usize) -> Option
     let timeline = &analysis.survey.scans[thread].timeline;
     let (mut counter, mut scope) =
         (TurnCounter::new(&selection.0[thread]), analysis.survey.scope_of(thread));
-    let (mut turns, mut begin) = (Vec::new(), 0);
-    for Slice { end, what } in analysis.resolved[thread].course.iter() {
-        let ns = scope.overlap(std::mem::replace(&mut begin, end), end);
-        match counter.follow(what, timeline.spots[what as usize].class == Class::Work, ns) {
-            Some((MOST_TURNS, ..)) => return None,
-            Some((_, true, ns)) => turns.push(ns),
-            Some((turn, false, ns)) => turns[turn] += ns,
-            None => {}
+    let spots = timeline.spots.iter().zip(&selection.0[thread]);
+    let kinds: Vec<_> =
+        spots.map(|(spot, &weight)| (spot.class == Class::Work, weight > 0.0)).collect();
+    let (mut slices, mut next) = (analysis.resolved[thread].course.reader(), 0);
+    let (mut turns, mut begin, mut steps) = (Vec::new(), 0, 0);
+    while next < slices.len() {
+        let run = slices.run_from(next);
+        next += run.len();
+        for Slice { end, what } in run {
+            let (is_work, is_selected) = kinds[what as usize];
+            steps += u64::from(!is_work);
+            if is_work & is_selected {
+                match counter.follow(what, steps, scope.overlap(begin, end)) {
+                    Some((MOST_TURNS, ..)) => return None,
+                    Some((_, true, ns)) => turns.push(ns),
+                    Some((turn, false, ns)) => turns[turn] += ns,
+                    None => {}
+                }
+            }
+            begin = end;
         }
     }
     Some(turns)

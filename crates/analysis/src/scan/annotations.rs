@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use macro_rules_attribute::macro_rules_derive;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use weft_format::{Event, LabelId, MarkerLevel, ThreadState};
 
 use super::Scanner;
 use crate::place::{Class, NOWHERE};
-use crate::store::{Record, Spool};
+use crate::store::{Record, Spool, derive_lanes};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Annotations {
@@ -35,9 +36,10 @@ impl MarkerUse {
     }
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy)]
 pub(crate) struct MessageEnd {
-    pub comm: LabelId,
+    pub comm: u32,
     pub tag: u32,
     pub is_send: bool,
     pub counts: bool,
@@ -63,7 +65,14 @@ impl Scanner<'_> {
             }
             Event::UserSend { comm, tag, bytes } | Event::UserReceive { comm, tag, bytes } => {
                 let is_send = matches!(event, Event::UserSend { .. });
-                self.own_messages.push(MessageEnd { comm, tag, is_send, counts, time, bytes });
+                self.own_messages.push(MessageEnd {
+                    comm: comm.0,
+                    tag,
+                    is_send,
+                    counts,
+                    time,
+                    bytes,
+                });
             }
             // Like a gap, a pause is neither work nor waiting, and lasts until the next event.
             Event::State { state: ThreadState::Paused } => {

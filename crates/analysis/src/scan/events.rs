@@ -13,8 +13,17 @@ const EXIT_NS: u64 = 100_000;
 /// No thread counts further, and reports add such totals up.
 const MOST_TOTAL: u64 = 1 << 48;
 
+/// Whether `note_leave` has anything to do for a step of this role.
+#[inline(always)]
+pub(super) fn is_noted(role: Role) -> bool {
+    matches!(
+        role,
+        Role::Init | Role::Finalize | Role::Barrier | Role::ImplicitBarrier | Role::TaskWait
+    )
+}
+
 impl Scanner<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self, now: u64, event: Event, cursor: &Cursor) {
         let route = |channel| Route::from(cursor.channel(channel));
         match event {
@@ -38,6 +47,7 @@ impl Scanner<'_> {
         }
     }
 
+    #[inline(never)]
     fn take_other(&mut self, now: u64, event: Event) {
         match event {
             Event::Resume { region } => self.enter(now, region.0, 0),
@@ -142,7 +152,8 @@ impl Scanner<'_> {
         (if waiting { self.step.enter } else { self.now }) - self.runtime_ns
     }
 
-    fn step_role(&self) -> Option<Role> {
+    #[inline(always)]
+    pub(super) fn step_role(&self) -> Option<Role> {
         (self.step_region != NOWHERE).then(|| self.context.facts(self.step_region).role)
     }
 
@@ -165,7 +176,7 @@ impl Scanner<'_> {
         }
     }
 
-    /// Runs just before the innermost region is left, if it is a step or is watched.
+    /// Runs just before the innermost region is left, if it is watched, uses a file or `is_noted`.
     pub(super) fn note_leave(&mut self) {
         match self.step_role().filter(|_| self.in_step) {
             Some(Role::Init) if !self.ended => drop(self.notes.initialised.get_or_insert(self.now)),
@@ -236,7 +247,7 @@ impl Scanner<'_> {
         usage.calls += 1;
         usage.bytes = usage.bytes.saturating_add(bytes);
         if self.in_step {
-            self.file = Some(key);
+            (self.file, self.step_is_noted) = (Some(key), true);
         } else {
             usage.ns += self.step.leave - self.step.enter;
         }

@@ -106,7 +106,7 @@ enum Watch {
 
 struct Scanner<'a> {
     context: &'a Context<'a>,
-    emit: &'a mut dyn FnMut(&Op),
+    emit: &'a mut dyn FnMut(&[Op]),
     tree: Tree,
     timeline: TimelineWriter,
     notes: Notes,
@@ -124,8 +124,11 @@ struct Scanner<'a> {
     step_region: u32,
     step_class: Class,
     in_step: bool,
-    /// The step's operations, which are handed on once nothing more can be added to it.
-    actions: Vec<(u64, bool, Action)>,
+    /// Whether a step is open whose end `note_leave` must see.
+    step_is_noted: bool,
+    /// Operations to be handed on. Those from `first_of_step` on still lack the end of their step.
+    ops: Vec<Op>,
+    first_of_step: usize,
     polls: Polls,
     watched: Vec<Watched>,
     /// Time in runtime steps, and idle.
@@ -141,14 +144,14 @@ struct Scanner<'a> {
 }
 
 /// Reads one thread, and hands on its operations.
-type Reading<'a, R> = dyn Fn(usize, &mut dyn FnMut(&Op)) -> R + Sync + 'a;
+type Reading<'a, R> = dyn Fn(usize, &mut dyn FnMut(&[Op])) -> R + Sync + 'a;
 
 /// Reads each thread of a process, and gives `take` all their operations in order of time.
 pub(crate) fn in_order<R: Send>(
     context: &Context,
     process: usize,
     read: &Reading<R>,
-    take: &mut dyn FnMut(&Op),
+    take: &mut dyn FnMut(&[Op]),
 ) -> Vec<R> {
     let threads = context.crews[process].threads.clone();
     if threads.len() == 1 {
@@ -156,9 +159,9 @@ pub(crate) fn in_order<R: Send>(
     }
     let apart = in_parallel(threads, |thread| {
         let mut ops = Writer::new(&context.store);
-        (read(thread, &mut |op| ops.push(*op)), ops.finish())
+        (read(thread, &mut |batch| batch.iter().for_each(|&op| ops.push(op))), ops.finish())
     });
-    Merge::new(apart.iter().map(|(_, ops)| ops)).for_each(|(_, op)| take(&op));
+    Merge::new(apart.iter().map(|(_, ops)| ops)).for_each(|(_, op)| take(&[op]));
     apart.into_iter().map(|(result, _)| result).collect()
 }
 
@@ -166,7 +169,7 @@ pub(crate) fn scan(
     context: &Context,
     thread: usize,
     scope: &Scope,
-    emit: &mut dyn FnMut(&Op),
+    emit: &mut dyn FnMut(&[Op]),
 ) -> Scanned {
     let (process, stream) = (context.process_of(thread), context.stream(thread));
     let info = &context.threads[thread];
@@ -192,7 +195,9 @@ pub(crate) fn scan(
         step_region: NOWHERE,
         step_class: Class::Unrecorded,
         in_step: true,
-        actions: Vec::new(),
+        step_is_noted: false,
+        ops: Vec::new(),
+        first_of_step: 0,
         polls: Polls::default(),
         watched: Vec::new(),
         runtime_ns: 0,
@@ -206,24 +211,27 @@ pub(crate) fn scan(
 
     let mut cursor = context.trace.events(process, stream);
     let mut events = 0;
-    while let Some((now, event)) = cursor.next_inlined() {
-        events += 1;
-        match event {
-            Event::Enter { region } => {
-                scanner.enter(now, region.0, 1);
-                if !scanner.in_step {
-                    events += scanner.take_own_regions(&mut cursor);
+    cursor.visit(
+        #[inline(always)]
+        |cursor, now, event| {
+            events += 1;
+            match event {
+                Event::Enter { region } => {
+                    scanner.enter(now, region.0, 1);
+                    if !scanner.in_step {
+                        events += scanner.take_own_regions(cursor);
+                    }
                 }
-            }
-            Event::Leave => {
-                if cursor.still_open().is_some() {
-                    scanner.note_end();
+                Event::Leave => {
+                    if cursor.still_open().is_some() {
+                        scanner.note_end();
+                    }
+                    scanner.leave(now);
                 }
-                scanner.leave(now);
+                _ => scanner.take(now, event, cursor),
             }
-            _ => scanner.take(now, event, &cursor),
-        }
-    }
+        },
+    );
     scanner.notes.events = events;
     scanner.finish(life.end)
 }
@@ -296,7 +304,7 @@ impl Scanner<'_> {
     #[inline(always)]
     fn leave(&mut self, now: u64) {
         self.reach(now, NOWHERE);
-        if self.in_step || self.watched.last().is_some_and(|w| w.depth == self.tree.depth()) {
+        if self.step_is_noted || self.watched.last().is_some_and(|w| w.depth == self.tree.depth()) {
             self.note_leave();
         }
         self.tree.leave();
@@ -314,25 +322,33 @@ impl Scanner<'_> {
     }
 
     /// Ends the open step, and begins one if the innermost region is not the program's own.
+    #[inline(never)]
     fn switch(&mut self) {
         self.notes.library_events += 1;
         let spot = self.timeline.spot(self.context, &mut self.tree.nodes, self.tree.top);
         let &Node { class, region, .. } = self.tree.top();
         if !std::mem::take(&mut self.polls.lead_into_call) {
-            self.end_step();
+            self.end_step_inlined();
             if class != Class::Work {
-                self.begin_step(class, region);
+                self.begin_step_inlined(class, region);
             }
         }
         self.spot = spot;
     }
 
-    #[inline]
+    /// Only `switch` is common enough to be worth a copy of this and of `end_step`.
+    #[inline(never)]
     fn begin_step(&mut self, class: Class, region: u32) {
-        self.hand_on_actions();
+        self.begin_step_inlined(class, region);
+    }
+
+    #[inline(always)]
+    fn begin_step_inlined(&mut self, class: Class, region: u32) {
+        self.seal_ops();
         self.step.index = self.timeline.begin_step(region);
         (self.step.enter, self.step.leave) = (self.now, self.now);
         (self.step_class, self.step_region, self.in_step) = (class, region, true);
+        self.step_is_noted = self.file.is_some() || self.step_role().is_some_and(events::is_noted);
         if !self.ended {
             let last = &mut self.notes.last;
             last.awaited.clear();
@@ -340,12 +356,17 @@ impl Scanner<'_> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn end_step(&mut self) {
+        self.end_step_inlined();
+    }
+
+    #[inline(always)]
+    fn end_step_inlined(&mut self) {
         if !std::mem::take(&mut self.in_step) {
             return;
         }
-        self.step.leave = self.now;
+        (self.step.leave, self.step_is_noted) = (self.now, false);
         self.steps_ns += self.now - self.step.enter;
         let spot = if self.step_class == Class::Unrecorded { UNRECORDED } else { self.spot };
         self.timeline.end_step(self.now, spot);
@@ -362,22 +383,31 @@ impl Scanner<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn act(&mut self, action: Action) {
-        self.actions.push((self.now, self.counts, action));
+        let (time, step, region, counts) = (self.now, self.step, self.step_region, self.counts);
+        self.ops.push(Op { time, step, region, counts, action });
     }
 
-    #[inline]
-    fn hand_on_actions(&mut self) {
-        let Some(&(time, counts, _)) = self.actions.last() else { return };
+    /// Completes the step's operations, once nothing more can be added to it.
+    #[inline(always)]
+    fn seal_ops(&mut self) {
+        const BATCH: usize = 64;
+        let own = &mut self.ops[self.first_of_step..];
+        own.iter_mut().for_each(|op| op.step.leave = self.step.leave);
+        let Some(last) = own.last() else { return };
         let unfinished = self.ended && self.step.enter == self.notes.last.since;
-        if self.step_class == Class::Mpi && !unfinished {
-            self.actions.push((time, counts, Action::Return));
+        // A request has taken up all that a return would end.
+        let is_taken_up = matches!(last.action, Action::Request { .. });
+        if self.step_class == Class::Mpi && !unfinished && !is_taken_up {
+            let op = Op { action: Action::Return, ..*last };
+            self.ops.push(op);
         }
-        let (step, region) = (self.step, self.step_region);
-        for (time, counts, action) in self.actions.drain(..) {
-            (self.emit)(&Op { time, step, region, counts, action });
+        if self.ops.len() >= BATCH {
+            (self.emit)(&self.ops);
+            self.ops.clear();
         }
+        self.first_of_step = self.ops.len();
     }
 
     /// Remembers where the thread's own events ended.
@@ -416,6 +446,7 @@ impl Scanner<'_> {
         self.place_observations(u64::MAX);
         self.now = self.now.max(self.context.trace.end);
         self.end_step();
+        (self.emit)(&self.ops);
         self.notes.annotations.messages = self.own_messages.finish();
         let Tree { nodes, names, .. } = self.tree;
         let (timeline, whereabouts) = (self.timeline.finish(), self.observed.finish());

@@ -1,15 +1,16 @@
 //! Says where the thread was at each observation of its stream of samples.
 
-use serde::{Deserialize, Serialize};
+use macro_rules_attribute::macro_rules_derive;
 use weft_read::Samples;
 
 use super::Scanner;
 use super::timeline::ROOT;
 use crate::context::Context;
-use crate::store::{Record, Spool, Writer};
+use crate::store::{Record, Spool, Writer, derive_lanes};
 
 /// There is one for each observation, in their order.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy)]
 pub(crate) struct Whereabouts {
     /// May be `ROOT`, which `Timeline::roots` then names.
     pub spot: u32,

@@ -1,13 +1,15 @@
 //! The operations that tie a thread to others, as the scan hands them on.
 
+use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 use weft_format::{CollectiveOp, DependKind, Event, RmaSyncOp};
 use weft_read::{Channel, Cursor, Peer};
 
 use crate::graph::Step;
-use crate::store::Record;
+use crate::store::{Record, derive_lanes};
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Op {
     pub time: u64,
     /// The step in which it happened, or the one just before.
@@ -26,7 +28,8 @@ impl Record for Op {
 }
 
 /// Most are the event of the same name. `busy` is the thread's time outside the runtime so far.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Action {
     Send {
         route: Route,
@@ -177,6 +180,7 @@ impl Action {
 }
 
 /// A channel, seen from one end.
+#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Route {
     /// A rank of the trace, `ANY_PEER` or `UNKNOWN_PEER`.
@@ -188,6 +192,7 @@ pub(crate) const ANY_PEER: u32 = u32::MAX;
 pub(crate) const UNKNOWN_PEER: u32 = u32::MAX - 1;
 
 /// Between two ranks, messages with the same label arrive in order.
+#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Label {
     pub comm: u32,
@@ -195,6 +200,7 @@ pub(crate) struct Label {
     pub medium: Medium,
 }
 
+#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Medium {
     Plain,
@@ -217,6 +223,7 @@ impl From<Channel> for Route {
 }
 
 /// One member's call of a collective.
+#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Call {
     pub shape: Shape,
@@ -228,6 +235,7 @@ pub(crate) struct Call {
 }
 
 /// Who waits for whom in a collective.
+#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Shape {
     Barrier,
@@ -259,7 +267,8 @@ impl From<CollectiveOp> for Shape {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WindowSync {
     Lock { exclusive: bool },
     Unlock,
@@ -286,7 +295,8 @@ impl From<RmaSyncOp> for WindowSync {
 }
 
 /// Sibling tasks with the same access to an address do not follow each other, unless it is `Write`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
     Read,
     Write,

@@ -77,6 +77,7 @@ impl TimelineWriter {
         }
     }
 
+    #[cold]
     fn add_spot(&mut self, spot: Spot) -> u32 {
         self.spots.push(spot);
         self.work.push(0);
@@ -103,7 +104,7 @@ impl TimelineWriter {
     }
 
     /// Writes the work that led up to a step of `region`, and returns the step's index.
-    #[inline]
+    #[inline(always)]
     pub fn begin_step(&mut self, region: u32) -> u32 {
         if !self.is_wanted {
             self.steps = self.steps.wrapping_add(1);
@@ -146,7 +147,7 @@ impl TimelineWriter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn end_step(&mut self, end: u64, what: u32) {
         self.end = end;
         if self.is_wanted {
@@ -154,7 +155,7 @@ impl TimelineWriter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn spot_between(&mut self, from: u32, to: u32) -> u32 {
         let slot = (from.wrapping_mul(5).wrapping_add(to)) as usize % self.recent.len();
         if self.recent[slot].0 != (from, to) || self.recent[slot].1 == NOWHERE {
@@ -163,6 +164,7 @@ impl TimelineWriter {
         self.recent[slot].1
     }
 
+    #[cold]
     fn find_between(&mut self, from: u32, to: u32) -> u32 {
         if let Some(&spot) = self.between.get(&(from, to)) {
             return spot;

@@ -148,17 +148,21 @@ impl Tree {
         self.stack.last().map(|&node| node as usize)
     }
 
-    /// The node for a call of `region` from the top one, if the calls come in the same order as
-    /// last time.
+    /// The node for a call of `region` from the top one, if that repeats the last call or the calls
+    /// come in the same order as last time.
     #[inline(always)]
     pub fn guess_child(&self, region: u32) -> Option<usize> {
-        let guess = self.nodes[self.top().last_child as usize].next_sibling as usize;
-        let node = &self.nodes[guess];
-        (node.region == region && node.parent as usize == self.top).then_some(guess)
+        let is_it = |node: &Node| node.region == region && node.parent as usize == self.top;
+        let again = self.top().last_child as usize;
+        if is_it(&self.nodes[again]) {
+            return Some(again);
+        }
+        let next = self.nodes[again].next_sibling as usize;
+        is_it(&self.nodes[next]).then_some(next)
     }
 
     /// The node for a call of `region` from the top one.
-    #[inline]
+    #[inline(always)]
     pub fn child(&mut self, context: &Context, region: u32) -> usize {
         self.guess_child(region).unwrap_or_else(|| {
             let (found, last) = (self.find_child(context, region), self.top().last_child);
@@ -167,6 +171,7 @@ impl Tree {
         })
     }
 
+    #[inline(never)]
     fn find_child(&mut self, context: &Context, region: u32) -> usize {
         let parent = self.top as u32;
         if let Some(&child) = self.children.get(&(parent, region)) {

@@ -6,9 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
-use std::sync::Arc;
+use std::ops::Range;
 
-use super::{Record, Spool};
+use super::{Record, Rows, Spool};
 
 /// A key, then the number of a block among those of all the spools, which breaks ties.
 type Turn = u128;
@@ -33,14 +33,14 @@ pub(crate) struct Merge<'a, T> {
 }
 
 struct Open<T> {
-    records: Arc<Vec<T>>,
-    position: usize,
+    records: Rows<T>,
+    position: u32,
     /// The number of its spool, above its own in that.
     block: u64,
 }
 
 impl<T: Record> Open<T> {
-    #[inline]
+    #[inline(always)]
     fn turn(&self) -> Turn {
         self.records.get(self.position).map_or(Turn::MAX, |record| turn(record.key(), self.block))
     }
@@ -60,36 +60,80 @@ impl<'a, T: Record> Merge<'a, T> {
             spools,
             unopened,
             paused: BinaryHeap::new(),
-            slots: vec![Open { records: Arc::default(), position: 0, block: 0 }],
+            slots: vec![Open { records: Rows::default(), position: 0, block: 0 }],
             free_slots: Vec::new(),
             current: 0,
             until: 0,
         }
     }
 
-    /// The next record, if its key is below `limit`.
-    #[inline]
-    pub fn next_below(&mut self, limit: u64) -> Option<&T> {
-        let mut next = self.slots[self.current].turn();
-        if next.min(self.until) >= turn(limit, 0) {
+    #[inline(always)]
+    pub fn next_if(&mut self, is_wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+        let own = self.slots[self.current].turn();
+        if own >= self.until && self.switch(own) == Turn::MAX {
             return None;
         }
-        if next >= self.until {
-            next = self.switch(next);
+        let open = &mut self.slots[self.current];
+        let record = open.records.get(open.position)?;
+        if !is_wanted(&record) {
+            return None;
         }
-        (next < turn(limit, 0)).then(|| self.take().1)
+        open.position += 1;
+        Some(record)
     }
 
-    #[inline]
-    fn take(&mut self) -> (usize, &T) {
-        let open = &mut self.slots[self.current];
-        open.position += 1;
-        ((open.block >> 32) as usize, &open.records[open.position - 1])
+    /// The key up to which `take_keys` opens only a few more blocks.
+    pub fn reach(&self) -> u64 {
+        const BLOCKS: usize = 32;
+        self.unopened.iter().rev().nth(BLOCKS).map_or(u64::MAX, |turn| (turn >> 64) as u64)
+    }
+
+    /// The records with these keys, before which no others may remain. It counts them into their
+    /// places, which is quicker than `next` where keys are dense and the spools take turns. A merge
+    /// is read by one of the two alone.
+    pub fn take_keys(&mut self, keys: Range<u64>) -> Rows<T> {
+        let limit = turn(keys.end, 0);
+        let mut due = Vec::new();
+        while let Some(top) = self.paused.peek_mut().filter(|top| top.0.0 < limit) {
+            due.push(PeekMut::pop(top).0.1);
+        }
+        while self.next_unopened() < limit {
+            due.push(self.open_next());
+        }
+        due.sort_unstable_by_key(|&slot| self.slots[slot].block);
+
+        let mut places = vec![0; (keys.end - keys.start) as usize];
+        let place = |record: T| (record.key() - keys.start) as usize;
+        for open in due.iter().map(|&slot| &self.slots[slot]) {
+            for record in open.records.iter_from(open.position) {
+                let Some(count) = places.get_mut(place(record)) else { break };
+                *count += T::COUNT;
+            }
+        }
+        let lanes =
+            places.iter_mut().fold(0, |before, own| before + std::mem::replace(own, before));
+        let mut sorted = vec![0; lanes];
+        for slot in due {
+            let open = &mut self.slots[slot];
+            for row in
+                open.records.lanes[open.position as usize * T::COUNT..].chunks_exact(T::COUNT)
+            {
+                let Some(at) = places.get_mut(place(T::take(&mut { row }))) else { break };
+                sorted[*at..*at + T::COUNT].copy_from_slice(row);
+                *at += T::COUNT;
+                open.position += 1;
+            }
+            match open.turn() {
+                Turn::MAX => self.free_slots.push(slot),
+                next => self.paused.push(Reverse((next, slot))),
+            }
+        }
+        sorted.into()
     }
 
     /// Leaves the current block at the turn `own`, and returns that of the block which is due.
     fn switch(&mut self, own: Turn) -> Turn {
-        let unopened = self.unopened.last().copied().unwrap_or(Turn::MAX);
+        let unopened = self.next_unopened();
         let due = self.next_paused().min(unopened);
         if due == Turn::MAX {
             self.until = due;
@@ -97,30 +141,36 @@ impl<'a, T: Record> Merge<'a, T> {
         }
         let left = Reverse((own, self.current));
         if own == Turn::MAX {
-            self.slots[self.current].records = Arc::default();
             self.free_slots.push(self.current);
         }
         if due == unopened {
             self.paused.extend((own < Turn::MAX).then_some(left));
-            self.open_next();
+            self.current = self.open_next();
         } else if let Some(mut top) = self.paused.peek_mut() {
             self.current = top.0.1;
             if own < Turn::MAX { *top = left } else { _ = PeekMut::pop(top) }
         }
-        self.until = self.next_paused().min(self.unopened.last().copied().unwrap_or(Turn::MAX));
+        self.until = self.next_paused().min(self.next_unopened());
         due
     }
 
+    /// Returns its slot.
     #[cold]
-    fn open_next(&mut self) {
+    fn open_next(&mut self) -> usize {
         let block = self.unopened.pop().unwrap_or_default() as u64;
-        let records = self.spools[(block >> 32) as usize].load(block as u32 as usize);
-        let open = Open { records, position: 0, block };
-        self.current = self.free_slots.pop().unwrap_or(self.slots.len());
-        match self.slots.get_mut(self.current) {
-            Some(slot) => *slot = open,
-            None => self.slots.push(open),
-        }
+        let slot = self.free_slots.pop().unwrap_or_else(|| {
+            self.slots.push(Open { records: Rows::default(), position: 0, block });
+            self.slots.len() - 1
+        });
+        let open = &mut self.slots[slot];
+        (open.position, open.block) = (0, block);
+        self.spools[(block >> 32) as usize].load(block as u32 as usize, &mut open.records);
+        slot
+    }
+
+    #[inline]
+    fn next_unopened(&self) -> Turn {
+        self.unopened.last().copied().unwrap_or(Turn::MAX)
     }
 
     #[inline]
@@ -132,14 +182,10 @@ impl<'a, T: Record> Merge<'a, T> {
 impl<T: Record> Iterator for Merge<'_, T> {
     type Item = (usize, T);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<(usize, T)> {
-        let own = self.slots[self.current].turn();
-        if own >= self.until && self.switch(own) == Turn::MAX {
-            return None;
-        }
-        let (spool, &record) = self.take();
-        Some((spool, record))
+        let record = self.next_if(|_| true)?;
+        Some(((self.slots[self.current].block >> 32) as usize, record))
     }
 }
 
@@ -150,26 +196,22 @@ mod tests {
     use super::*;
     use crate::store::{Store, Writer};
 
-    impl Record for (u8, u32) {
+    impl Record for (u32, u32) {
         fn key(&self) -> u64 {
-            self.0.into()
+            (self.0 % 256).into()
         }
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            cases: 64,
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            ..ProptestConfig::default()
-        })]
+        #![proptest_config(crate::store::seeded())]
 
         #[test]
         fn is_a_stable_sort_whether_or_not_blocks_are_spilled(
-            inputs: Vec<Vec<(u8, u32)>>,
+            inputs: Vec<Vec<(u32, u32)>>,
             memory in 0..2000_usize,
         ) {
             let store = Store::new(memory, 1, 1);
-            let write = |records: &Vec<(u8, u32)>| {
+            let write = |records: &Vec<(u32, u32)>| {
                 let mut writer = Writer::new(&store);
                 records.iter().for_each(|&record| writer.push(record));
                 writer.finish()
@@ -178,14 +220,13 @@ mod tests {
             let numbered = inputs.iter().enumerate();
             let mut expected: Vec<_> =
                 numbered.flat_map(|(n, records)| records.iter().map(move |&r| (n, r))).collect();
-            expected.sort_by_key(|(_, record)| record.0);
+            expected.sort_by_key(|(_, record)| record.key());
             prop_assert_eq!(&Merge::new(&spools).collect::<Vec<_>>(), &expected);
-            let (mut merge, mut expected) = (Merge::new(&spools), expected.iter().peekable());
-            for limit in (0..=256).step_by(4) {
-                while let Some((_, record)) = expected.next_if(|(_, record)| record.key() < limit) {
-                    prop_assert_eq!(merge.next_below(limit), Some(record));
-                }
-                prop_assert_eq!(merge.next_below(limit), None);
+            let mut merge = Merge::new(&spools);
+            for keys in (0..256).step_by(8).map(|first| first..first + 8) {
+                let sorted = Vec::from_iter(merge.take_keys(keys.clone()).iter_from(0));
+                let records = expected.iter().map(|&(_, record)| record);
+                prop_assert_eq!(sorted, Vec::from_iter(records.filter(|r| keys.contains(&r.key()))));
             }
         }
     }

@@ -4,28 +4,34 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use super::{Record, Spool, Store, Writer};
+use crate::table::Table;
 
 /// Spools by address.
 pub(crate) struct Outbox<K, T> {
     store: Arc<Store>,
-    writers: FxHashMap<K, Writer<T>>,
+    writers: Table<K, Writer<T>>,
+    settled: Vec<(K, Spool<T>)>,
 }
 
-impl<K: Hash + Eq, T: Record> Outbox<K, T> {
+impl<K: Copy + Hash + Eq, T: Record> Outbox<K, T> {
     pub fn new(store: &Arc<Store>) -> Self {
-        Self { store: store.clone(), writers: FxHashMap::default() }
+        Self { store: store.clone(), writers: Table::default(), settled: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, address: K, record: T) {
-        self.writers.entry(address).or_insert_with(|| Writer::new(&self.store)).push(record);
+        self.writers.get_or_add(address, || Writer::new(&self.store)).push(record);
+    }
+
+    /// Lets go of the room that it keeps for an address to which little or nothing more will be sent.
+    pub fn settle(&mut self, address: K) {
+        self.settled.extend(self.writers.remove(address).map(|writer| (address, writer.finish())));
     }
 
     pub fn finish(self) -> Vec<(K, Spool<T>)> {
-        self.writers.into_iter().map(|(address, writer)| (address, writer.finish())).collect()
+        let open = self.writers.into_iter().map(|(address, writer)| (address, writer.finish()));
+        self.settled.into_iter().chain(open).collect()
     }
 }
 

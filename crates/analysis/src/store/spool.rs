@@ -1,29 +1,32 @@
-//! A sequence of records in blocks, written once and then read in any order.
+//! A sequence of records in packed blocks, written once and then read in any order.
 
+use std::borrow::Cow;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use serde_bytes::ByteBuf;
 
 use super::transit::Packed;
-use super::{Record, Store};
+use super::{Record, Rows, Store, packing};
 
 pub(crate) struct Spool<T> {
     /// `None` in the default, which is empty.
     store: Option<Arc<Store>>,
     /// All but the last are full, and each is sorted by key.
-    pub(super) blocks: Vec<Block<T>>,
+    pub(super) blocks: Vec<Block>,
     len: usize,
     reserved_bytes: usize,
+    records: PhantomData<T>,
 }
 
-pub(super) struct Block<T> {
+pub(super) struct Block {
     pub first_key: u64,
-    contents: Contents<T>,
+    contents: Contents,
 }
 
-enum Contents<T> {
-    Held(Arc<Vec<T>>),
-    Spilled { offset: u64, length: usize },
+enum Contents {
+    Held(Box<[u8]>),
+    Spilled { offset: u64, length: u32 },
 }
 
 impl<T> Drop for Spool<T> {
@@ -34,195 +37,151 @@ impl<T> Drop for Spool<T> {
 
 impl<T> Default for Spool<T> {
     fn default() -> Self {
-        Self { store: None, blocks: Vec::new(), len: 0, reserved_bytes: 0 }
+        Self { store: None, blocks: Vec::new(), len: 0, reserved_bytes: 0, records: PhantomData }
     }
-}
-
-fn encode<T: Record>(records: &[T]) -> Vec<u8> {
-    let room = Vec::with_capacity(size_of_val(records));
-    postcard::to_extend(records, room).expect("records have an encoding")
-}
-
-fn decode<T: Record>(bytes: &[u8]) -> Arc<Vec<T>> {
-    Arc::new(postcard::from_bytes(bytes).expect("a block holds what was written"))
 }
 
 impl<T: Record> Spool<T> {
     pub(super) fn new(store: &Arc<Store>) -> Self {
-        Self { store: Some(store.clone()), blocks: Vec::new(), len: 0, reserved_bytes: 0 }
+        let mut spool = Self::default();
+        spool.store = Some(store.clone());
+        spool
     }
 
     fn store(&self) -> &Store {
         self.store.as_ref().expect("a spool with blocks has a store")
     }
 
+    /// A full block has two to the power of this many records.
+    pub(super) fn block_bits(&self) -> u32 {
+        self.store().block_bits(T::COUNT)
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// For reading in one direction.
-    pub fn reader(&self) -> Reader<'_, T> {
-        Reader { spool: self, start: 0, block: Arc::default(), recent: Vec::new() }
-    }
-
-    /// For going back and forth.
-    pub fn roaming_reader(&self) -> Reader<'_, T> {
-        const KEPT: usize = 2;
-        Reader { recent: vec![(usize::MAX, Arc::default()); KEPT], ..self.reader() }
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = T> {
-        let mut reader = self.reader();
-        (0..self.len).map(move |index| reader.get(index))
+        let (mut reader, mut next) = (self.reader(), 0);
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                next += 1;
+                reader.try_get(next - 1)
+            },
+        )
     }
 
-    pub(super) fn load(&self, block: usize) -> Arc<Vec<T>> {
-        match &self.blocks[block].contents {
-            Contents::Held(records) => records.clone(),
-            Contents::Spilled { offset, length } => {
-                decode(&self.store().read_back(*offset, *length))
-            }
+    fn count(&self, block: usize) -> usize {
+        (self.len - (block << self.block_bits())).min(1 << self.block_bits())
+    }
+
+    fn bytes(&self, block: usize) -> Cow<'_, [u8]> {
+        match self.blocks[block].contents {
+            Contents::Held(ref bytes) => Cow::Borrowed(bytes),
+            Contents::Spilled { offset, length } => self.store().read_back(offset, length).into(),
         }
     }
 
-    pub(super) fn pack(&self, block: usize) -> Packed {
-        let (Block { first_key, contents }, bits) = (&self.blocks[block], self.store().block_bits);
-        let bytes = match contents {
-            Contents::Held(records) => encode(records),
-            Contents::Spilled { offset, length } => self.store().read_back(*offset, *length),
-        };
-        (*first_key, (self.len - (block << bits)).min(1 << bits), ByteBuf::from(bytes))
+    #[inline(never)]
+    pub(super) fn load(&self, block: usize, rows: &mut Rows<T>) {
+        packing::unpack(&self.bytes(block), T::COUNT, self.count(block), &mut rows.lanes);
+    }
+
+    pub(super) fn packed(&self, block: usize) -> Packed {
+        (self.blocks[block].first_key, self.count(block), ByteBuf::from(self.bytes(block)))
     }
 
     pub(super) fn add_packed(&mut self, (first_key, count, bytes): Packed) {
-        let spilled = if self.reserve(count) { None } else { self.spill(&bytes) };
-        let contents = spilled.unwrap_or_else(|| Contents::Held(decode(&bytes)));
+        /// What the allocator adds.
+        const OVERHEAD: usize = 24;
+        let offset = if self.store().reserve(bytes.len() + OVERHEAD) {
+            self.reserved_bytes += bytes.len() + OVERHEAD;
+            None
+        } else {
+            self.store().spill(&bytes)
+        };
+        let contents = match offset {
+            Some(offset) => Contents::Spilled { offset, length: bytes.len() as u32 },
+            None => Contents::Held(bytes.into_vec().into()),
+        };
+        // Most spools of a wide trace have one block.
         self.blocks.reserve_exact(usize::from(self.blocks.is_empty()));
         self.blocks.push(Block { first_key, contents });
-    }
-
-    fn add_block(&mut self, mut records: Vec<T>) {
-        if !records.is_sorted_by_key(T::key) {
-            records.sort_by_cached_key(T::key);
-        }
-        let first_key = records[0].key();
-        let spilled =
-            if self.reserve(records.len()) { None } else { self.spill(&encode(&records)) };
-        let contents = spilled.unwrap_or_else(|| {
-            records.shrink_to_fit();
-            Contents::Held(Arc::new(records))
-        });
-        self.blocks.push(Block { first_key, contents });
-    }
-
-    /// Counts a new block's records in, and says whether they may stay in memory.
-    fn reserve(&mut self, count: usize) -> bool {
-        /// What the allocator and the count of references add.
-        const OVERHEAD: usize = 64;
-        let bytes = count * size_of::<T>() + OVERHEAD;
-        let has_room = self.store().reserve(bytes);
         self.len += count;
-        self.reserved_bytes += if has_room { bytes } else { 0 };
-        has_room
     }
 
-    fn spill(&self, bytes: &[u8]) -> Option<Contents<T>> {
-        Some(Contents::Spilled { offset: self.store().spill(bytes)?, length: bytes.len() })
+    fn add_block(&mut self, rows: &mut Rows<T>) {
+        let keys = || rows.iter_from(0).map(|record| record.key());
+        if !T::IS_WRITTEN_IN_ORDER && !keys().is_sorted() {
+            rows.lanes = sorted(&rows.lanes, keys().collect());
+        }
+        let first_key = rows.get(0).map_or(0, |first| first.key());
+        self.add_packed((
+            first_key,
+            rows.len() as usize,
+            packing::pack(&rows.lanes, T::COUNT).into(),
+        ));
     }
+}
+
+/// The rows in order of their keys. Not generic, so that the sort is compiled once.
+fn sorted(lanes: &[u32], keys: Vec<u64>) -> Vec<u32> {
+    let mut rows = Vec::from_iter(keys.iter().zip(lanes.chunks_exact(lanes.len() / keys.len())));
+    rows.sort_by_key(|&(key, _)| key);
+    let mut sorted = Vec::with_capacity(lanes.len());
+    rows.into_iter().for_each(|(_, row)| sorted.extend(row));
+    sorted
 }
 
 pub(crate) struct Writer<T> {
     spool: Spool<T>,
-    tail: Vec<T>,
-    block_records: usize,
+    /// The first `count` rows are those of the next block, and the rest is room.
+    tail: Rows<T>,
+    count: u32,
 }
 
 impl<T: Record> Writer<T> {
     pub fn new(store: &Arc<Store>) -> Self {
-        Self { spool: Spool::new(store), tail: Vec::new(), block_records: 1 << store.block_bits }
+        Self { spool: Spool::new(store), tail: Rows::default(), count: 0 }
     }
 
+    #[inline(always)]
     pub fn len(&self) -> usize {
-        self.spool.len + self.tail.len()
+        self.spool.len + self.count as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, record: T) {
-        // Not as soon as a block is full: a finished batch of collectives would keep the room.
-        if self.tail.is_empty() && self.spool.len > 0 {
-            self.tail.reserve_exact(self.block_records);
+        loop {
+            let (count, start) = (self.count, self.count as usize * T::COUNT);
+            if let Some(mut row) = self.tail.lanes.get_mut(start..start + T::COUNT) {
+                self.count = count + 1;
+                return record.put(&mut row);
+            }
+            self.make_room();
         }
-        self.tail.push(record);
-        if self.tail.len() == self.block_records {
-            self.spool.add_block(std::mem::take(&mut self.tail));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make_room(&mut self) {
+        let (count, most) = (self.count as usize, 1 << self.spool.block_bits());
+        if count == most {
+            self.spool.add_block(&mut self.tail);
+            self.count = 0;
+        } else {
+            let (lanes, wanted) = (&mut self.tail.lanes, (4 * count).clamp(4, most) * T::COUNT);
+            lanes.reserve_exact(wanted - lanes.len());
+            lanes.resize(wanted, 0);
         }
     }
 
     pub fn finish(mut self) -> Spool<T> {
-        if !self.tail.is_empty() {
-            self.spool.blocks.reserve_exact(1);
-            self.spool.add_block(self.tail);
+        if self.count > 0 {
+            self.tail.lanes.truncate(self.count as usize * T::COUNT);
+            self.spool.add_block(&mut self.tail);
         }
         self.spool
-    }
-}
-
-/// Reads by index, which is quick while the indexes stay near each other.
-pub(crate) struct Reader<'a, T> {
-    spool: &'a Spool<T>,
-    start: usize,
-    block: Arc<Vec<T>>,
-    /// The blocks read last, by their first index, for readers that go back and forth.
-    recent: Vec<(usize, Arc<Vec<T>>)>,
-}
-
-impl<T: Record> Reader<'_, T> {
-    pub fn len(&self) -> usize {
-        self.spool.len
-    }
-
-    #[inline]
-    pub fn get(&mut self, index: usize) -> T {
-        match self.block.get(index.wrapping_sub(self.start)) {
-            Some(record) => *record,
-            None => self.fetch(index),
-        }
-    }
-
-    #[inline]
-    pub fn try_get(&mut self, index: usize) -> Option<T> {
-        (index < self.spool.len).then(|| self.get(index))
-    }
-
-    /// The index of the first record whose key is above `key`, in a spool written in order.
-    pub fn first_above(&mut self, key: u64) -> usize {
-        let inside = |block: &[T]| {
-            block.first().is_some_and(|r| r.key() <= key) && block[block.len() - 1].key() > key
-        };
-        if !inside(&self.block) {
-            let blocks = self.spool.blocks.partition_point(|block| block.first_key <= key);
-            let Some(block) = blocks.checked_sub(1) else { return 0 };
-            self.get(block << self.spool.store().block_bits);
-        }
-        self.start + self.block.partition_point(|record| record.key() <= key)
-    }
-
-    #[cold]
-    fn fetch(&mut self, index: usize) -> T {
-        let bits = self.spool.store().block_bits;
-        let start = index >> bits << bits;
-        let known = self.recent.iter().position(|(known, _)| *known == start);
-        let block = match known {
-            Some(at) => self.recent[at].1.clone(),
-            None => self.spool.load(index >> bits),
-        };
-        let left =
-            (std::mem::replace(&mut self.start, start), std::mem::replace(&mut self.block, block));
-        if let Some(at) = known.or(self.recent.len().checked_sub(1)).filter(|_| !left.1.is_empty())
-        {
-            self.recent[at] = left;
-            self.recent[..=at].rotate_right(1);
-        }
-        self.block[index - start]
     }
 }

@@ -29,7 +29,7 @@ impl Store {
 
 impl<T: Record> Serialize for Spool<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq((0..self.blocks.len()).map(|block| self.pack(block)))
+        serializer.collect_seq((0..self.blocks.len()).map(|block| self.packed(block)))
     }
 }
 

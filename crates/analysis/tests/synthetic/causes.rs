@@ -116,6 +116,29 @@ fn an_ideal_network_splits_communication_into_serialisation_and_transfer() {
 }
 
 #[test]
+fn a_ring_of_wrong_matches_is_broken_at_a_wait_that_keeps_its_length() {
+    let rank = |other| script().work("a", 1.0).receive(other, 0, 2.0).work("b", 3.0);
+    let job = ranks([rank(1).send(1, 0, 8, 3.0), rank(0).send(0, 0, 8, 3.0)]);
+    assert_eq!(job.predict(&[Change::IdealNetwork]), 3.0);
+    assert_eq!(job.predict(&[scale("b", 2.0)]), 5.0);
+}
+
+#[test]
+fn a_step_may_wait_for_more_gates_than_are_planned_at_once() {
+    const MESSAGES: u32 = 40_000;
+    let (mut sender, mut receiver) = (script(), script());
+    for id in 0..MESSAGES {
+        let until = f64::from(id + 1) * 1e-4;
+        sender = sender.work("a", until).send(1, 0, 8, until);
+        receiver = receiver.irecv(0, 0, id);
+    }
+    let waiting = receiver.wait("MPI_Waitall", &Vec::from_iter(0..MESSAGES));
+    let receiver = (0..MESSAGES).fold(waiting, |script, id| script.arrived(id, 0, 0));
+    let job = ranks([sender, receiver.leave(4.0).work("b", 5.0)]);
+    assert_eq!(exact(job.predict(&[scale("a", 0.5)])), 3.0);
+}
+
+#[test]
 fn skewed_clocks_are_reported_and_keep_the_sums() {
     let job = ranks([
         script().work("a", 3.0).send(1, 0, 8, 3.0),

@@ -126,7 +126,7 @@ fn map(path: &Path) -> std::io::Result<Mmap> {
         return Err(std::io::Error::other("it is not a file"));
     }
     // SAFETY: linkers and installers replace a binary rather than write into it, so the mapped
-    // bytes do not change while they are borrowed.
+    // bytes do not change while they are borrowed. A `cp` over it just then would raise SIGBUS.
     unsafe { Mmap::map(&File::open(path)?) }
 }
 

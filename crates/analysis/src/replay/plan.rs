@@ -1,0 +1,196 @@
+//! Turns one thread's timeline into the moves of a replay. This needs nothing from other threads, so
+//! other cores do it while one follows the gates.
+
+use super::Times;
+use super::scenario::{Pool, TurnCounter};
+use crate::Analysis;
+use crate::graph::{Await, Signal};
+use crate::place::{Class, Slice};
+use crate::scope::ScopeCursor;
+use crate::store::Reader;
+
+#[derive(Clone, Copy)]
+pub(super) struct Move<const LANES: usize> {
+    /// The time that passes first.
+    pub spent: Times<LANES>,
+    pub then: Deed,
+}
+
+impl<const LANES: usize> Move<LANES> {
+    #[inline(always)]
+    fn after(spent: &mut Times<LANES>, then: Deed) -> Self {
+        Self { spent: std::mem::replace(spent, [0.0; LANES]), then }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Deed {
+    Signal {
+        gate: u64,
+        inputs: u32,
+        takers: u32,
+    },
+    Await {
+        gate: u64,
+        /// As recorded: when it began to wait, and when the gate opened for it.
+        since: u64,
+        until: u64,
+        /// How much later still the gate seemed to open, which shows how far the clocks differ.
+        lead: u64,
+        /// A bit for each scenario that frees it of the gate.
+        unbound: u8,
+    },
+    /// Its process's part of the window ended so long ago.
+    Stop {
+        lead: u64,
+    },
+}
+
+/// What the scenarios make of one spot.
+#[derive(Clone, Copy)]
+pub(super) struct Change<const LANES: usize> {
+    /// What each adds per nanosecond.
+    pub growth: Times<LANES>,
+    /// A bit for each that frees it of gates.
+    pub unbound: u8,
+    is_work: bool,
+    /// Whether any levels it turn by turn.
+    is_levelled: bool,
+}
+
+/// A lane, the mean work of each turn, and one thread's count of those.
+type Turns<'a> = (usize, &'a [f64], TurnCounter<'a>);
+
+pub(super) struct Planner<'a, const LANES: usize> {
+    slices: Reader<'a, Slice>,
+    signals: Reader<'a, Signal>,
+    awaits: Reader<'a, Await>,
+    scope: ScopeCursor<'a>,
+    /// By spot.
+    pub changes: Vec<Change<LANES>>,
+    turns: Vec<Turns<'a>>,
+    /// The recorded time at which its process's part of the window ends, until that is reached.
+    pub stop: Option<u64>,
+    /// How many of each it has planned. Steps are the slices that are no work.
+    pub done_slices: usize,
+    done_signals: usize,
+    done_awaits: usize,
+    done_steps: u64,
+    /// The recorded time that it has reached, and what the scenarios spent since the last move.
+    pub recorded: u64,
+    spent: Times<LANES>,
+}
+
+impl<'a, const LANES: usize> Planner<'a, LANES> {
+    pub fn new(analysis: &'a Analysis, thread: usize) -> Self {
+        let own = &analysis.resolved[thread];
+        let spots = analysis.survey.scans[thread].timeline.spots.iter();
+        let unchanged =
+            |is_work| Change { growth: [0.0; LANES], unbound: 0, is_work, is_levelled: false };
+        Self {
+            slices: own.course.reader(),
+            signals: own.signals.reader(),
+            awaits: own.awaits.reader(),
+            scope: analysis.survey.scope_of(thread),
+            changes: spots.map(|spot| unchanged(spot.class == Class::Work)).collect(),
+            turns: Vec::new(),
+            stop: None,
+            done_slices: 0,
+            done_signals: 0,
+            done_awaits: 0,
+            done_steps: 0,
+            recorded: 0,
+            spent: [0.0; LANES],
+        }
+    }
+
+    /// Has one lane give the thread the pool's mean of the work that `weights` select, in each turn.
+    pub fn level(&mut self, lane: usize, pool: &'a Pool, weights: &'a [f64]) {
+        self.turns.push((lane, &pool.means, TurnCounter::new(weights)));
+        for (change, &weight) in self.changes.iter_mut().zip(weights) {
+            change.is_levelled |= change.is_work && weight > 0.0;
+        }
+    }
+
+    /// Adds moves until there are about so many, or the thread has no more.
+    pub fn plan(&mut self, moves: &mut Vec<Move<LANES>>, wanted: usize) {
+        let (mut signal, mut wait) =
+            (self.signals.try_get(self.done_signals), self.awaits.try_get(self.done_awaits));
+        let (mut spent, mut recorded) = (self.spent, self.recorded);
+        let mut linked = self.done_slices;
+        'all: loop {
+            let run = self.slices.run_from(self.done_slices);
+            if run.len() == 0 {
+                break;
+            }
+            for (Slice { end, what }, step) in run.zip(self.done_slices..) {
+                let change = &self.changes[what as usize];
+                if step == linked {
+                    if moves.len() >= wanted {
+                        break 'all;
+                    }
+                    while let Some(Signal { gate, inputs, takers, .. }) =
+                        signal.filter(|signal| signal.step as usize == step)
+                    {
+                        moves.push(Move::after(&mut spent, Deed::Signal { gate, inputs, takers }));
+                        self.done_signals += 1;
+                        signal = self.signals.try_get(self.done_signals);
+                    }
+                    while let Some(Await { gate, opened, .. }) =
+                        wait.filter(|wait| wait.step as usize == step)
+                    {
+                        let is_freed = change.unbound != 0 && self.scope.at(recorded).0;
+                        let unbound = if is_freed { change.unbound } else { 0 };
+                        let (since, lead) = (recorded, opened.saturating_sub(end));
+                        recorded = recorded.max(opened.min(end));
+                        let then = Deed::Await { gate, since, until: recorded, lead, unbound };
+                        moves.push(Move::after(&mut spent, then));
+                        self.done_awaits += 1;
+                        // One step may wait for every other thread.
+                        if moves.len() > wanted {
+                            break 'all;
+                        }
+                        wait = self.awaits.try_get(self.done_awaits);
+                    }
+                    linked = usize::min(
+                        signal.map_or(usize::MAX, |signal| signal.step as usize),
+                        wait.map_or(usize::MAX, |wait| wait.step as usize),
+                    );
+                }
+
+                let (own, changed) = (as_float(end - recorded), self.scope.overlap(recorded, end));
+                for (spent, growth) in spent.iter_mut().zip(change.growth) {
+                    *spent += own + as_float(changed) * growth;
+                }
+                self.done_steps += u64::from(!change.is_work);
+                if change.is_levelled {
+                    let added = level::<LANES>(&mut self.turns, what, self.done_steps, changed);
+                    spent = std::array::from_fn(|lane| spent[lane] + added[lane]);
+                }
+                if let Some(stop) = self.stop.take_if(|stop| *stop <= end) {
+                    moves.push(Move::after(&mut spent, Deed::Stop { lead: end - stop }));
+                }
+                (recorded, self.done_slices) = (end, step + 1);
+            }
+        }
+        (self.spent, self.recorded) = (spent, recorded);
+    }
+}
+
+/// What levelling turn by turn adds to `ns` of work in a spot.
+#[inline(never)]
+fn level<const LANES: usize>(turns: &mut [Turns], spot: u32, steps: u64, ns: u64) -> Times<LANES> {
+    let mut added = [0.0; LANES];
+    for (lane, means, counter) in turns {
+        if let Some((turn, is_new, ns)) = counter.follow(spot, steps, ns) {
+            added[*lane] += if is_new { means[turn] - ns } else { -ns };
+        }
+    }
+    added
+}
+
+/// One instruction, where an unsigned number takes several. No time is long enough to differ.
+#[inline(always)]
+pub(super) fn as_float(ns: u64) -> f64 {
+    ns as i64 as f64
+}

@@ -1,0 +1,74 @@
+//! Has idle cores plan each thread's next moves before they are needed.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rayon::Scope;
+
+use super::plan::{Move, Planner};
+
+/// All threads' moves together take about this much, twice over, so that they stay in the caches.
+const BATCHES_BYTES: usize = 1 << 20;
+/// A smaller batch is not worth another core's while.
+const LEAST_SHARED: usize = 64;
+
+pub(super) struct Supply<'a, const LANES: usize> {
+    /// By thread.
+    sources: Vec<Mutex<Source<'a, LANES>>>,
+    batch: usize,
+    done: &'a AtomicU64,
+}
+
+struct Source<'a, const LANES: usize> {
+    planner: Planner<'a, LANES>,
+    /// Empty until they are planned.
+    next: Vec<Move<LANES>>,
+    is_ordered: bool,
+}
+
+impl<'a, const LANES: usize> Supply<'a, LANES> {
+    pub fn new(planners: Vec<Planner<'a, LANES>>, done: &'a AtomicU64) -> Self {
+        let batch = (BATCHES_BYTES / size_of::<Move<LANES>>() / planners.len().max(1)).max(2);
+        let source = |planner| Mutex::new(Source { planner, next: Vec::new(), is_ordered: false });
+        Self { sources: planners.into_iter().map(source).collect(), batch, done }
+    }
+
+    /// Replaces a thread's moves by the next, which are none at its end. Returns the recorded time
+    /// that they lead up to.
+    pub fn next<'s>(
+        &'s self,
+        thread: usize,
+        moves: &mut Vec<Move<LANES>>,
+        scope: &Scope<'s>,
+    ) -> u64 {
+        let lock = move || self.sources[thread].lock().expect("no planner panicked");
+        // While another core plans these, this one plans others.
+        let mut source = loop {
+            if let Ok(source) = self.sources[thread].try_lock() {
+                break source;
+            }
+            if rayon::yield_local() != Some(rayon::Yield::Executed) {
+                break lock();
+            }
+        };
+        self.fill(&mut source);
+        moves.clear();
+        std::mem::swap(moves, &mut source.next);
+        if self.batch >= LEAST_SHARED && !std::mem::replace(&mut source.is_ordered, true) {
+            scope.spawn(move |_| {
+                let mut source = lock();
+                source.is_ordered = false;
+                self.fill(&mut source);
+            });
+        }
+        source.planner.recorded
+    }
+
+    fn fill(&self, Source { planner, next, .. }: &mut Source<LANES>) {
+        if next.is_empty() {
+            let before = planner.done_slices;
+            planner.plan(next, self.batch);
+            self.done.fetch_add((planner.done_slices - before) as u64, Relaxed);
+        }
+    }
+}
