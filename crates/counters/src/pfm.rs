@@ -89,7 +89,9 @@ pub fn is_installed() -> bool {
 /// The event of a name such as `FP_ARITH_INST_RETIRED:SCALAR_DOUBLE`, and its meaning.
 pub fn encode(name: &str) -> Option<(Native, String)> {
     let (library, name) = (LIBRARY.as_ref()?, CString::new(name).ok()?);
-    let mut attr = perf_event_attr::default();
+    // Without a size, the library leaves out `config2`.
+    let mut attr =
+        perf_event_attr { size: size_of::<perf_event_attr>() as u32, ..Default::default() };
     let mut encoding = Encoding {
         attr: &raw mut attr,
         full_name: ptr::null_mut(),
@@ -97,7 +99,7 @@ pub fn encode(name: &str) -> Option<(Native, String)> {
         index: 0,
         rest: [0; 3],
     };
-    // SAFETY: the name is a string, and `attr` is at least as large as the library's.
+    // SAFETY: the name is a string, and `attr` and `encoding` have the sizes that they state.
     let result =
         unsafe { (library.encode)(name.as_ptr(), USER_LEVEL, OS_PERF_EVENT, &mut encoding) };
     let domain = Domain { user: attr.exclude_user() == 0, kernel: attr.exclude_kernel() == 0 };

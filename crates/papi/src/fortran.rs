@@ -53,9 +53,11 @@ fn store(out: Chars, length: c_int, text: &[u8]) {
 }
 
 /// PAPI up to 7.1 takes this argument by value, so programs pass it either way. No variable lies at
-/// the address of a preset's code.
+/// the address of a preset's code, and hardly one at that of a native event that has been named.
 fn event(word: usize) -> c_int {
-    let is_code = word as u32 >> 16 == 0x8000 && matches!(word >> 32, 0 | 0xffff_ffff);
+    let is_preset = word as u32 >> 16 == 0x8000 && matches!(word >> 32, 0 | 0xffff_ffff);
+    let is_code =
+        is_preset || c_int::try_from(word).is_ok_and(|code| events::name_of(code).is_ok());
     // SAFETY: anything else is a reference.
     if is_code || word == 0 { word as c_int } else { unsafe { *(word as *const c_int) } }
 }

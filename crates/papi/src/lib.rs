@@ -10,6 +10,7 @@ mod errors;
 mod events;
 mod fortran;
 mod hardware;
+mod hidden;
 mod library;
 mod options;
 mod overflow;

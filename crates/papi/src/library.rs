@@ -1,7 +1,7 @@
 //! Starting and ending the library.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::errors::{EINVAL, ENOINIT, Result, number, require, status};
@@ -14,6 +14,7 @@ pub const HIGH_LEVEL: c_int = 2;
 pub const THREAD_LEVEL: c_int = 4;
 
 static LEVELS: AtomicI32 = AtomicI32::new(0);
+static SHUTDOWNS: AtomicU32 = AtomicU32::new(0);
 /// The version that the program was built for.
 static VERSION: AtomicI32 = AtomicI32::new(CURRENT);
 
@@ -23,6 +24,10 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub fn version() -> c_int {
     VERSION.load(SeqCst)
+}
+
+pub fn shutdowns() -> u32 {
+    SHUTDOWNS.load(SeqCst)
 }
 
 pub fn require_init() -> Result {
@@ -52,6 +57,7 @@ pub extern "C" fn PAPI_is_initialized() -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_shutdown() {
     status(|| {
+        SHUTDOWNS.fetch_add(1, SeqCst);
         set::destroy_all();
         threads::forget_all();
         options::restore_defaults();

@@ -1,12 +1,12 @@
 //! The calls that keep an event set of their own: rates, and PAPI 5's simple counters.
 
-use std::cell::RefCell;
 use std::ffi::c_int;
 
 use crate::errors::{EINVAL, ENOEVNT, ENOTRUN, Result, require, status};
 use crate::events::code_of;
+use crate::hidden::{Hidden, Kept};
 use crate::library::{self, HIGH_LEVEL, LOW_LEVEL};
-use crate::set::{self, Hidden};
+use crate::set;
 use crate::text::Array;
 use crate::timers::{PAPI_get_real_nsec, PAPI_get_virt_nsec};
 use crate::{component, regions, set_calls};
@@ -23,12 +23,12 @@ struct Running {
 }
 
 thread_local! {
-    static RUNNING: RefCell<Option<Running>> = const { RefCell::new(None) };
+    static RUNNING: Kept<Running> = const { Kept::new() };
 }
 
 /// Returns whether anything was running.
 pub fn stop() -> bool {
-    RUNNING.take().is_some()
+    RUNNING.with(Kept::take).is_some()
 }
 
 fn begin() {
@@ -51,21 +51,22 @@ fn measure(
 ) -> Result<[Figures; 2]> {
     let (Some(real), Some(cpu)) = seconds else { return Err(EINVAL) };
     let purpose = Some((call, codes.clone()));
-    let (mut running, now) = match RUNNING.take().filter(|running| running.purpose == purpose) {
-        Some(running) => figures(&running.set).map(|now| (running, now))?,
-        None => {
-            regions::stop();
-            let set = Hidden::start(&codes, 2, false)?;
-            let now = figures(&set)?;
-            (Running { set, purpose, first: now.clone(), last: now.clone() }, now)
-        }
-    };
+    let (mut running, now) =
+        match RUNNING.with(Kept::take).filter(|running| running.purpose == purpose) {
+            Some(running) => figures(&running.set).map(|now| (running, now))?,
+            None => {
+                regions::stop();
+                let set = Hidden::start(&codes, 2, false)?;
+                let now = figures(&set)?;
+                (Running { set, purpose, first: now.clone(), last: now.clone() }, now)
+            }
+        };
     let since = |then: &Figures| Vec::from_iter(now.iter().zip(then).map(|(now, then)| now - then));
     let spans =
         [since(if is_cumulative { &running.first } else { &running.last }), since(&running.last)];
     (*real, *cpu) = (spans[0][0] as f32 / 1e9, spans[0][1] as f32 / 1e9);
     running.last = now;
-    RUNNING.set(Some(running));
+    RUNNING.with(|own| own.set(running));
     Ok(spans)
 }
 
@@ -184,18 +185,20 @@ pub extern "C" fn PAPI_num_counters() -> c_int {
 pub extern "C" fn PAPI_start_counters(codes: Array<c_int>, count: c_int) -> c_int {
     status(|| {
         begin();
-        require(RUNNING.with_borrow(Option::is_none), EINVAL)?;
+        require(RUNNING.with(|own| own.look(|_| {})).is_none(), EINVAL)?;
         let codes = codes.get(count)?;
         let set = Hidden::start(codes, codes.len(), false)?;
-        RUNNING.set(Some(Running { set, purpose: None, first: Vec::new(), last: Vec::new() }));
+        RUNNING.with(|own| {
+            own.set(Running { set, purpose: None, first: Vec::new(), last: Vec::new() })
+        });
         Ok(())
     })
 }
 
 /// For the simple counters, if they run and `room` values are enough for them.
 fn with_counters(room: c_int, work: impl FnOnce(&mut set::EventSet) -> Result) -> Result {
-    let handle = RUNNING
-        .with_borrow(|own| own.as_ref().filter(|own| own.purpose.is_none()).map(|own| own.set.0));
+    let handle =
+        RUNNING.with(|own| own.look(|own| own.purpose.is_none().then_some(own.set.handle))?);
     set::with(handle.ok_or(EINVAL)?, |set| {
         require(room >= set.codes.len() as c_int, EINVAL).and_then(|()| work(set))
     })
@@ -214,7 +217,7 @@ pub extern "C" fn PAPI_accum_counters(sums: Array<i64>, room: c_int) -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_stop_counters(values: Array<i64>, room: c_int) -> c_int {
     status(|| {
-        let is_rate = RUNNING.with_borrow(|own| own.as_ref().map(|own| own.purpose.is_some()));
+        let is_rate = RUNNING.with(|own| own.look(|own| own.purpose.is_some()));
         if !is_rate.ok_or(ENOTRUN)? && !values.is_null() {
             with_counters(room, |set| set_calls::copy(set.stop()?, values))?;
         }

@@ -25,6 +25,8 @@ static TABLE: [OnceLock<Box<Mutex<Option<EventSet>>>>; MAX_SETS] =
 thread_local! {
     /// The set that the thread last started for itself.
     pub static STARTED: Cell<c_int> = const { Cell::new(NULL) };
+    /// The set that it has locked, for which a signal handler must not wait.
+    static LOCKED: Cell<c_int> = const { Cell::new(NULL) };
 }
 
 #[derive(Default)]
@@ -47,8 +49,9 @@ pub fn create() -> Result<c_int> {
     require_init()?;
     threads::register();
     let claim = |row: &OnceLock<Box<Mutex<Option<EventSet>>>>| {
-        let mut row = lock(row.get_or_init(Box::default));
-        row.is_none().then(|| *row = Some(EventSet::default())).is_some()
+        // In a forked child, a row may be locked for good.
+        let free = row.get_or_init(Box::default).try_lock().ok().filter(|row| row.is_none());
+        free.map(|mut row| *row = Some(EventSet::default())).is_some()
     };
     TABLE.iter().position(claim).map(|handle| handle as c_int).ok_or(ENOMEM)
 }
@@ -58,7 +61,16 @@ pub fn with_row<R>(
     handle: c_int,
     work: impl FnOnce(&mut Option<EventSet>) -> Result<R>,
 ) -> Result<R> {
-    work(&mut lock(TABLE.get(handle as usize).and_then(OnceLock::get).ok_or(ENOEVST)?))
+    struct Restore(c_int);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            LOCKED.set(self.0);
+        }
+    }
+    let row = TABLE.get(handle as usize).and_then(OnceLock::get).ok_or(ENOEVST)?;
+    let outer = Restore(LOCKED.replace(handle));
+    require(outer.0 != handle, ECNFLCT)?;
+    work(&mut lock(row))
 }
 
 pub fn with<R>(handle: c_int, work: impl FnOnce(&mut EventSet) -> Result<R>) -> Result<R> {
@@ -196,31 +208,5 @@ impl EventSet {
         let read = self.read().map(drop);
         self.is_running = false;
         read.map(|()| &self.values[..])
-    }
-}
-
-/// A set that the library runs for the calling thread on its own account.
-pub struct Hidden(pub c_int);
-
-impl Hidden {
-    /// Starts with those of `codes` that can be added, unless one of the first `needed` cannot.
-    pub fn start(codes: &[c_int], needed: usize, multiplexes: bool) -> Result<Self> {
-        let hidden = Self(create()?);
-        with(hidden.0, |set| {
-            set.multiplexes = multiplexes;
-            let added = |(at, &code)| set.add(code).or_else(|error| require(at >= needed, error));
-            codes.iter().enumerate().try_for_each(added)
-        })?;
-        start(hidden.0).map(|()| hidden)
-    }
-
-    pub fn read(&self) -> Result<Vec<i64>> {
-        with(self.0, |set| set.read().map(<[i64]>::to_vec))
-    }
-}
-
-impl Drop for Hidden {
-    fn drop(&mut self) {
-        destroy(self.0);
     }
 }

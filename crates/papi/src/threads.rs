@@ -54,6 +54,7 @@ pub extern "C" fn PAPI_thread_init(identify: Identify) -> c_int {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_thread_id() -> c_ulong {
+    let _held = crate::overflow::hold_signals();
     program_id().unwrap_or(EMISC as c_ulong)
 }
 

@@ -75,6 +75,8 @@ pub struct KernelGroup {
     events: Vec<Event>,
     /// For each value, what stands in for its event, if anything.
     substitutes: Vec<Option<usage::Figure>>,
+    /// The thread that those are for.
+    opener: usage::CpuClock,
     /// One for each event, if they can all be read without the kernel.
     pages: Vec<Page>,
 }
@@ -103,7 +105,8 @@ impl Backend for Kernel {
                 Err(refusal) => return Err(refusal),
             }
         }
-        let mut group = KernelGroup { events, substitutes, pages: Vec::new() };
+        let mut group =
+            KernelGroup { events, substitutes, opener: usage::CpuClock::own(), pages: Vec::new() };
         if natives.iter().any(|native| !native.is_software()) && self.is_plain() {
             if natives.len() > 1 && self.periods.is_empty() && !group.gets_a_turn() {
                 return Err(Refusal::NoRoom);
@@ -159,7 +162,8 @@ impl Group for KernelGroup {
         }
         let mut counted = words[3..].iter().copied();
         for (value, substitute) in values.iter_mut().zip(&self.substitutes) {
-            *value = substitute.map_or_else(|| counted.next(), |figure| Some(figure.read()))?;
+            *value =
+                substitute.map_or_else(|| counted.next(), |figure| figure.read(self.opener))?;
         }
         Some(Times { enabled: words[1], running: words[2] })
     }

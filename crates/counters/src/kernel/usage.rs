@@ -21,7 +21,8 @@ impl Figure {
         }
     }
 
-    pub fn read(self) -> u64 {
+    /// Another thread of the process can read only the processor time.
+    pub fn read(self, thread: CpuClock) -> Option<u64> {
         // SAFETY: all zeros is a valid `rusage`, and it is valid to write.
         let usage = || unsafe {
             let mut usage: libc::rusage = std::mem::zeroed();
@@ -29,23 +30,44 @@ impl Figure {
             usage
         };
         match self {
-            Self::CpuTime => thread_cpu_ns(),
+            Self::CpuTime => thread.read(),
+            _ if thread != CpuClock::own() => None,
             Self::Faults { minor, major } => {
                 let usage = usage();
-                (usage.ru_minflt * i64::from(minor) + usage.ru_majflt * i64::from(major)) as u64
+                Some(
+                    (usage.ru_minflt * i64::from(minor) + usage.ru_majflt * i64::from(major))
+                        as u64,
+                )
             }
             Self::Switches => {
                 let usage = usage();
-                (usage.ru_nvcsw + usage.ru_nivcsw) as u64
+                Some((usage.ru_nvcsw + usage.ru_nivcsw) as u64)
             }
         }
     }
 }
 
+/// The clock of one thread's processor time.
+#[derive(Clone, Copy, PartialEq)]
+pub struct CpuClock(libc::clockid_t);
+
+impl CpuClock {
+    pub fn own() -> Self {
+        let mut clock = libc::CLOCK_THREAD_CPUTIME_ID;
+        // SAFETY: the thread is alive, and `clock` is valid to write.
+        unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
+        Self(clock)
+    }
+
+    fn read(self) -> Option<u64> {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `time` is valid to write.
+        let is_read = unsafe { libc::clock_gettime(self.0, &mut time) } == 0;
+        is_read.then_some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+    }
+}
+
 /// The calling thread's processor time.
 pub fn thread_cpu_ns() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is valid to write.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    CpuClock(libc::CLOCK_THREAD_CPUTIME_ID).read().unwrap_or(0)
 }

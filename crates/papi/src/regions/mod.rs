@@ -3,20 +3,21 @@
 mod output;
 mod timeline;
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::SystemTime;
 use std::{env, iter};
 
 use weft_counters::kernel::thread_id;
 
 use crate::errors::{EINVAL, EMISC, ENOEVNT, Result, require, status};
+use crate::hidden::{Hidden, Kept};
 use crate::library::{self, HIGH_LEVEL, LOW_LEVEL, lock};
-use crate::set::{self, Hidden};
+use crate::set;
 use crate::text::Text;
 use crate::timers::{PAPI_get_real_cyc, PAPI_get_real_nsec};
 use crate::{events, rates};
@@ -56,7 +57,7 @@ struct Records {
     innermost: Option<usize>,
 }
 
-type Shared = Arc<Mutex<Records>>;
+type Shared = &'static Mutex<Records>;
 
 static PLAN: OnceLock<Result<Plan>> = OnceLock::new();
 /// By the kernel's id of the thread, and then by age, since ids are reused.
@@ -65,8 +66,8 @@ static THREADS: Mutex<BTreeMap<(c_int, usize), Shared>> = Mutex::new(BTreeMap::n
 static DISABLED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    static RECORDS: RefCell<Option<Shared>> = const { RefCell::new(None) };
-    static COUNTERS: RefCell<Option<Hidden>> = const { RefCell::new(None) };
+    static RECORDS: Cell<Option<Shared>> = const { Cell::new(None) };
+    static COUNTERS: Kept<Hidden> = const { Kept::new() };
 }
 
 fn multiplexes() -> bool {
@@ -108,7 +109,7 @@ fn plan() -> Result<&'static Plan> {
 }
 
 fn figures() -> Result<Figures> {
-    let counts = COUNTERS.with_borrow(|counters| counters.as_ref().ok_or(EMISC)?.read())?;
+    let counts = COUNTERS.with(|counters| counters.look(Hidden::read)).ok_or(EMISC)??;
     Ok([vec![PAPI_get_real_cyc(), PAPI_get_real_nsec()], counts].concat())
 }
 
@@ -117,8 +118,8 @@ fn with_innermost(
     name: Text,
     work: impl FnOnce(&mut Records, Option<usize>, Figures) -> Result,
 ) -> Result {
-    let records = RECORDS.with_borrow(Clone::clone).ok_or(EMISC)?;
-    let (mut now, plan, name, mut records) = (figures()?, plan()?, name.get()?, lock(&records));
+    let records = RECORDS.get().ok_or(EMISC)?;
+    let (mut now, plan, name, mut records) = (figures()?, plan()?, name.get()?, lock(records));
     let named = records.innermost.filter(|&at| records.regions[at].name == name);
     let instants = iter::repeat_n(false, 2).chain(plan.events.iter().map(|event| event.is_instant));
     let begun = named.iter().flat_map(|&at| &records.regions[at].figures);
@@ -130,26 +131,28 @@ fn with_innermost(
 
 /// Returns whether the thread's counters were running.
 pub fn stop() -> bool {
-    COUNTERS.take().is_some()
+    COUNTERS.with(Kept::take).is_some()
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn PAPI_hl_region_begin(name: Text) -> c_int {
     status(|| {
         let (plan, raw) = (plan()?, name.raw()?);
-        if COUNTERS.with_borrow(Option::is_none) {
+        if COUNTERS.with(|counters| counters.look(|_| {})).is_none() {
             rates::stop();
             let codes: Vec<_> = plan.events.iter().map(|event| event.code).collect();
-            COUNTERS.set(Some(Hidden::start(&codes, codes.len(), multiplexes())?));
+            let started = Hidden::start(&codes, codes.len(), multiplexes())?;
+            COUNTERS.with(|counters| counters.set(started));
         }
         let enrol = || {
             let mut all = lock(&THREADS);
             let key = (thread_id(), all.len());
-            all.entry(key).or_default().clone()
+            *all.entry(key).or_insert(Box::leak(Box::default()))
         };
-        let records = RECORDS.with_borrow_mut(|own| own.get_or_insert_with(enrol).clone());
+        let records = RECORDS.get().unwrap_or_else(enrol);
+        RECORDS.set(Some(records));
         timeline::enter(raw);
-        let mut records = lock(&records);
+        let mut records = lock(records);
         let (name, parent) = (name.get()?.into(), records.innermost);
         records.regions.push(Region { name, parent, readings: Vec::new(), figures: figures()? });
         records.innermost = Some(records.regions.len() - 1);

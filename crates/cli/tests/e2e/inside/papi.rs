@@ -93,6 +93,19 @@ fn regions_are_written_as_json() {
 }
 
 #[test]
+fn calls_after_a_shutdown_from_other_threads_in_handlers_and_at_exit_work() {
+    each_way("inside/papi_lifetimes.c", |sandbox, command| {
+        command.env("PMI_RANK", "0").succeed();
+        let text = fs::read(sandbox.path("papi_hl_output/rank_000000.json")).unwrap();
+        let json: Value = serde_json::from_slice(&text).unwrap();
+        assert_eq!(
+            ["0", "1"].map(|at| &json["threads"]["0"]["regions"][at]["name"]),
+            ["first", "whole"]
+        );
+    });
+}
+
+#[test]
 fn fortran_works_with_each_include_and_its_regions_are_traced() {
     for header in ["-DHEADER=1", "-DHEADER=77", "-DHEADER=90"] {
         let sandbox = Sandbox::new();
