@@ -1,17 +1,32 @@
-//! The variables that load the recorder into the command.
+//! What the command inherits, with the variables that load the recorder into it.
 
 use std::collections::BTreeSet;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use weft_format::layout;
 
 use crate::libraries::{Libraries, RECORDER};
 
 pub const PRELOAD: &str = "LD_PRELOAD";
+
+/// How SIGPIPE was handled before Rust's runtime changed that.
+static ON_BROKEN_PIPE: AtomicUsize = AtomicUsize::new(libc::SIG_DFL);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn note() {
+        // SAFETY: ignoring a signal needs no handler, and the runtime is about to do the same.
+        ON_BROKEN_PIPE.store(unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) }, Relaxed);
+    }
+    note
+};
 
 pub fn command(words: &[OsString], libraries: &Libraries, trace: &Path) -> Command {
     let preloads = with_recorder(&env::var_os(PRELOAD).unwrap_or_default(), libraries);
@@ -21,6 +36,13 @@ pub fn command(words: &[OsString], libraries: &Libraries, trace: &Path) -> Comma
     let mut options = OsString::from("verify_asan_link_order=0:");
     options.push(env::var_os("ASAN_OPTIONS").unwrap_or_default());
     command.env("ASAN_OPTIONS", options);
+    // SAFETY: the closure makes only a call that is safe between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::signal(libc::SIGPIPE, ON_BROKEN_PIPE.load(Relaxed));
+            Ok(())
+        });
+    }
     command
 }
 

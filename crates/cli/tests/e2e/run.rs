@@ -70,12 +70,14 @@ fn killing_weft_kills_the_command() {
 #[test]
 fn ignored_and_blocked_signals_are_inherited_as_they_were() {
     let sandbox = Sandbox::new();
-    let masks = |weft: &[&str]| {
-        let mut command = sandbox.command("env");
-        command.args(["--ignore-signal=HUP,CHLD", "--block-signal=USR1"]).args(weft);
-        command.args(["grep", "^Sig[BI]", "/proc/self/status"]).succeed().stdout
-    };
-    assert_eq!(masks(&[WEFT, "run"]), masks(&[]));
+    for ignored in ["--ignore-signal=HUP,CHLD", "--ignore-signal=PIPE"] {
+        let masks = |weft: &[&str]| {
+            let mut command = sandbox.command("env");
+            command.args([ignored, "--block-signal=USR1"]).args(weft);
+            command.args(["grep", "^Sig[BI]", "/proc/self/status"]).succeed().stdout
+        };
+        assert_eq!(masks(&[WEFT, "run"]), masks(&[]));
+    }
 }
 
 #[test]
