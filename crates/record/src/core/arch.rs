@@ -28,6 +28,8 @@ pub const OVNI_READY_WORD: usize = 6;
 pub const OVNI_OWNER_WORD: usize = 7;
 /// The thread's sampler.
 pub const SAMPLER_WORD: usize = 2;
+/// The innermost function that `bodies::run` has called.
+pub const BODY_WORD: usize = 3;
 
 impl ThreadWords {
     /// Keep the result no longer than the call: a task may go on on another thread.

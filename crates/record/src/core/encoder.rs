@@ -55,7 +55,8 @@ pub struct Encoder<const LONG: bool> {
 
 impl<const LONG: bool> Encoder<LONG> {
     /// # Safety
-    /// Whatever is appended fits after `offset`, with eight bytes to spare.
+    /// There is room after `offset` for `MAX_EVENT_BYTES` for each event that is appended. A short
+    /// field may be written as a wider word, but never wider than the field can be.
     #[inline(always)]
     pub unsafe fn new(start: *mut u8, offset: usize) -> Self {
         Self { start, offset }

@@ -3,11 +3,33 @@
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 /// How many forks lie behind this process. A holder is a thread's aligned address plus this, so
 /// that a child can tell a lock that was held by a thread which it does not have.
 static FORKS: AtomicUsize = AtomicUsize::new(0);
 const FORKS_MASK: usize = 15;
+
+/// The thread that holds locks until its `fork` is done, or 0. Another library's fork handler may
+/// then be waiting for a thread that wants one of them, so none waits longer than `FORK_PATIENCE`.
+static FORKER: AtomicUsize = AtomicUsize::new(0);
+const FORK_PATIENCE: Duration = Duration::from_secs(3);
+
+fn me() -> usize {
+    // SAFETY: has no precondition.
+    let thread = unsafe { libc::pthread_self() } as usize;
+    thread & !FORKS_MASK | FORKS.load(Ordering::Relaxed) & FORKS_MASK
+}
+
+pub fn hold_for_fork(guards: impl Sized) {
+    std::mem::forget(guards);
+    FORKER.store(me(), Ordering::Relaxed);
+}
+
+/// Whether this thread has called `hold_for_fork`, and so must release the locks now.
+pub fn was_held_for_fork() -> bool {
+    FORKER.compare_exchange(me(), 0, Ordering::Relaxed, Ordering::Relaxed).is_ok()
+}
 
 pub fn note_fork() {
     FORKS.fetch_add(1, Ordering::Relaxed);
@@ -30,15 +52,18 @@ impl<T> Lock<T> {
         Self { holder: AtomicUsize::new(0), value: UnsafeCell::new(value) }
     }
 
-    /// `None` if this thread holds it already, or if it was held as this process was forked.
+    /// `None` if this thread holds it already, if it was held as this process was forked, or if a
+    /// `fork` that holds it seems to be stuck.
     pub fn lock(&self) -> Option<Guard<'_, T>> {
-        let forks = FORKS.load(Ordering::Relaxed) & FORKS_MASK;
-        // SAFETY: has no precondition.
-        let me = unsafe { libc::pthread_self() } as usize & !FORKS_MASK | forks;
+        let (me, mut since) = (me(), None);
+        let mut is_overdue = || since.get_or_insert_with(Instant::now).elapsed() > FORK_PATIENCE;
         loop {
             match self.holder.compare_exchange(0, me, Ordering::Acquire, Ordering::Relaxed) {
                 Ok(_) => return Some(Guard(self)),
-                Err(holder) if holder == me || holder & FORKS_MASK != forks => return None,
+                Err(holder) if holder == me || (holder ^ me) & FORKS_MASK != 0 => return None,
+                Err(holder) if holder == FORKER.load(Ordering::Relaxed) && is_overdue() => {
+                    return None;
+                }
                 Err(_) => std::thread::yield_now(),
             }
         }

@@ -2,7 +2,9 @@
 
 mod agent;
 pub mod arch;
+pub mod bodies;
 pub mod caller;
+pub mod checkers;
 pub mod clock;
 pub mod deferred;
 pub mod definitions;
@@ -10,6 +12,7 @@ pub mod encoder;
 mod events_file;
 mod file;
 mod fold;
+mod heap;
 pub mod identity;
 pub mod lock;
 pub mod modules;
@@ -25,6 +28,7 @@ mod slots;
 pub mod stream;
 pub mod table;
 pub mod thread;
+pub mod thread_exit;
 pub mod thread_life;
 mod totals;
 pub mod warnings;

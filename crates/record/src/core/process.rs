@@ -326,18 +326,15 @@ extern "C" fn _Exit(status: c_int) -> ! {
     _exit(status)
 }
 
-/// Whether `before_fork` took the locks, which it cannot in a signal handler that interrupted them.
-static LOCKED_FOR_FORK: AtomicBool = AtomicBool::new(false);
-
+/// It cannot take the locks in a signal handler that interrupted them.
 extern "C" fn before_fork() {
     if let Some(guards) = STARTING.lock().and_then(|a| Some((a, definitions::REGISTRY.lock()?))) {
-        std::mem::forget(guards);
-        LOCKED_FOR_FORK.store(true, Ordering::Relaxed);
+        lock::hold_for_fork(guards);
     }
 }
 
 extern "C" fn after_fork() {
-    if LOCKED_FOR_FORK.swap(false, Ordering::Relaxed) {
+    if lock::was_held_for_fork() {
         // SAFETY: `before_fork` took both on this thread and forgot the guards.
         unsafe {
             definitions::REGISTRY.release();

@@ -213,50 +213,55 @@ impl Thread {
     pub fn leave_beneath(&mut self, ticks: u64, region: RegionId) {
         self.read_counters();
         let end = self.depth;
-        let Some(open) = self.stack.get(..end) else {
+        if end > MAX_DEPTH {
             self.depth -= 1;
-            return;
-        };
-        let mut reachable = open.iter().rev().take_while(|entry| *entry & RUNTIME == 0);
-        let Some(inner) = reachable.position(|&entry| entry == region.0) else { return };
-        self.read_counters();
-        for _ in 0..=inner {
-            self.reserve();
-            self.depth = self.depth.saturating_sub(1);
-            self.stream.put(ticks, Event::Leave);
-        }
-        for at in end - inner..end {
-            self.reserve();
-            let entry = self.stack.get(at).copied().unwrap_or_default();
-            self.push(ticks, entry, Event::Resume { region: RegionId(entry) });
+        } else if let Some(index) = self.find_user(region) {
+            while self.pop_down_to(index).is_some() {
+                self.stream.put(ticks, Event::Leave);
+            }
+            for at in index + 1..end {
+                self.reserve();
+                let entry = self.stack.get(at).copied().unwrap_or_default();
+                self.push(ticks, entry, Event::Resume { region: RegionId(entry) });
+            }
         }
     }
 
     /// Closes one of the program's own regions, and survives its being the wrong one.
     pub fn leave_user(&mut self, region: RegionId) {
         self.read_counters();
-        let Some(open) = self.stack.get(..self.depth) else {
-            self.depth -= 1;
-            return;
-        };
-        let reachable = open.iter().rev().take_while(|entry| *entry & RUNTIME == 0);
-        match reachable.into_iter().position(|&entry| entry == region.0) {
-            Some(inner) => self.close_down_to(self.depth - 1 - inner, clock::now()),
+        match self.find_user(region) {
+            _ if self.depth > MAX_DEPTH => self.depth -= 1,
+            Some(index) => self.close_down_to(index, clock::now()),
             None => self.put(Event::Misuse { what: Misuse::NotOpen, region }),
         }
     }
 
+    /// Where one of the program's own regions is on the stack, unless a runtime's is inside it.
+    #[inline]
+    fn find_user(&self, region: RegionId) -> Option<usize> {
+        let open = self.stack.get(..self.depth)?;
+        let index = open.iter().rposition(|&entry| entry == region.0 || entry & RUNTIME != 0)?;
+        (open.get(index)? & RUNTIME == 0).then_some(index)
+    }
+
     /// Closes the region at `index` of the stack, and those that were left open inside it.
     fn close_down_to(&mut self, index: usize, ticks: u64) {
-        while self.depth > index {
-            self.reserve();
-            self.depth -= 1;
-            if let Some(&entry) = self.stack.get(self.depth).filter(|_| self.depth > index) {
-                self.stream
-                    .put(ticks, Event::Misuse { what: Misuse::NotClosed, region: RegionId(entry) });
+        while let Some(region) = self.pop_down_to(index) {
+            if self.depth > index {
+                self.stream.put(ticks, Event::Misuse { what: Misuse::NotClosed, region });
             }
             self.stream.put(ticks, Event::Leave);
         }
+    }
+
+    /// Makes room to close the innermost region and takes it off the stack, unless it is below `index`.
+    #[inline]
+    fn pop_down_to(&mut self, index: usize) -> Option<RegionId> {
+        // This comes first, as it may close every region: see `defer_leaving`.
+        self.reserve();
+        self.depth = self.depth.checked_sub(1).filter(|&top| top >= index)?;
+        self.stack.get(self.depth).copied().map(RegionId)
     }
 
     /// Says that every region that is open when `ticket` is announced ends then.

@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 use std::num::NonZeroUsize;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use weft_format::{Severity, StreamKind};
@@ -10,6 +9,7 @@ use weft_format::{Severity, StreamKind};
 use super::arch::{OWNER_WORD, READY_WORD, ThreadWords};
 use super::stream::Stream;
 use super::thread::Thread;
+use super::thread_exit::AtThreadExit;
 use super::{definitions, shielded};
 
 /// The owner word while the writer is being made, and for good if it cannot be.
@@ -17,6 +17,7 @@ const NO_WRITER: usize = 2;
 /// Added to the owner word in a forked child, whose writer still points into its parent's files.
 const INHERITED: usize = 1;
 
+static AT_EXIT: AtThreadExit = AtThreadExit::new(at_thread_exit);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// The slow path of `thread::with`: the address of a writer that is free to use.
@@ -40,7 +41,8 @@ pub extern "C" fn attach() -> Option<NonZeroUsize> {
         }
         _ => {
             let stream = Stream::open(StreamKind::Thread, std::iter::empty())?;
-            call_at_thread_exit(1);
+            // Failing that, the stream is ended when the process exits.
+            AT_EXIT.ask(1);
             Some(Box::into_raw(Thread::new(stream)) as usize)
         }
     })??;
@@ -78,24 +80,11 @@ pub fn report_interrupted_events() {
     }
 }
 
-fn call_at_thread_exit(round: usize) {
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-    let create = || {
-        let mut key = 0;
-        // SAFETY: `key` is valid to write, and the destructor is never unloaded.
-        (unsafe { libc::pthread_key_create(&mut key, Some(at_thread_exit)) } == 0).then_some(key)
-    };
-    // Without a key, the stream is ended when the process exits.
-    if let Some(key) = *KEY.get_or_init(create) {
-        // SAFETY: the key is valid, and its value is only ever used as a number.
-        unsafe { libc::pthread_setspecific(key, round as *const c_void) };
-    }
-}
-
 extern "C" fn at_thread_exit(round: *mut c_void) {
     // Destructors run in up to four rounds. Waiting lets the others' events into the stream.
     if (round as usize) < 3 {
-        return call_at_thread_exit(round as usize + 1);
+        AT_EXIT.ask(round as usize + 1);
+        return;
     }
     let words = ThreadWords::get();
     let owner = words.load::<OWNER_WORD>();

@@ -11,7 +11,7 @@ use super::binding::Binding;
 use super::unwind::{self, Step};
 use crate::core::arch::{RETURN_ADDRESS_BYTES, Smuggled};
 use crate::core::table::Table;
-use crate::core::{definitions, modules, shielded, sites};
+use crate::core::{bodies, definitions, modules, shielded, sites};
 
 /// File names of the libraries that only translate calls from another language.
 const BINDING_LIBRARIES: &[&str] = &[
@@ -96,6 +96,20 @@ fn known(function: usize, mut caller: Caller) -> Option<(Site, usize)> {
     }
 }
 
+fn key(function: usize, frame: Caller) -> u64 {
+    sites::key(bodies::in_program(frame.return_address), function)
+}
+
+/// As `known`, for the last call of a body, and for where a step of fixed size has lost the frame
+/// pointer that a later one needs.
+#[cold]
+fn known_by_unwinding(function: usize, caller: Caller) -> Option<Site> {
+    let site = |frame: Caller| SITES.get(key(function, frame)).copied();
+    let Site::Binding(_) = site(caller)? else { return site(caller) };
+    let mut sites = unwind::frames_from(caller, DEEPEST_BINDING).into_iter().map(site);
+    sites.find(|site| !matches!(site, Some(Site::Binding(_))))?
+}
+
 /// The call's region, and the return address in the program.
 #[inline(always)]
 pub fn known_region(function: usize, caller: Caller) -> Option<(RegionId, usize)> {
@@ -115,7 +129,11 @@ pub fn region(
 ) -> Option<RegionId> {
     let caller = layer_caller.unwrap_or(caller);
     let site = known(function, caller).map(|(site, _)| site);
-    match site.or_else(|| shielded(|| learn(binding, function, caller)))? {
+    match site.or_else(|| {
+        shielded(|| {
+            known_by_unwinding(function, caller).unwrap_or_else(|| learn(binding, function, caller))
+        })
+    })? {
         Site::Program(region) => Some(region),
         _ => None,
     }
@@ -153,12 +171,12 @@ fn owner(binding: &Binding, return_address: usize) -> Owner {
 
 #[cold]
 fn learn(binding: &Binding, function: usize, caller: Caller) -> Site {
-    let key = |frame: &Caller| sites::key(frame.return_address, function);
+    let key = |frame: &Caller| key(function, *frame);
     let mut frames = vec![caller];
     let mut symbols = Vec::new();
     let mut site = loop {
         let frame = frames[symbols.len()];
-        match owner(binding, frame.return_address) {
+        match owner(binding, bodies::in_program(frame.return_address)) {
             Owner::Mpi => break Site::Internal,
             Owner::Binding(symbol) => {
                 if symbols.is_empty() {
@@ -207,7 +225,7 @@ fn is_helper(function: usize, binding_symbols: &[String]) -> bool {
 
 fn define(function: usize, frame: Caller) -> Site {
     let function = &FUNCTIONS[function];
-    let site = frame.return_address.checked_sub(1);
+    let site = bodies::in_program(frame.return_address).checked_sub(1);
     let region =
         definitions::region(function.name().to_bytes(), RegionKind::Mpi, function.role, site);
     Site::Program(region.unwrap_or_default())

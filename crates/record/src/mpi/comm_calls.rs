@@ -97,13 +97,23 @@ pub fn set_name(call: &Call) -> usize {
     })
 }
 
-pub fn free(call: &Call) -> usize {
+/// The communicator, window or file that a call is about to free.
+fn let_go(call: &Call) -> Option<(&'static Comm, CommId)> {
     let handle = [Param::Old, Param::Oldwin, Param::Oldfile]
         .into_iter()
         .find_map(|param| call.handle_at(param, 0));
-    let Some(comm) = handle.and_then(comms::known) else { return call.start([None; 2]) };
-    let id = comm.id();
-    variables::unbind(id);
+    let comm = handle.and_then(comms::known)?;
+    variables::unbind(comm.id());
+    Some((comm, comm.id()))
+}
+
+/// A callback of the program's that ends in this call makes it seem to be MPI's own.
+pub fn free_unrecorded(call: &Call) {
+    let_go(call).inspect(|(comm, id)| comm.forget(*id));
+}
+
+pub fn free(call: &Call) -> usize {
+    let Some((comm, id)) = let_go(call) else { return call.start([None; 2]) };
     // Freeing a communicator waits for nobody, unlike freeing a window or closing a file.
     let meeting = (!call.has(Param::Old))
         .then(|| Operation::Other(comm.next_collective(CollectiveOp::Setup)));

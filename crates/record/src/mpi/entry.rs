@@ -126,6 +126,14 @@ fn handle_any(arguments: &Arguments, caller: Caller, tag: usize) -> usize {
             // SAFETY: the argument is the address of the datatype.
             unsafe { datatypes::freeing(library, arguments[place], || pass_to(target)) }
         }
+        (Some(library), None) if function.action == Action::FreeComm => {
+            let (mut own, none) = (*arguments, Default::default());
+            // SAFETY: these are the program's arguments to this function.
+            comm_calls::free_unrecorded(&unsafe {
+                Call::new(library, index, function, &mut own, none)
+            });
+            pass_to(target)
+        }
         (None, Some(region)) => call::timed(region, |_| {}, || pass_to(target), |_, _| {}),
         (_, None) => pass_to(target),
     }

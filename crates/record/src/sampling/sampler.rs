@@ -76,7 +76,7 @@ pub fn exists() -> bool {
     ThreadWords::get().load::<SAMPLER_WORD>() != 0
 }
 
-/// If so, this may be a signal handler, and nothing may be allocated.
+/// If so, this may be a signal handler, and nothing that takes a lock may be called.
 pub fn is_busy() -> bool {
     ThreadWords::get().load::<SAMPLER_WORD>() == BUSY
 }
@@ -147,7 +147,7 @@ impl Sampler {
         let is_whole = self.walker.walk(Registers::interrupted(context));
         let is_overdue = || now.saturating_sub(self.start.0) > clock::ticks_per_second() / PATIENCE;
         if is_whole || (self.stream.is_none() && self.walker.is_in_program() && is_overdue()) {
-            // The allocator is not in use, so for once anything may be called.
+            // Neither the C library nor the recorder is in use, so for once they may be called.
             self.open_stream();
         }
         let period_ns = settings.period_ns;

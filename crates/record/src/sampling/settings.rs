@@ -9,8 +9,7 @@ use weft_counters::{
 };
 use weft_format::{CounterId, Severity};
 
-use crate::core::modules::Scope;
-use crate::core::{definitions, settings};
+use crate::core::{checkers, definitions, settings};
 
 #[derive(Default)]
 pub struct Settings {
@@ -37,9 +36,7 @@ pub fn get() -> &'static Settings {
         // A program that records itself, outside `weft run`, gets no signal unasked.
         let usual = if settings::get().trace.is_some() { DEFAULT_SAMPLE_HZ } else { 0 };
         // These checkers take a signal handler's work for the program's faults.
-        let is_sanitized =
-            [c"__tsan_init", c"__msan_init"].iter().any(|f| Scope::GLOBAL.symbol(f).is_some())
-                || env::var("LD_PRELOAD").is_ok_and(|list| list.contains("/vgpreload_core"));
+        let is_sanitized = checkers::any();
         if is_sanitized && asked.is_none() {
             definitions::note(
                 Severity::Info,

@@ -180,7 +180,7 @@ impl Walker {
     }
 
     /// Whether the last walk began in the program's code, and met no signal handler. The C library
-    /// may have called that, but not from inside its allocator.
+    /// may have called that, as it calls a hook in its allocator, which the recorder does not use.
     pub fn is_in_program(&self) -> bool {
         !self.met_signal && self.frames().first().is_some_and(|frame| !frame.is_system())
     }

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::sampler::{self, Sampler};
 use super::signal::{self, Hidden};
 use super::{code, settings};
-use crate::core::shielded;
+use crate::core::thread_exit::AtThreadExit;
+use crate::core::{bodies, shielded};
 use crate::counters::Meter;
 
 /// How the names of launchers and their daemons begin. They are sampled only if they use MPI.
@@ -44,16 +45,10 @@ pub fn on_first_event() -> Option<Box<Meter>> {
 }
 
 fn begin() {
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-    let create = || {
-        code::find_system_code();
-        let mut key = 0;
-        // SAFETY: `key` is valid to write, and the destructor is never unloaded.
-        (unsafe { libc::pthread_key_create(&mut key, Some(at_thread_exit)) } == 0).then_some(key)
-    };
-    if let Some(key) = *KEY.get_or_init(create) {
-        // SAFETY: the key is valid, and its value is never read.
-        unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
+    static AT_EXIT: AtThreadExit = AtThreadExit::new(at_thread_exit);
+    static SYSTEM_CODE: OnceLock<()> = OnceLock::new();
+    SYSTEM_CODE.get_or_init(code::find_system_code);
+    if AT_EXIT.ask(1).is_some() {
         let interrupts = settings::get().takes_stacks() && signal::install();
         Sampler::create(interrupts);
     }
@@ -111,5 +106,5 @@ unsafe extern "C-unwind" fn run_sampled(start: *mut c_void) -> *mut c_void {
     let (routine, argument) = *unsafe { Box::from_raw(start.cast::<(Routine, *mut c_void)>()) };
     shielded(begin);
     // SAFETY: the program asked for this call.
-    unsafe { routine(argument) }
+    unsafe { bodies::run(routine as usize, argument as usize) as *mut c_void }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::record;
-use crate::support::{calls, sum};
+use crate::support::{Sandbox, calls, sum};
 
 /// The calls of "step", and whether the trace is complete.
 fn outcome(options: &str, case: &str) -> (Value, Value) {
@@ -47,6 +47,23 @@ fn a_child_never_writes_into_its_parents_buffers_or_waits_for_its_threads() {
     assert_eq!([in_parent("step"), in_parent("child")], [1_000_001.0, 0.0]);
     assert!(!report["warnings"].to_string().contains("damaged"), "{}", report["warnings"]);
     assert_eq!(outcome("", "forks_beside_threads").0, json!([1000, true]));
+}
+
+#[test]
+fn a_fork_handler_may_wait_for_a_thread_that_names_a_region() {
+    assert_eq!(outcome("", "fork_handler_waits").0, json!([1000, true]));
+}
+
+#[test]
+fn a_handler_that_interrupts_malloc_may_record_anything() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile_annotated("gcc", "faults/own_malloc.c", &["-pthread"]);
+    let report = sandbox.record(&[&program]).1.report();
+    for letter in ["a", "b", "c", "d"] {
+        for length in (3..=900).step_by(3) {
+            assert_eq!(calls(&report, &letter.repeat(length)), 200, "{length} of {letter}");
+        }
+    }
 }
 
 #[test]

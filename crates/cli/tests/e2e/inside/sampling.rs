@@ -260,6 +260,11 @@ fn programs_with_a_sanitizer_run() {
         }
         let output = sandbox.record(&[&program, "1"]).0;
         assert!(printed(&output).len() == 3 && !output.stderr.contains("Sanitizer:"), "{output:?}");
+        let guest = sandbox.compile_annotated("gcc", "faults/guest.c", &[sanitizer, "-pthread"]);
+        assert_eq!(
+            crate::support::calls(&sandbox.record(&[&guest, "busy"]).1.report(), "step"),
+            1_600_000
+        );
     }
 }
 

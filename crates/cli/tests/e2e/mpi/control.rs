@@ -63,6 +63,20 @@ fn a_truncated_message_is_still_matched() {
 }
 
 #[test]
+fn a_call_that_ends_a_task_or_a_region_is_the_programs() {
+    for mpi in Mpi::all() {
+        let sandbox = Sandbox::new();
+        let program = sandbox.compile_mpi(&mpi, "mpi/last_calls.c", &["-O2", "-fopenmp"]);
+        let report = sandbox.record_mpi(&mpi, 2, &[&program]).1.report();
+        assert_eq!(matrix(&report), [((0, 1), (5, 80))].into(), "{}", mpi.name);
+        assert_eq!((calls(&report, "MPI_Barrier"), &report["unmatched_messages"]), (10, &0.into()));
+        let sites = report["mpi_sites"].as_array().unwrap();
+        let send = sites.iter().find(|site| site["name"] == "MPI_Send").unwrap();
+        assert!(send["site"].as_str().unwrap().contains("last_calls.c:1"), "{send}");
+    }
+}
+
+#[test]
 fn an_abort_names_its_rank() {
     on_each_mpi("abort", |output, trace| {
         assert!(!output.status.success());

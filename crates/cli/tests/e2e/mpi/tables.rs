@@ -124,7 +124,9 @@ fn parameters_are_those_of_each_header() {
         for function in &FUNCTIONS {
             let name = function.name().to_str().unwrap();
             let Some(parameters) = declared.get(name) else { continue };
-            assert_eq!(parameters.len(), usize::from(function.arity), "{name} in {}", mpi.name);
+            // Six integer arguments go in registers.
+            let arity = if parameters.last() == Some(&"...") { 6 } else { parameters.len() };
+            assert_eq!(arity, usize::from(function.arity), "{name} in {}", mpi.name);
             let counts = (
                 &[Count, Counts, Rcount, Rcounts][..],
                 if function.large { "MPI_Count" } else { "int" },

@@ -41,6 +41,7 @@ fn each_library_keeps_the_runtime_that_it_was_bound_to() {
     plugin("system", &[]);
     plugin("bundled", &["./libcopy.so.1", "-Wl,-rpath,$ORIGIN"]);
     plugin("eager", &["-DAT_LOAD"]);
+    plugin("cramped", &["./libcopy.so.1", "-Wl,-rpath,$ORIGIN", "-DCRAMPED"]);
     let host = sandbox.compile("gcc", "omp_host.c", &["-ldl"]);
 
     for libraries in [
@@ -53,6 +54,9 @@ fn each_library_keeps_the_runtime_that_it_was_bound_to() {
         let regions = 2 + u64::from(libraries[0] == "./eager");
         assert_eq!(events.calls("omp barrier"), 3 * regions, "{libraries:?}");
     }
+    // The last barrier returns straight to the recorder. In the wrong runtime it would hang.
+    let report = record(&sandbox, &[&host, "./system", "./cramped"]).1.report();
+    assert_eq!(report["threads"], 3, "the second runtime's workers have no buffers");
 }
 
 #[test]

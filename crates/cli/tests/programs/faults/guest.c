@@ -162,6 +162,31 @@ static void forks_beside_threads(void) {
     pthread_join(thread, NULL);
 }
 
+/* A library's fork handler, older than weft's, waits for a thread that is about to name a region. */
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+static volatile int is_locked, is_forking;
+static void lock_library(void) { is_forking = 1, pthread_mutex_lock(&library_lock); }
+static void unlock_library(void) { pthread_mutex_unlock(&library_lock); }
+
+static void start_library(int argc, char **argv) {
+    if (!strcmp(argv[1], "fork_handler_waits")) pthread_atfork(lock_library, unlock_library, unlock_library);
+}
+__attribute__((used, section(".preinit_array"))) static void (*const first)(int, char **) = start_library;
+
+static void *use_library(void *unused) {
+    pthread_mutex_lock(&library_lock), is_locked = 1;
+    while (!is_forking) sched_yield();
+    return weft_region("late"), unlock_library(), NULL;
+}
+
+static void fork_handler_waits(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, use_library, NULL);
+    while (!is_locked) sched_yield();
+    if (fork() == 0) _exit(0);
+    wait(NULL), pthread_join(thread, NULL), visit("step", 1000);
+}
+
 static void note_child(int signal) { children++; }
 
 /* The recorder adds no child, signal or thread. */
@@ -189,7 +214,8 @@ int main(int argc, char **argv) {
         CASE(busy), CASE(file_limit), CASE(no_reader), CASE(reused_stderr), CASE(no_descriptors),
         CASE(last_descriptors), CASE(removed), CASE(execs), CASE(quick), CASE(main_ends_first),
         CASE(cancels), CASE(crowd), CASE(jumps_out), CASE(forks_in_handler),
-        CASE(forks_beside_threads), CASE(alone), CASE(crashes), CASE(checkpoints),
+        CASE(forks_beside_threads), CASE(fork_handler_waits), CASE(alone), CASE(crashes),
+        CASE(checkpoints),
     };
     arguments = argv;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)

@@ -17,9 +17,6 @@ use crate::core::sites::Construct;
 use crate::core::thread::{self, Thread};
 use crate::openmp::frames;
 
-/// The code of a parallel region or task, which the compiler has made a function of.
-type Body = unsafe extern "C-unwind" fn(usize);
-
 /// A call of an entry point, on its way to the runtime.
 struct Call<A> {
     arguments: A,

@@ -1,12 +1,10 @@
 //! Parallel regions. The runtime is given a function of the recorder's to run on each thread,
 //! which runs the program's.
 
-use std::mem::transmute;
-
 use super::runtime::Runtime;
-use super::{Arguments, Body, Call, word};
+use super::{Arguments, Call, word};
 use crate::core::sites::Construct;
-use crate::core::thread;
+use crate::core::{bodies, thread};
 use crate::openmp::constructs::{PARALLEL, TEAMS};
 use crate::openmp::frames::{self, Kind};
 use crate::openmp::teams::{self, Request, Team};
@@ -49,20 +47,12 @@ impl Fork {
         });
         size > 1
     }
-
-    /// # Safety
-    /// The calling thread is one that the runtime meant to run the body.
-    #[inline(always)]
-    unsafe fn run_body(&self) {
-        // SAFETY: these are the function and the data that the program gave the runtime.
-        unsafe { transmute::<usize, Body>(self.body)(self.data) }
-    }
 }
 
 unsafe extern "C-unwind" fn run_member(fork: &Fork) {
     let has_barrier = fork.begin_member();
     // SAFETY: the runtime called this in place of the body.
-    unsafe { fork.run_body() };
+    unsafe { bodies::run(fork.body, fork.data) };
     if has_barrier {
         thread::with(teams::arrive);
     }

@@ -10,7 +10,7 @@ use std::{ptr, slice};
 use super::entry_points::NAMES;
 use crate::core::modules::{self, Scope};
 use crate::core::table::Table;
-use crate::core::{shielded, thread, warnings};
+use crate::core::{bodies, shielded, thread, warnings};
 use crate::openmp::extent::{self, OWN_CODE};
 use crate::openmp::frames;
 
@@ -43,8 +43,8 @@ impl Runtime {
     /// region's body returns straight to the recorder, and takes the site of that region.
     #[inline(always)]
     pub fn for_call(site: usize) -> (&'static Self, usize) {
-        let site = if OWN_CODE.contains(site) { enclosing_site() } else { site };
-        (LINKED.get().copied().unwrap_or_else(|| of_site(site)), site)
+        let (caller, site) = if OWN_CODE.contains(site) { enclosing(site) } else { (site, site) };
+        (LINKED.get().copied().unwrap_or_else(|| of_site(caller)), site)
     }
 
     fn load(scope: Scope) -> &'static Self {
@@ -78,9 +78,11 @@ impl Runtime {
     }
 }
 
+/// The running body, which is known even when nothing is being recorded, and its construct's site.
 #[cold]
-fn enclosing_site() -> usize {
-    thread::with(|thread| frames::enclosing_site(thread)).unwrap_or(0)
+fn enclosing(own: usize) -> (usize, usize) {
+    let site = thread::with(|thread| frames::enclosing_site(thread)).unwrap_or(0);
+    (Some(bodies::in_program(own)).filter(|&body| body != own).unwrap_or(site), site)
 }
 
 #[inline(never)]

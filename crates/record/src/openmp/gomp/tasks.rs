@@ -7,10 +7,10 @@ use std::ptr;
 
 use weft_format::{DependKind, Event};
 
-use super::{Arguments, Body, Call, is_true, word};
+use super::{Arguments, Call, is_true, word};
 use crate::core::lock::Lock;
-use crate::core::shielded;
 use crate::core::thread::{self, Thread};
+use crate::core::{bodies, shielded};
 use crate::openmp::constructs::TASK;
 use crate::openmp::frames;
 use crate::openmp::tasks::{self, Task};
@@ -53,7 +53,7 @@ impl<T: Copy> Header<T> {
             let (body, data) = ((*this).body, this.byte_add((*this).offset).cast::<usize>());
             data.copy_from_nonoverlapping(this.cast(), exposed);
             thread::with(|thread| tasks::run(thread, task, body + 1));
-            transmute::<usize, Body>(body)(data as usize);
+            bodies::run(body, data as usize);
         }
     }
 
@@ -84,21 +84,25 @@ impl<T: Copy> Header<T> {
         }
         // Giving the runtime a copy function would be simpler, but then it cancels no such task.
         let mut inline = [MaybeUninit::<u8>::uninit(); INLINE_BYTES];
-        let mut heap = Vec::new();
-        let room = if total + align <= INLINE_BYTES {
-            inline.as_mut_ptr()
-        } else {
-            heap.reserve_exact(total + align);
-            heap.as_mut_ptr()
-        };
-        // SAFETY: there is room for `total` aligned bytes, and the data has `size`.
+        let is_large = total + align > INLINE_BYTES;
+        // SAFETY: there is room for `total` aligned bytes, and the data has `size`. `malloc` may be
+        // called, as the runtime is about to call it.
         unsafe {
+            let room =
+                if is_large { libc::malloc(total + align).cast() } else { inline.as_mut_ptr() };
+            if room.is_null() {
+                call.forward();
+                return;
+            }
             let start = room.add(room.addr().wrapping_neg() & (align - 1));
             start.cast::<Self>().write(self);
             if size != 0 {
                 ptr::copy_nonoverlapping(data as *const _, start.add(self.offset), size);
             }
             call.forward_with([run as usize, start as usize, 0, total, align]);
+            if is_large {
+                libc::free(room.cast());
+            }
         }
     }
 }
