@@ -1,27 +1,33 @@
 //! The event sets that the library runs for a thread on its own account.
 
 use std::cell::RefCell;
-use std::ffi::c_int;
+use std::ffi::{c_int, c_void};
 use std::mem::ManuallyDrop;
 
-use weft_counters::kernel::thread_id;
+use weft_counters::kernel::AtThreadExit;
 
 use crate::errors::{Result, require};
 use crate::library::shutdowns;
 use crate::{rates, regions, set};
 
+/// A set lasts until a shutdown, after which its handle may be the program's, or until a `fork`.
+type Era = (u32, u32);
+
+fn era() -> Era {
+    (shutdowns(), std::process::id())
+}
+
 pub struct Hidden {
     pub handle: c_int,
-    /// After another shutdown, the handle may be the program's.
-    shutdowns: u32,
+    era: Era,
 }
 
 impl Hidden {
     /// Starts with those of `codes` that can be added, unless one of the first `needed` cannot.
     pub fn start(codes: &[c_int], needed: usize, multiplexes: bool) -> Result<Self> {
-        // This fails only in a thread that is ending.
-        let _ = STOP_WITH_THREAD.try_with(|_| {});
-        let hidden = Self { handle: set::create()?, shutdowns: shutdowns() };
+        static AT_EXIT: AtThreadExit = AtThreadExit::new(stop_with_thread);
+        AT_EXIT.ask(1);
+        let hidden = Self { handle: set::create()?, era: era() };
         set::with(hidden.handle, |set| {
             set.multiplexes = multiplexes;
             let added = |(at, &code)| set.add(code).or_else(|error| require(at >= needed, error));
@@ -37,15 +43,15 @@ impl Hidden {
 
 impl Drop for Hidden {
     fn drop(&mut self) {
-        if self.shutdowns == shutdowns() {
+        if self.era == era() {
             set::destroy(self.handle);
         }
     }
 }
 
-/// A thread's value that lasts until `PAPI_shutdown`. It has no destructor, since `exit` would run
+/// A thread's value that lasts for one era. It has no destructor, since `exit` would run
 /// that before the program's exit handlers, which may still end a region.
-pub struct Kept<T>(ManuallyDrop<RefCell<Option<(u32, T)>>>);
+pub struct Kept<T>(ManuallyDrop<RefCell<Option<(Era, T)>>>);
 
 impl<T> Kept<T> {
     pub const fn new() -> Self {
@@ -53,29 +59,19 @@ impl<T> Kept<T> {
     }
 
     pub fn set(&self, value: T) {
-        self.0.replace(Some((shutdowns(), value)));
+        self.0.replace(Some((era(), value)));
     }
 
     pub fn take(&self) -> Option<T> {
-        self.0.take().filter(|kept| kept.0 == shutdowns()).map(|kept| kept.1)
+        self.0.take().filter(|kept| kept.0 == era()).map(|kept| kept.1)
     }
 
     pub fn look<R>(&self, at: impl FnOnce(&T) -> R) -> Option<R> {
-        self.0.borrow().as_ref().filter(|kept| kept.0 == shutdowns()).map(|kept| at(&kept.1))
+        self.0.borrow().as_ref().filter(|kept| kept.0 == era()).map(|kept| at(&kept.1))
     }
 }
 
-struct StopWithThread;
-
-thread_local! {
-    static STOP_WITH_THREAD: StopWithThread = const { StopWithThread };
-}
-
-impl Drop for StopWithThread {
-    fn drop(&mut self) {
-        if thread_id() as u32 != std::process::id() {
-            rates::stop();
-            regions::stop();
-        }
-    }
+extern "C" fn stop_with_thread(_: *mut c_void) {
+    rates::stop();
+    regions::stop();
 }

@@ -4,6 +4,7 @@ mod clock_source;
 mod cores;
 mod event;
 mod page;
+mod thread_exit;
 mod timer;
 mod usage;
 
@@ -13,6 +14,7 @@ pub use self::clock_source::ClockSource;
 pub use self::cores::allowed_cpus;
 use self::event::Event;
 use self::page::Page;
+pub use self::thread_exit::AtThreadExit;
 pub use self::timer::CpuTimer;
 pub use self::usage::thread_cpu_ns;
 use crate::{Backend, Domain, Group, MAX_GROUP, Native, Refusal, Times};

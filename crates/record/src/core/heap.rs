@@ -24,7 +24,7 @@ struct Run {
 
 /// The first free run. Addresses have 48 bits and are multiples of 16, which leaves the word's low
 /// bits to count removals. A thread that was held up then sees that the list has changed, unless
-/// there were exactly 2²⁰ of them: so nothing may allocate here for each event.
+/// there were exactly 2²⁰ of them: so paths that many threads take at a high rate must not allocate here.
 struct FreeList(AtomicUsize);
 
 const COUNT_BITS: u32 = 20;

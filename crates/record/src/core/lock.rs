@@ -2,7 +2,7 @@
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 /// How many forks lie behind this process. A holder is a thread's aligned address plus this, so
@@ -14,6 +14,17 @@ const FORKS_MASK: usize = 15;
 /// then be waiting for a thread that wants one of them, so none waits longer than `FORK_PATIENCE`.
 static FORKER: AtomicUsize = AtomicUsize::new(0);
 const FORK_PATIENCE: Duration = Duration::from_secs(3);
+/// Whether that has run out: during this fork, and during any.
+static IS_STUCK: AtomicBool = AtomicBool::new(false);
+pub static HAS_GIVEN_UP: AtomicBool = AtomicBool::new(false);
+
+fn gives_up(since: Instant) -> bool {
+    if since.elapsed() > FORK_PATIENCE {
+        IS_STUCK.store(true, Ordering::Relaxed);
+        HAS_GIVEN_UP.store(true, Ordering::Relaxed);
+    }
+    IS_STUCK.load(Ordering::Relaxed)
+}
 
 fn me() -> usize {
     // SAFETY: has no precondition.
@@ -23,6 +34,7 @@ fn me() -> usize {
 
 pub fn hold_for_fork(guards: impl Sized) {
     std::mem::forget(guards);
+    IS_STUCK.store(false, Ordering::Relaxed);
     FORKER.store(me(), Ordering::Relaxed);
 }
 
@@ -56,7 +68,7 @@ impl<T> Lock<T> {
     /// `fork` that holds it seems to be stuck.
     pub fn lock(&self) -> Option<Guard<'_, T>> {
         let (me, mut since) = (me(), None);
-        let mut is_overdue = || since.get_or_insert_with(Instant::now).elapsed() > FORK_PATIENCE;
+        let mut is_overdue = || gives_up(*since.get_or_insert_with(Instant::now));
         loop {
             match self.holder.compare_exchange(0, me, Ordering::Acquire, Ordering::Relaxed) {
                 Ok(_) => return Some(Guard(self)),

@@ -1,4 +1,4 @@
-//! The loaded executable and libraries, and symbols in them. These calls take the loader's lock.
+//! The loaded executable and libraries, and what lies at an address. These calls take the loader's lock.
 
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::ops::{ControlFlow, Range};
@@ -66,7 +66,7 @@ impl<'a> Loaded<'a> {
     }
 }
 
-fn each_loaded(mut visit: impl FnMut(&CStr, Loaded) -> ControlFlow<()>) {
+pub(super) fn each_loaded(mut visit: impl FnMut(&CStr, Loaded) -> ControlFlow<()>) {
     type Visitor<'a> = &'a mut dyn FnMut(&CStr, Loaded) -> ControlFlow<()>;
     unsafe extern "C" fn call(
         info: *mut libc::dl_phdr_info,
@@ -175,56 +175,12 @@ pub fn is_defined_at(address: usize) -> bool {
     }
 }
 
-fn describe(address: usize) -> Option<libc::Dl_info> {
+pub(super) fn describe(address: usize) -> Option<libc::Dl_info> {
     // SAFETY: all zeros is a valid `Dl_info`, and `dladdr` does not read at the address.
     unsafe {
         let mut info = std::mem::zeroed();
         (libc::dladdr(address as *const c_void, &mut info) != 0).then_some(info)
     }
-}
-
-/// Somewhere to look symbols up. A library that is held this way is never unloaded.
-#[derive(Clone, Copy)]
-pub struct Scope(usize);
-
-impl Scope {
-    /// The program and its global libraries.
-    pub const GLOBAL: Self = Self(0);
-
-    /// The global libraries that come after the recorder.
-    pub const NEXT: Self = Self(usize::MAX);
-
-    /// The loaded library that holds an address, and those that it needs.
-    pub fn around(address: usize) -> Option<Self> {
-        // SAFETY: a name from `dladdr` is a string in a module that is still loaded.
-        Self::of(unsafe { CStr::from_ptr(describe(address)?.dli_fname) })
-    }
-
-    /// Loads a library that the user has named.
-    pub fn load(library: &CStr) -> Option<Self> {
-        // SAFETY: its constructors are the user's to trust.
-        forget_error(unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY) }).map(Self)
-    }
-
-    fn of(library: &CStr) -> Option<Self> {
-        // SAFETY: with `RTLD_NOLOAD` this only takes a reference to what is loaded already.
-        let handle = unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-        forget_error(handle).map(Self)
-    }
-
-    pub fn symbol(self, name: &CStr) -> Option<usize> {
-        // SAFETY: the handle is one of the loader's, and is never closed.
-        forget_error(unsafe { libc::dlsym(self.0 as *mut c_void, name.as_ptr()) })
-    }
-}
-
-/// Keeps a failed lookup from turning up in the program's next `dlerror`.
-fn forget_error(result: *mut c_void) -> Option<usize> {
-    if result.is_null() {
-        // SAFETY: has no precondition.
-        unsafe { libc::dlerror() };
-    }
-    (!result.is_null()).then_some(result as usize)
 }
 
 /// The loader's names of the loaded libraries.
@@ -235,39 +191,4 @@ pub fn libraries() -> Vec<CString> {
         ControlFlow::Continue(())
     });
     libraries
-}
-
-/// The definition that the recorder's own hides, even in a library that was loaded privately, as
-/// Python's extensions are.
-pub fn hidden_definition(name: &CStr) -> Option<usize> {
-    Scope::NEXT.symbol(name).or_else(|| {
-        libraries().iter().find_map(|library| {
-            let scope = Scope::of(library)?;
-            let found = scope.symbol(name).filter(|&address| !is_own(address));
-            if found.is_none() {
-                // SAFETY: gives back the reference that was just taken.
-                unsafe { libc::dlclose(scope.0 as *mut c_void) };
-            }
-            found
-        })
-    })
-}
-
-/// The first definition in the libraries that were loaded after the module that holds `caller`.
-pub fn definition_after(caller: usize, name: &CStr) -> Option<usize> {
-    let (mut later, mut is_past) = (Vec::new(), false);
-    each_loaded(|library, loaded| {
-        let ranges: Vec<_> = loaded.segments(libc::PT_LOAD).map(|(range, _)| range).collect();
-        let holds_caller = ranges.iter().any(|range| range.contains(&caller));
-        later.extend(is_past.then(|| (library.to_owned(), ranges)));
-        is_past |= holds_caller;
-        ControlFlow::Continue(())
-    });
-    later.iter().find_map(|(library, ranges)| {
-        let scope = Scope::of(library)?;
-        let found = scope.symbol(name).filter(|at| ranges.iter().any(|range| range.contains(at)));
-        // SAFETY: gives back the reference that was just taken.
-        unsafe { libc::dlclose(scope.0 as *mut c_void) };
-        found
-    })
 }

@@ -1,7 +1,7 @@
-//! The life of a traced process. It makes its files at its first event, so launchers and shells
+//! A traced process and its files. It makes them at its first event, so launchers and shells
 //! that only inherit the recorder leave nothing.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -15,13 +15,11 @@ use weft_format::{Definition, Keep, Severity, layout};
 
 use super::events_file::EventsFile;
 use super::file::{Access, TraceFile};
-use super::lock::{self, Lock};
+use super::lock::Lock;
 use super::slots::Slots;
 use super::table::stable_hash;
-use super::warnings::{self, say, warn};
-use super::{
-    agent, clock, definitions, identity, settings, shielded, signals, stream, thread_life,
-};
+use super::warnings::{say, warn};
+use super::{agent, clock, definitions, identity, settings, shielded, signals, stream};
 use crate::sampling;
 
 pub struct Process {
@@ -43,7 +41,7 @@ pub struct Process {
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
 static FORKED: AtomicBool = AtomicBool::new(false);
 /// Holds whether starting has been tried.
-static STARTING: Lock<bool> = Lock::new(false);
+pub(super) static STARTING: Lock<bool> = Lock::new(false);
 
 /// Where a program that is linked with weft's ovni library records outside `weft run`.
 static OWN_DIRECTORY: OnceLock<Option<PathBuf>> = OnceLock::new();
@@ -210,7 +208,7 @@ impl Process {
 
     /// Moves every unfinished chunk to the events file. Other threads may still be running, and
     /// this may be a signal handler, so it allocates nothing.
-    fn finish(&self, status: c_int) {
+    pub(super) fn finish(&self, status: c_int) {
         // A child of `vfork` shares this memory.
         if self.pid != std::process::id() || self.closed.swap(true, Ordering::SeqCst) {
             return;
@@ -253,103 +251,9 @@ fn create_live_file(stem: &Path, node: &Node) -> io::Result<(TraceFile, Buffers)
     Ok((TraceFile::create(&path, Access::AtOffsets, 0o666)?, beside))
 }
 
-unsafe extern "C" {
-    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
-    fn __cxa_at_quick_exit(
-        handler: extern "C" fn(*mut c_void, c_int),
-        library: *mut c_void,
-    ) -> c_int;
-}
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = on_load;
-
-extern "C" fn on_load() {
-    shielded(|| {
-        warnings::standard_error();
-        if trace_directory().is_some() {
-            install_handlers();
-        }
-        sampling::on_load(settings::get().trace.is_some());
-    });
-}
-
-/// Gets ready to record, the first time.
-pub fn install_handlers() {
-    static INSTALLED: AtomicBool = AtomicBool::new(false);
-    if INSTALLED.swap(true, Ordering::Relaxed) {
-        return;
-    }
-    clock::choose();
-    std::panic::set_hook(Box::new(|panic| {
-        let text = format!("The recorder met a fault of its own and lost events: {panic}");
-        definitions::note(Severity::Loss, &text);
-    }));
-    // SAFETY: the handlers are in a library that is never unloaded. Registered this early, the
-    // exit handler runs after every other one and after all destructors.
-    unsafe {
-        on_exit(at_exit, ptr::null_mut());
-        __cxa_at_quick_exit(at_quick_exit, ptr::null_mut());
-        libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child));
-    }
-}
-
-extern "C" fn at_exit(status: c_int, _: *mut c_void) {
-    shielded(|| {
-        thread_life::read_counters_once_more();
-        sampling::at_exit();
-        crate::devices::note_unseen();
-        thread_life::report_interrupted_events();
-        current().map(|process| process.finish(status))
-    });
-}
-
-/// Exits that skip the usual handlers are orderly all the same.
-extern "C" fn at_quick_exit(_: *mut c_void, status: c_int) {
-    if let Some(process) = current() {
-        shielded(|| process.finish(status));
-    }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn _exit(status: c_int) -> ! {
-    at_quick_exit(ptr::null_mut(), status);
-    loop {
-        // SAFETY: this is all that the C library's `_exit` does.
-        unsafe { libc::syscall(libc::SYS_exit_group, status) };
-    }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn _Exit(status: c_int) -> ! {
-    _exit(status)
-}
-
-/// It cannot take the locks in a signal handler that interrupted them.
-extern "C" fn before_fork() {
-    if let Some(guards) = STARTING.lock().and_then(|a| Some((a, definitions::REGISTRY.lock()?))) {
-        lock::hold_for_fork(guards);
-    }
-}
-
-extern "C" fn after_fork() {
-    if lock::was_held_for_fork() {
-        // SAFETY: `before_fork` took both on this thread and forgot the guards.
-        unsafe {
-            definitions::REGISTRY.release();
-            STARTING.release();
-        }
-    }
-}
-
-/// The child must not write into its parent's buffers. If it records anything, it is a new process.
-extern "C" fn in_child() {
-    after_fork();
-    lock::note_fork();
+/// In a forked child, which must not write into its parent's files.
+pub(super) fn forget_after_fork() {
     FORKED.store(true, Ordering::Relaxed);
-    thread_life::detach_after_fork();
-    crate::ovni::forget_after_fork();
     if let Some(parent) = current() {
         CURRENT.store(ptr::null_mut(), Ordering::Release);
         parent.closed.store(true, Ordering::SeqCst);
@@ -361,5 +265,4 @@ extern "C" fn in_child() {
             *tried = false;
         }
     }
-    sampling::after_fork();
 }

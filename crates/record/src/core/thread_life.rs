@@ -4,12 +4,12 @@ use std::ffi::c_void;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use weft_counters::kernel::AtThreadExit;
 use weft_format::{Severity, StreamKind};
 
 use super::arch::{OWNER_WORD, READY_WORD, ThreadWords};
 use super::stream::Stream;
 use super::thread::Thread;
-use super::thread_exit::AtThreadExit;
 use super::{definitions, shielded};
 
 /// The owner word while the writer is being made, and for good if it cannot be.
@@ -17,7 +17,7 @@ const NO_WRITER: usize = 2;
 /// Added to the owner word in a forked child, whose writer still points into its parent's files.
 const INHERITED: usize = 1;
 
-static AT_EXIT: AtThreadExit = AtThreadExit::new(at_thread_exit);
+pub static AT_EXIT: AtThreadExit = AtThreadExit::new(at_thread_exit);
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// The slow path of `thread::with`: the address of a writer that is free to use.

@@ -10,7 +10,8 @@ use weft_mpi::function::COUNT;
 use weft_mpi::{FUNCTIONS, Library, index};
 
 use super::variables;
-use crate::core::modules::{self, Scope};
+use crate::core::modules;
+use crate::core::symbols::{self, Scope};
 use crate::core::{definitions, process, shielded};
 
 pub struct Binding {
@@ -47,8 +48,8 @@ pub fn get() -> Option<&'static Binding> {
 
 /// Takes no lock: threads that race here find the same, and the first one's is kept.
 fn bind() -> Option<&'static Binding> {
-    let profiling = modules::hidden_definition(c"PMPI_Init");
-    let init = profiling.or_else(|| modules::hidden_definition(c"MPI_Init"))?;
+    let profiling = symbols::hidden_definition(c"PMPI_Init");
+    let init = profiling.or_else(|| symbols::hidden_definition(c"MPI_Init"))?;
     let scope = Scope::around(init).unwrap_or(Scope::NEXT);
     let find = |name: &CStr| match name.to_bytes().starts_with(b"ompi_") {
         // The program may have its own copy of a variable, which is then the one in use.

@@ -108,8 +108,10 @@ fn let_go(call: &Call) -> Option<(&'static Comm, CommId)> {
 }
 
 /// A callback of the program's that ends in this call makes it seem to be MPI's own.
-pub fn free_unrecorded(call: &Call) {
-    let_go(call).inspect(|(comm, id)| comm.forget(*id));
+pub fn free_unrecorded(call: &Call) -> usize {
+    let (known, result) = (let_go(call), call.invoke());
+    known.filter(|_| result as i32 == 0).inspect(|(comm, id)| comm.forget(*id));
+    result
 }
 
 pub fn free(call: &Call) -> usize {

@@ -12,7 +12,7 @@ use super::{
     variables,
 };
 use crate::core::arch::{Smuggled, entry_stub};
-use crate::core::{definitions, modules, shielded, thread};
+use crate::core::{definitions, shielded, symbols, thread};
 
 /// In place of a function's index, for the handlers that all the rarer functions share.
 const SHARED: usize = usize::MAX;
@@ -131,8 +131,7 @@ fn handle_any(arguments: &Arguments, caller: Caller, tag: usize) -> usize {
             // SAFETY: these are the program's arguments to this function.
             comm_calls::free_unrecorded(&unsafe {
                 Call::new(library, index, function, &mut own, none)
-            });
-            pass_to(target)
+            })
         }
         (None, Some(region)) => call::timed(region, |_| {}, || pass_to(target), |_, _| {}),
         (_, None) => pass_to(target),
@@ -210,7 +209,7 @@ extern "C-unwind" fn clock(
 /// A definition that is in no MPI library, such as a stand-in for a serial build.
 #[cold]
 fn target_outside(function: &Function) -> Option<usize> {
-    shielded(|| modules::hidden_definition(function.name())).flatten()
+    shielded(|| symbols::hidden_definition(function.name())).flatten()
 }
 
 /// Nothing defines the function: the program found it only because the recorder exports it.

@@ -6,8 +6,9 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::core::modules::{self, Scope};
+use crate::core::modules;
 use crate::core::shielded;
+use crate::core::symbols::{self, Scope};
 
 /// The version that every glibc has for the function.
 const VERSION: &CStr = if cfg!(target_arch = "x86_64") { c"GLIBC_2.2.5" } else { c"GLIBC_2.17" };
@@ -60,8 +61,8 @@ fn wrapper(name: &CStr, caller: usize) -> Option<usize> {
     if modules::is_own(caller) {
         return None;
     }
-    let library = modules::base_of(modules::hidden_definition(c"PMPI_Init")?)?;
-    let next = modules::definition_after(caller, name)?;
+    let library = modules::base_of(symbols::hidden_definition(c"PMPI_Init")?)?;
+    let next = symbols::definition_after(caller, name)?;
     let plain = name.to_bytes().strip_prefix(b"P").unwrap_or(name.to_bytes());
     let own = Scope::GLOBAL.symbol(&CString::new([b"P", plain].concat()).ok()?)?;
     (modules::base_of(next) == Some(library) && modules::is_own(own)).then_some(own)

@@ -78,7 +78,7 @@ pub unsafe fn text<'a>(text: *const c_char) -> Option<std::borrow::Cow<'a, str>>
 /// weft's `libovni.so` calls this as it is loaded outside `weft run`.
 #[unsafe(no_mangle)]
 extern "C" fn weft_prepare_to_record_alone() {
-    shielded(process::install_handlers);
+    shielded(crate::core::process_life::install_handlers);
 }
 
 #[unsafe(no_mangle)]

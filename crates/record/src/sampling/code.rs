@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use weft_format::field::Sink;
 
 use super::maps::{self, BUFFER_BYTES, PAGE};
-use crate::core::modules::{self, Loaded, Scope};
+use crate::core::modules::{self, Loaded};
+use crate::core::symbols::Scope;
 use crate::core::table::stable_hash;
 use crate::core::{definitions, process};
 

@@ -12,8 +12,8 @@ use libc::{SA_SIGINFO, SIG_DFL, SIG_IGN, sighandler_t, siginfo_t, sigset_t};
 
 use super::sampler;
 use super::ticker::Cause;
-use crate::core::modules::Scope;
 use crate::core::shielded;
+use crate::core::symbols::Scope;
 
 pub const SIGNAL: c_int = libc::SIGURG;
 

@@ -5,10 +5,11 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use weft_counters::kernel::AtThreadExit;
+
 use super::sampler::{self, Sampler};
 use super::signal::{self, Hidden};
 use super::{code, settings};
-use crate::core::thread_exit::AtThreadExit;
 use crate::core::{bodies, shielded};
 use crate::counters::Meter;
 
@@ -75,6 +76,7 @@ pub fn after_fork() {
 }
 
 type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
+type Start = (Routine, *mut c_void);
 type Create = unsafe extern "C" fn(*mut c_void, *const c_void, Routine, *mut c_void) -> c_int;
 
 #[unsafe(no_mangle)]
@@ -85,16 +87,21 @@ unsafe extern "C" fn pthread_create(
     argument: *mut c_void,
 ) -> c_int {
     static REAL: Hidden = Hidden::new(c"pthread_create");
-    // SAFETY: the arguments are passed on, and the box goes to the new thread or else is freed.
+    // SAFETY: the arguments are passed on, and the block goes to the new thread or else is freed.
     unsafe {
         let Some(real) = REAL.get::<Create>() else { return libc::EAGAIN };
         if !FROM_THE_START.load(Relaxed) {
             return real(thread, attributes, routine, argument);
         }
-        let start = Box::into_raw(Box::new((routine, argument)));
+        // A leak checker must find the argument meanwhile, and does not look in the recorder's heap.
+        let start = libc::malloc(size_of::<Start>()).cast::<Start>();
+        if start.is_null() {
+            return libc::EAGAIN;
+        }
+        start.write((routine, argument));
         let result = real(thread, attributes, run_sampled, start.cast());
         if result != 0 {
-            drop(Box::from_raw(start));
+            libc::free(start.cast());
         }
         result
     }
@@ -102,8 +109,8 @@ unsafe extern "C" fn pthread_create(
 
 /// Holds nothing that needs dropping, so `pthread_exit` and cancellation may unwind through it.
 unsafe extern "C-unwind" fn run_sampled(start: *mut c_void) -> *mut c_void {
-    // SAFETY: this is the box from `pthread_create`.
-    let (routine, argument) = *unsafe { Box::from_raw(start.cast::<(Routine, *mut c_void)>()) };
+    // SAFETY: this is the block from `pthread_create`.
+    let ((routine, argument), ()) = unsafe { (start.cast::<Start>().read(), libc::free(start)) };
     shielded(begin);
     // SAFETY: the program asked for this call.
     unsafe { bodies::run(routine as usize, argument as usize) as *mut c_void }

@@ -51,7 +51,9 @@ fn a_child_never_writes_into_its_parents_buffers_or_waits_for_its_threads() {
 
 #[test]
 fn a_fork_handler_may_wait_for_a_thread_that_names_a_region() {
-    assert_eq!(outcome("", "fork_handler_waits").0, json!([1000, true]));
+    let (found, report) = outcome("", "fork_handler_waits");
+    assert_eq!(found[0], 1000);
+    assert!(report["warnings"].to_string().contains("A fork kept"), "{}", report["warnings"]);
 }
 
 #[test]

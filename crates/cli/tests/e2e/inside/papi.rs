@@ -99,7 +99,7 @@ fn calls_after_a_shutdown_from_other_threads_in_handlers_and_at_exit_work() {
         let text = fs::read(sandbox.path("papi_hl_output/rank_000000.json")).unwrap();
         let json: Value = serde_json::from_slice(&text).unwrap();
         assert_eq!(
-            ["0", "1"].map(|at| &json["threads"]["0"]["regions"][at]["name"]),
+            ["0", "1"].map(|at| &json["threads"][at]["regions"]["0"]["name"]),
             ["first", "whole"]
         );
     });

@@ -1,4 +1,4 @@
-/* Calls at awkward moments: after a shutdown, from another thread, in a handler and at exit. */
+/* Calls at awkward moments: after a shutdown, from another thread, in a handler, in a child and at exit. */
 #include "planted.h"
 
 #include <papi.h>
@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "expect.h"
@@ -23,6 +24,15 @@ static void read_in_handler(int signal) {
 static void end_region(void) {
   EXPECT(PAPI_hl_region_end("whole"), PAPI_OK);
   if (failures) _exit(1);
+}
+
+static void *end_program(void *unused) {
+  EXPECT(PAPI_hl_region_begin("whole"), PAPI_OK);
+  int status;
+  if (fork() == 0) _exit(PAPI_hl_region_begin("child") || PAPI_hl_region_end("child"));
+  EXPECT(wait(&status) > 0 && status == 0, 1);
+  atexit(end_region);
+  exit(0);
 }
 
 int main(void) {
@@ -47,7 +57,6 @@ int main(void) {
   signal(SIGALRM, SIG_IGN);
   EXPECT(PAPI_stop(set, &after), PAPI_OK);
 
-  EXPECT(PAPI_hl_region_begin("whole"), PAPI_OK);
-  atexit(end_region);
-  return 0;
+  pthread_create(&thread, NULL, end_program, NULL);
+  return pthread_join(thread, NULL);
 }

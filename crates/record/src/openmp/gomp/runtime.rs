@@ -1,14 +1,13 @@
 //! Finds the runtime that a call was meant for. One process may hold several, as Python packages
 //! each bring their own, and a library must get the one that its other calls go to.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::CStr;
 use std::mem::transmute;
-use std::ops::Range;
 use std::sync::OnceLock;
-use std::{ptr, slice};
 
 use super::entry_points::NAMES;
-use crate::core::modules::{self, Scope};
+use crate::core::modules;
+use crate::core::symbols::{self, Scope};
 use crate::core::table::Table;
 use crate::core::{bodies, shielded, thread, warnings};
 use crate::openmp::extent::{self, OWN_CODE};
@@ -102,7 +101,7 @@ fn of_site(site: usize) -> &'static Runtime {
 /// A function that the runtime lacks may be in another library, as it is with stubs.
 #[cold]
 fn elsewhere(name: &CStr) -> usize {
-    shielded(|| modules::hidden_definition(name)).flatten().unwrap_or_else(|| undefined(name))
+    shielded(|| symbols::hidden_definition(name)).flatten().unwrap_or_else(|| undefined(name))
 }
 
 /// Ends as the loader would have, had the recorder not defined the symbol.
@@ -119,51 +118,10 @@ fn of_module(site: usize) -> &'static Runtime {
         let local = Scope::around(site);
         let has_runtime = |scope: &Scope| scope.symbol(WITNESS).is_some();
         // SAFETY: the module is loaded, as it has just made a call.
-        let bound = unsafe { bound_routine(site, &module) }.and_then(Scope::around);
+        let bound =
+            unsafe { symbols::bound_function(b"omp_", site, &module) }.and_then(Scope::around);
         let scope = [bound, Some(Scope::NEXT), local].into_iter().flatten().find(has_runtime);
-        let any = || Scope::around(modules::hidden_definition(WITNESS)?);
+        let any = || Scope::around(symbols::hidden_definition(WITNESS)?);
         *BY_MODULE.insert(key, Runtime::load(scope.or_else(any).unwrap_or(Scope::NEXT)))
     })
-}
-
-/// The start of the loader's `struct link_map`.
-#[repr(C)]
-struct LinkMap {
-    bias: usize,
-    name: *const c_char,
-    dynamic: *const [usize; 2],
-}
-
-/// An OpenMP routine that the loader has bound the module to. That depends on what was loaded
-/// before it, which no lookup can tell afterwards.
-///
-/// # Safety
-/// `site` lies in `module`, which stays loaded.
-unsafe fn bound_routine(site: usize, module: &Range<usize>) -> Option<usize> {
-    const RTLD_DL_LINKMAP: c_int = 2;
-    const STRINGS: usize = 5;
-    const SYMBOLS: usize = 6;
-    /// The tags of the address and size of the two tables of relocations.
-    const RELOCATIONS: [(usize, usize); 2] = [(23, 2), (7, 8)];
-
-    let mut map: *mut c_void = ptr::null_mut();
-    // SAFETY: the loader keeps the map and the tables that it points to, and has made their
-    // addresses absolute. A relocation's place is inside the module.
-    unsafe {
-        libc::dladdr1(site as *const c_void, &mut std::mem::zeroed(), &mut map, RTLD_DL_LINKMAP);
-        let map = map.cast::<LinkMap>().as_ref()?;
-        let entries = || (0..).map(|index| *map.dynamic.add(index)).take_while(|e| e[0] != 0);
-        let entry = |tag| entries().find(|entry| entry[0] == tag).map(|entry| entry[1]);
-        let table = |tag| entry(tag).filter(|address| module.contains(address));
-        let (strings, symbols) = (table(STRINGS)?, table(SYMBOLS)? as *const libc::Elf64_Sym);
-        let tables = RELOCATIONS.into_iter().filter_map(|(address, bytes)| {
-            Some(slice::from_raw_parts(table(address)? as *const [usize; 3], entry(bytes)? / 24))
-        });
-        tables.flatten().find_map(|&[place, info, _]| {
-            let name = strings + (*symbols.add(info >> 32)).st_name as usize;
-            CStr::from_ptr(name as *const c_char).to_bytes().strip_prefix(b"omp_")?;
-            let bound = (map.bias.wrapping_add(place) as *const usize).read_unaligned();
-            (bound != 0 && !module.contains(&bound) && !modules::is_own(bound)).then_some(bound)
-        })
-    }
 }

@@ -13,7 +13,8 @@ use weft_format::Severity;
 use self::abi::{Data, Lookup, SetCallback, StartTool, Tool};
 use super::extent::{Extent, OWN_CODE};
 use super::frames;
-use crate::core::modules::{self, Scope};
+use crate::core::modules;
+use crate::core::symbols::Scope;
 use crate::core::thread::Thread;
 use crate::core::{definitions, process, shielded, warnings};
 
