@@ -68,7 +68,14 @@ impl ProcessWriter {
             regions: HashMap::new(),
             chunk_bytes: chunk::MAX_PAYLOAD,
         };
-        writer.define(Process {
+        writer.define(Self::describe(host, pid, command))?;
+        writer.define(start)?;
+        Ok(writer)
+    }
+
+    /// The process as it is first defined: its ticks are nanoseconds, on a clock that its host shares.
+    pub fn describe(host: &str, pid: u32, command: Vec<Text>) -> Process {
+        Process {
             pid,
             parent_pid: 0,
             host: host.into(),
@@ -79,9 +86,7 @@ impl ProcessWriter {
             clock: Clock::Monotonic,
             ticks_per_second: 1_000_000_000,
             clock_read_ps: 0,
-        })?;
-        writer.define(start)?;
-        Ok(writer)
+        }
     }
 
     /// Ends chunks at about this size instead of the largest.

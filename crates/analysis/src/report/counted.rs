@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use weft_format::CounterId;
 
 use super::shaped::shaped;
-use super::{CounterRow, Name, greatest_first};
+use super::{Name, greatest_first};
 use crate::Analysis;
-use crate::Number;
 use crate::names::Names;
 use crate::place::Class;
 use crate::samples::Tallies;
@@ -166,35 +165,4 @@ pub(super) fn places(analysis: &Analysis, names: &Names, tallies: &Tallies) -> V
         }
     }
     greatest_first(rows, |row| row.counts.seconds)
-}
-
-/// Each as a series that rises from zero to its sum over the rank's threads.
-pub(super) fn totals(survey: &Survey, tallies: &Tallies) -> Vec<CounterRow> {
-    let mut all: BTreeMap<_, Counted> = BTreeMap::new();
-    for process in survey.chosen() {
-        let scans = &survey.scans[survey.context.crews[process].threads.clone()];
-        let placed = scans.iter().flat_map(|scan| &scan.timeline.counted).map(|(at, c)| (&at.1, c));
-        for (&counter, &counted) in placed.chain(&tallies.processes[process].counted) {
-            all.entry((counter, survey.rank(process))).or_default().absorb(counted);
-        }
-    }
-    let row = |((counter, rank), counted): (_, Counted)| {
-        let weft_read::Counter { name, group, unit, .. } =
-            survey.context.trace.counter(CounterId(counter)).clone();
-        let (min, total) = (Number::Signed(0), Number::Signed(counted.amount));
-        let (samples, estimated) = (counted.readings, counted.estimated);
-        CounterRow {
-            rank,
-            name,
-            group,
-            unit,
-            samples,
-            min,
-            max: total,
-            last: total,
-            estimated,
-            is_total: true,
-        }
-    };
-    all.into_iter().map(row).collect()
 }

@@ -5,6 +5,7 @@ mod annotations;
 mod clocks;
 mod communication;
 mod counted;
+mod counters;
 mod efficiency;
 mod functions;
 mod openmp;
@@ -13,6 +14,7 @@ mod profile;
 mod run;
 mod shaped;
 mod waiting;
+mod warnings;
 
 use serde::{Deserialize, Serialize};
 pub use weft_read::Alignment;
@@ -21,14 +23,16 @@ pub use self::annotations::{MarkerRow, ThreadNameRow, ThrottledRow};
 pub use self::communication::{CommRow, FileRow, MessageRow, OneSidedRow, SizeRow};
 pub(crate) use self::counted::by_spot as counts_by_spot;
 pub use self::counted::{Counts, PlaceCountsRow};
+pub use self::counters::CounterRow;
 pub use self::efficiency::{Efficiency, Factors, RankRow, ThreadRow};
 pub use self::functions::{CounterSampleRow, FunctionRow, LineRow, OffCpuRow, SampleRow, StackRow};
 pub use self::openmp::{LockRow, ParallelRow, TaskGraphRow, TaskRow, TaskSizeRow};
 pub use self::ovni::{TampiCallRow, TampiRow, ThreadStateRow};
 pub use self::profile::{CallPathRow, PlaceRow, ProfileRow, RegionRow, SiteRow, Spread};
-pub use self::run::{Abort, CounterRow, RecorderCost, SettingRow};
-pub(crate) use self::run::{abort, doubts_on_matching};
+pub(crate) use self::run::abort;
+pub use self::run::{Abort, RecorderCost, SettingRow};
 pub use self::waiting::{CauseRow, PathRow, WaitRow};
+pub(crate) use self::warnings::doubts_on_matching;
 pub use crate::names::Name;
 use crate::names::Names;
 use crate::samples::{Sampled, Tallies};
@@ -170,7 +174,7 @@ impl Analysis<'_> {
             critical_path: waiting::critical_path(survey, &names, &sampled, blame),
             messages,
             message_sizes: communication::sizes(survey),
-            unmatched_messages: run::unmatched(survey).0 + unmatched_own,
+            unmatched_messages: warnings::unmatched(survey).0 + unmatched_own,
             ambiguous_messages: survey.matching.pairs.values().map(|pair| pair.ambiguous).sum(),
             communicators: communication::communicators(survey, &names),
             one_sided: communication::one_sided(survey),
@@ -179,7 +183,7 @@ impl Analysis<'_> {
             locks: openmp::locks(survey, &names),
             tasks: openmp::tasks(survey, &names),
             task_graphs: openmp::task_graphs(survey),
-            counters: [run::counters(survey), counted::totals(survey, &tallies)].concat(),
+            counters: counters::rows(survey, &tallies),
             markers: annotations::markers(survey),
             thread_names: annotations::thread_names(survey),
             throttled: annotations::throttled(survey),
@@ -198,7 +202,7 @@ impl Analysis<'_> {
         report.findings = trials.conclude(&report);
         findings::bounded::restrict(&mut report, trace);
         // Looking up sites can add warnings, so these come last.
-        report.warnings = run::warnings(survey, &names);
+        report.warnings = warnings::warnings(survey, &names);
         report.warnings.extend(annotations::warnings(survey, unmatched_own));
         report.warnings.extend(broken_rules);
         Ok(Some(report))

@@ -9,9 +9,7 @@ use rustc_hash::FxHashMap;
 use weft_format::definition::{self, Anchor, Counter, Note, Rank, ThreadName};
 use weft_format::field::{Duration, Text};
 use weft_format::writer::ProcessWriter;
-use weft_format::{
-    Clock, CounterId, CounterType, Definition, Event, RegionId, Severity, StreamKind,
-};
+use weft_format::{CounterId, CounterType, Definition, Event, RegionId, Severity, StreamKind};
 
 use super::Tally;
 use super::archive::{Archive, Process};
@@ -94,17 +92,10 @@ impl<'a> ProcessReader<'a> {
         };
         if process.has_own_clock {
             // This replaces the first definition. Readers align the clocks of different boots.
+            let usual = ProcessWriter::describe(&process.host, pid, command);
             this.define(definition::Process {
-                pid,
-                parent_pid: 0,
-                host: Text::from(&process.host),
                 boot_id: Text::from(&format!("process {pid}")),
-                command,
-                launch_rank: None,
-                cpus: Vec::new(),
-                clock: Clock::Monotonic,
-                ticks_per_second: 1_000_000_000,
-                clock_read_ps: 0,
+                ..usual
             });
         }
         for (number, (location, start)) in (0..).zip(process.locations.iter().zip(starts)) {

@@ -1,0 +1,150 @@
+//! All that is in doubt or missing, in sentences.
+
+use std::collections::BTreeMap;
+
+use weft_format::Misuse;
+use weft_read::ProcessState;
+
+use super::run::{Abort, abort};
+use crate::exchange::Outcome;
+use crate::names::Names;
+use crate::survey::Survey;
+use crate::words::{self, plural, seconds};
+
+/// Messages with only one end in the trace, and those whose other end may lie in a gap.
+pub(super) fn unmatched(survey: &Survey) -> (u64, u64) {
+    let has_gaps = |rank| {
+        let threads =
+            survey.context.process_index(rank).map(|p| survey.context.crews[p].threads.clone());
+        threads.is_some_and(|threads| survey.scans[threads].iter().any(|scan| scan.notes.gaps > 0))
+    };
+    // The other end is not missed if its rank was left out on purpose.
+    let has_all = !survey.context.trace.has_chosen_ranks();
+    let is_expected = |rank| has_all || survey.context.process_index(rank).is_some();
+    let strangers = survey.linked.iter().map(|linked| linked.traffic.with_strangers);
+    let mut counts = [strangers.filter(|_| has_all).sum(), 0];
+    let pairs = survey.matching.pairs.iter();
+    for (&(from, to), outcome) in pairs.filter(|((a, b), _)| is_expected(*a) && is_expected(*b)) {
+        counts[usize::from(has_gaps(to))] += outcome.unreceived.values().sum::<u64>();
+        counts[usize::from(has_gaps(from))] += outcome.unsent;
+        counts[1] += outcome.half_seen;
+    }
+    counts.into()
+}
+
+/// Sentences on the waits that could not be judged.
+pub(crate) fn doubts_on_matching(survey: &Survey) -> Vec<String> {
+    let (pairs, mut doubts) = (&survey.matching.pairs, Vec::new());
+    let sum = |field: fn(&Outcome) -> u64| pairs.values().map(field).sum::<u64>();
+    let mut doubt = |count, noun, text: String| {
+        doubts.extend((count > 0).then(|| format!("{} {text}", plural(count, noun))));
+    };
+    let (unmatched, in_gaps) = unmatched(survey);
+    let example =
+        pairs.iter().find_map(|(&(from, to), outcome)| match outcome.unreceived.keys().next() {
+            Some(label) => Some(format!(
+                " (the first: rank {from} to {to}, tag {}, never received)",
+                label.tag
+            )),
+            None => (outcome.unsent > 0)
+                .then(|| format!(" (the first: rank {from} to {to}, no send seen)")),
+        });
+    let example = example.filter(|_| in_gaps == 0).unwrap_or_default();
+    doubt(
+        unmatched,
+        "message",
+        format!("had only one end in the trace{example}. No wait is counted for them."),
+    );
+    doubt(
+        in_gaps,
+        "message",
+        "had one end in a gap of the trace. No wait is counted for them.".into(),
+    );
+    let why = "threads used the same peer and tag at once, or a gap hid how many came before";
+    doubt(sum(|pair| pair.ambiguous), "message", format!("may be paired wrongly: {why}."));
+    let lead =
+        words::time(seconds(pairs.values().map(|pair| pair.most_backwards_ns).max().unwrap_or(0)));
+    let text = format!(
+        "arrived before being sent, by up to {lead}. Waits between nodes are no more exact \
+         than that."
+    );
+    doubt(sum(|pair| pair.backwards), "message", text);
+    let unaligned = survey.context.trace.alignment.map_or(0, |found| found.unaligned_nodes);
+    let text = "exchanged nothing with any other, and so went by the wall clock alone.";
+    doubt(unaligned as u64, "node", text.into());
+    let text = "lacked some members in the trace. Waiting for those is not counted.";
+    doubt(survey.matching.partial_collectives, "collective call", text.into());
+    doubts
+}
+
+pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {
+    const MISUSES_SHOWN: usize = 5;
+    let trace = survey.context.trace;
+    let mut warnings = Vec::new();
+    if let Some(Abort { rank, code, site, time_s }) = abort(survey, names) {
+        let site = site.map(|site| format!(" at {site}")).unwrap_or_default();
+        warnings.push(format!(
+            "Rank {rank} called MPI_Abort{site} with code {code}, after {}.",
+            words::time(time_s)
+        ));
+    }
+    warnings.extend(trace.warnings());
+    if !trace.is_profile() {
+        warnings.extend(doubts_on_matching(survey));
+    }
+
+    let (mut misuses, mut paused, mut failed) = (BTreeMap::new(), Vec::new(), 0);
+    for thread in survey.chosen_threads() {
+        let (notes, process) = (&survey.scans[thread].notes, survey.context.process_of(thread));
+        let mut note = |region, what, count| {
+            let (total, ranks) =
+                misuses.entry((names.region(region).0, what)).or_insert((0, Vec::new()));
+            *total += count;
+            ranks.extend(Some(process.rank).filter(|rank| ranks.last() != Some(rank)));
+        };
+        for (&(misuse, region), &count) in &notes.misuses {
+            let what = match misuse {
+                // VT_USER_END also reports so a region that is open, but not the innermost.
+                Misuse::NotOpen => "was left out of order, or without being open",
+                Misuse::NotClosed => {
+                    "was still open when a region around it was left, and was closed then"
+                }
+            };
+            // A function that merely calls weft_leave is not the program's mistake.
+            if trace.regions[region as usize].kind != weft_format::RegionKind::Function {
+                note(region, what, count);
+            }
+        }
+        let exited = matches!(process.state, ProcessState::Exited(_)) && notes.abort.is_none();
+        for &region in notes.last.open.iter().filter(|_| exited) {
+            if trace.regions[region as usize].kind == weft_format::RegionKind::User {
+                note(region, "was never left, and counts until its thread ended", 1);
+            }
+        }
+        paused.extend(
+            Some(process.rank).filter(|rank| notes.gaps > 0 && paused.last() != Some(rank)),
+        );
+        failed += notes.failed_calls;
+    }
+    let more = misuses.len().saturating_sub(MISUSES_SHOWN);
+    for ((name, what), (count, ranks)) in misuses.into_iter().take(MISUSES_SHOWN) {
+        let (times, ranks) = (plural(count, "time"), words::ranks(ranks));
+        warnings.push(format!(
+            "Unbalanced regions: {name:?} {what} ({times}, {ranks}). Pair each enter with a \
+             leave, innermost first."
+        ));
+    }
+    warnings.extend(
+        (more > 0).then(|| format!("{} unbalanced too.", plural(more as u64, "other region"))),
+    );
+    if !paused.is_empty() && trace.kept() == (0..u64::MAX) {
+        let ranks = words::ranks(paused);
+        warnings.push(format!(
+            "Part of the time of {ranks} was not recorded. It counts \
+            neither as work nor as waiting."
+        ));
+    }
+    warnings
+        .extend((failed > 0).then(|| format!("{} returned an error.", plural(failed, "MPI call"))));
+    warnings
+}
