@@ -152,7 +152,7 @@ impl Tables {
                 let group = stamps[1 - own].node.wrapping_mul(0x9e37_79b9) >> (32 - GROUP_BITS);
                 let slot = (stamps[own].node, grid.part(stamps[own]), 2 * group + own as u32);
                 let order = Order { stamps, is_awaited };
-                keep_least(&mut self.orders, slot, (waiter.0 - source.0, order));
+                keep_least(&mut self.orders, slot, (waiter.0.saturating_sub(source.0), order));
             }
         }
         if let [(_, first @ Moment { side: Side::Member(doubt), .. }), others @ ..] = waiters {
@@ -179,4 +179,19 @@ fn sift(spools: &[Spool<Moment>], grid: &Grid, warps: &[Warp]) -> Tables {
     }
     tables.take_gate(&gate, grid);
     tables
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clocks_that_are_centuries_apart_keep_their_order() {
+        let grid = Grid { lives: vec![0..1, 0..1], parts: 4 };
+        let moment = |node, side| Moment { time: 0, node, side };
+        let gate = [(i64::MAX, moment(0, Side::Source)), (-9, moment(1, Side::Waiter(0)))];
+        let mut tables = Tables::default();
+        tables.take_gate(&gate, &grid);
+        assert_eq!(Vec::from_iter(tables.orders.values().map(|order| order.0)), [i64::MIN; 2]);
+    }
 }
