@@ -73,7 +73,13 @@ impl Analysis<'_> {
                 _ => {
                     let among = if running.len() > 1 { Among::Ranks } else { Among::Threads };
                     scenario.balance(self, &selection, among);
-                    if running.len() < survey.chosen().count() {
+                    let runs_it = |&thread: &usize| selection.ns(self, thread) > 0.0;
+                    if survey.chosen_threads().filter(runs_it).count() == 1 {
+                        warnings.push(format!(
+                            "{region:?} runs on one thread alone, so there is nothing to balance. \
+                             Sharing it among N is --scale with a factor of 1/N."
+                        ));
+                    } else if running.len() < survey.chosen().count() {
                         let ranks = describe_ranks(running);
                         warnings.push(format!(
                             "{region:?} runs only on {ranks}, and is balanced there alone. \

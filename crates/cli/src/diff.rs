@@ -101,13 +101,14 @@ fn verdict(diff: &Diff) -> String {
         });
         weighty.next().map(|row| (place(&row.region, &row.site), time((row.b_s - row.a_s).abs())))
     };
-    if let Some((place, amount)) = leading(&diff.places) {
+    // More threads lower every mean, even that of serial code.
+    if let Some((place, amount)) = leading(&diff.places).filter(|_| a.threads == b.threads) {
         text += &format!(" The mean thread spends {amount} {more} in {place}.");
     }
     if let Some((place, amount)) = leading(&diff.causes) {
         text += &format!(" It waits {amount} {more} because of {place}.");
     }
-    if a.threads != b.threads {
+    if a.threads != b.threads && a.complete && b.complete {
         let scaling = &diff.scaling;
         text += &format!(
             " With {}x the threads the speed-up is {:.2}, so scaling efficiency is {} for \
@@ -138,16 +139,28 @@ fn times_row(name: String, a: f64, b: f64) -> Vec<String> {
     vec![name, time(a), time(b), format!("{}{}", if b > a { "+" } else { "" }, time(b - a))]
 }
 
+/// Leaves out the words that both begin and end with, but for the nearest, so that a change in a
+/// long command fits on a line.
+fn differing_words(a: &str, b: &str) -> [String; 2] {
+    let [a, b] = [a, b].map(|text| Vec::from_iter(text.split(' ')));
+    let head = a.iter().zip(&b).take_while(|(a, b)| a == b).count();
+    let tail =
+        a[head..].iter().rev().zip(b[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let [head, tail] = [head, tail].map(|same| same.saturating_sub(1));
+    let mark = |left_out: usize| (left_out > 0).then_some("..");
+    [a, b].map(|words| {
+        let kept = words[head..words.len() - tail].iter().copied();
+        Vec::from_iter(mark(head).into_iter().chain(kept).chain(mark(tail))).join(" ")
+    })
+}
+
 fn tables(diff: &Diff, most: usize) -> Vec<Table> {
     let (a, b) = (&diff.a, &diff.b);
     let times = |name: &str, of: fn(&Run) -> f64| times_row(name.into(), of(a), of(b));
     let shares = |name: &str, of: fn(&Run) -> f64| {
-        vec![
-            name.into(),
-            percent(of(a)),
-            percent(of(b)),
-            format!("{:+.0} points", 100.0 * (of(b) - of(a))),
-        ]
+        let points = (100.0 * of(b)).round() - (100.0 * of(a)).round();
+        let change = format!("{points:+} {}", if points.abs() == 1.0 { "point" } else { "points" });
+        vec![name.into(), percent(of(a)), percent(of(b)), change]
     };
     let mut overview = vec![
         times("elapsed", |run| run.elapsed_s),
@@ -176,6 +189,7 @@ fn tables(diff: &Diff, most: usize) -> Vec<Table> {
     };
     let settings = diff.settings.iter().map(|row| {
         let [a, b] = [&row.a, &row.b].map(|value| value.as_deref().unwrap_or("(not set)"));
+        let [a, b] = differing_words(a, b);
         vec![format!("{}: {a} -> {b}", row.name)]
     });
     vec![
@@ -185,4 +199,19 @@ fn tables(diff: &Diff, most: usize) -> Vec<Table> {
         changes("Causes of waiting", &diff.causes),
         Table::new(["Changed settings"], settings, most.saturating_mul(2)),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::differing_words;
+
+    #[test]
+    fn a_long_value_shows_only_what_changed() {
+        assert_eq!(
+            differing_words("app -i x -b 4 -q -v", "app -i x -b 2 -q -v"),
+            [".. -b 4 -q ..", ".. -b 2 -q .."]
+        );
+        assert_eq!(differing_words("app -v", "app -v -v"), [".. -v", ".. -v -v"]);
+        assert_eq!(differing_words("6", "3"), ["6", "3"]);
+    }
 }

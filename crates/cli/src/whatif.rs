@@ -54,13 +54,17 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let Prediction { elapsed_s, predicted_s, mut warnings, .. } = prediction;
     let saving = elapsed_s - predicted_s;
     let amount = format!("{} ({})", time(saving.abs()), percent(saving.abs() / elapsed_s));
+    let balances = changes.iter().any(|change| matches!(change, Change::Balance { .. }));
     let outcome = match saving / elapsed_s {
-        _ if changes.is_empty() => "no change was asked for; see --help".into(),
+        _ if changes.is_empty() => {
+            "name a change with --scale, --balance or --ideal-network".into()
+        }
         0.0005.. => format!("saves {amount}"),
         ..-0.0005 => format!("costs {amount} more"),
+        _ if balances || !warnings.is_empty() => "no gain".into(),
         _ => "no gain, since the critical path lies elsewhere".into(),
     };
-    if saving < -0.0005 * elapsed_s && changes.iter().any(|c| matches!(c, Change::Balance { .. })) {
+    if saving < -0.0005 * elapsed_s && balances {
         warnings.push(
             "Balancing scales each one's whole share, which does not suit a region with serial \
              and parallel parts. Name one of its parts, or use --scale."

@@ -127,12 +127,13 @@ fn one_place(
         }
     } else {
         // The others have no such work to enlarge, so these ranks shed what they have above the
-        // mean.
-        let mean_total = totals.mean();
+        // mean. The others must then do it, so these keep at least an equal share.
+        let (mean_total, share) = (totals.mean(), loads.mean());
         scenario.scale(&selection, |thread| {
             let process = analysis.survey.context.threads[thread].process;
             let excess = (totals.0[process] - mean_total).max(0.0);
-            if loads.0[process] > 0.0 { (1.0 - excess / loads.0[process]).max(0.0) } else { 1.0 }
+            let load = loads.0[process];
+            if load > share { (load - excess).max(share) / load } else { 1.0 }
         });
         let text = format!("{waiting} on {ranks}: it takes {up_to}{most} there");
         if holders == 1 && matches!(suspect.family, Place::Region(_)) {

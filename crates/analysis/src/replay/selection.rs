@@ -5,7 +5,7 @@ use weft_format::Role;
 
 use crate::names::{Names, find_regions, unqualified};
 use crate::place::{Class, Place, Spot};
-use crate::samples::Tallies;
+use crate::samples::shares;
 use crate::samples::symbols::Symbols;
 use crate::scan::tree::Node;
 use crate::{Analysis, Error};
@@ -75,7 +75,7 @@ impl Selection {
         let symbols = Symbols::new(analysis.survey.context.trace);
         let short = || symbols.names.iter().position(|own| unqualified(own) == name);
         if let Some(function) = symbols.find(name).or_else(|| short().map(|at| at as u32)) {
-            return Ok(Self(Tallies::shares(analysis, &symbols, function)));
+            return Ok(Self(shares::of(analysis, &symbols, function)));
         }
         if let Error::UnknownRegion { near, .. } = &unknown {
             let functions = symbols.names.iter().map(|name| &**name);

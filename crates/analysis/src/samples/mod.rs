@@ -3,6 +3,7 @@
 mod naming;
 mod off_cpu;
 mod paths;
+pub(crate) mod shares;
 mod stays;
 pub(crate) mod symbols;
 mod tally;

@@ -113,10 +113,12 @@ impl<'a> Paths<'a> {
             frames.iter().rposition(|frame| frame.owner == Owner::Program).map_or(0, |at| at + 1);
         let called = frames[own..].iter().position(|frame| frame.owner != Owner::System)? + own;
         let has = |owner| frames[called..].iter().any(|frame| frame.owner == owner);
+        let innermost = frames.iter().rfind(|frame| frame.owner != Owner::System)?.owner;
         let call = match (class, region) {
             (Some(Class::Mpi | Class::Runtime), Some(region)) => self.symbols.of_region(region),
             (Some(Class::Idle), _) => IDLE,
-            _ if has(Owner::Mpi) => return None,
+            // A binding may call the recorder, which then works before the call's region opens.
+            _ if has(Owner::Mpi) && innermost != Owner::Recorder => return None,
             _ if frames.iter().rfind(|f| is_hidden(f))?.owner == Owner::OpenMp => RUNTIME,
             _ => RECORDER,
         };

@@ -13,7 +13,6 @@ use crate::Analysis;
 use crate::names::Name;
 use crate::place::{Class, Place};
 use crate::scan::Counted;
-use crate::share::in_parallel;
 
 /// A function's time in one stretch of code between two calls, with all that it calls.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -93,37 +92,6 @@ impl Tallies {
             *hottest = (ns, line).max(hottest.clone());
         }
         Self { symbols, processes, stacks: shared.stacks, hottest_lines }
-    }
-
-    /// For each thread, the share of each spot's samples that have `function` on their path. Empty
-    /// for a thread that has none.
-    pub fn shares(analysis: &Analysis, symbols: &Symbols, function: Function) -> Vec<Vec<f64>> {
-        let survey = &analysis.survey;
-        let of_process = |process: usize| {
-            let mut sums: FxHashMap<(usize, u32), [u64; 2]> = FxHashMap::default();
-            read_process(survey, symbols, process, |hit| {
-                if let Some(at) = hit.at.filter(|_| hit.in_window && hit.counter.is_none()) {
-                    let inside = hit.path.functions.contains(&function);
-                    sums.entry(at).or_default()[usize::from(inside)] += hit.amount;
-                }
-            });
-            survey.context.crews[process].threads.clone().map(move |thread| {
-                let spots = (0..).zip(&survey.scans[thread].timeline.spots);
-                let share = |(at, spot): (u32, &crate::place::Spot)| match sums.get(&(thread, at)) {
-                    Some(&[outside, inside]) if inside > 0 && spot.class == Class::Work => {
-                        inside as f64 / (inside + outside) as f64
-                    }
-                    _ => 0.0,
-                };
-                Some(Vec::from_iter(spots.map(share)))
-                    .filter(|s| s.iter().any(|&s| s > 0.0))
-                    .unwrap_or_default()
-            })
-        };
-        let own = in_parallel(survey.context.own.clone(), of_process);
-        let mut shares = own.into_iter().flatten().collect();
-        survey.context.gather(&mut shares);
-        shares
     }
 }
 

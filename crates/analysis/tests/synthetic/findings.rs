@@ -63,6 +63,14 @@ fn a_serial_section() {
 }
 
 #[test]
+fn sharing_a_serial_section_does_not_make_it_vanish() {
+    // Rank 0 has 6 s above the mean, but must keep half of each part.
+    let job = phases(&[("read", [4.0, 0.0]), ("write", [8.0, 0.0])]);
+    let gains = Vec::from_iter(job.report().findings.iter().map(|f| f.gain_s.map(f64::round)));
+    assert_eq!(gains, [Some(4.0), Some(2.0)]);
+}
+
+#[test]
 fn serialisation() {
     let job = ranks([
         script().work("sweep", 1.0).send(1, 0, 8, 1.0).barrier(0, 3.0),

@@ -143,10 +143,17 @@ pub fn missing_symbols(page: &mut Page, report: &Report) {
     let regions = report.parallel_regions.iter().take(LOOKED_AT).map(|row| &row.site);
     let mut sites = calls.chain(regions).chain(causes).flatten();
     if let Some((module, _)) = sites.find_map(|site| site.split_once("+0x")) {
-        let text = format!(
-            "{module} is stripped, so its places are addresses. For names, build it with -g or \
-             install its debug package, and record again."
-        );
+        let text = match module.starts_with("python") || module.contains(".cpython-") {
+            true => {
+                "Python's own functions are not seen. For names, import weft and mark them with \
+                     @weft.region."
+                    .into()
+            }
+            false => format!(
+                "{module} is stripped, so its places are addresses. For names, build it with -g or \
+                 install its debug package, and record again."
+            ),
+        };
         page.paragraph("Symbols:   ", &text);
     }
 }

@@ -1,6 +1,6 @@
 //! Tables of OpenMP constructs, files, counters and settings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use weft_analysis::report::{CounterRow, Name, greatest_first};
 use weft_analysis::words::{self, bytes, count, percent, time};
@@ -32,7 +32,9 @@ pub fn openmp(report: &Report, most: usize) -> Vec<Table> {
     let regions =
         gather(&report.parallel_regions, |row| (&row.site, &row.function), |row| row.seconds);
     let regions = regions.iter().map(|rows| {
-        let (seconds, ranks) = (sum(rows, |row| row.seconds), rows.len() as f64);
+        // A rank has a row for each copy that the compiler made of the region.
+        let ranks = BTreeSet::from_iter(rows.iter().map(|row| row.rank)).len() as f64;
+        let seconds = sum(rows, |row| row.seconds);
         let share = |part: f64| percent(if seconds > 0.0 { part / seconds } else { 0.0 });
         vec![
             construct(&rows[0].function, &rows[0].site),

@@ -5,7 +5,7 @@ use weft_format::writer::ProcessWriter;
 use weft_format::{CollectiveOp, CommId, Event, RegionKind, Role, StreamKind};
 
 use super::json;
-use crate::support::{Run, Sandbox, Trace};
+use crate::support::{Run, Sandbox, Trace, sum};
 
 const SECOND: u64 = 1_000_000_000;
 
@@ -76,6 +76,23 @@ fn the_report_fits_one_screen_at_any_size() {
         assert!(brief.lines().chain(all.lines()).all(|line| line.chars().count() <= 100));
         assert!(one_line(&brief).contains(&format!("waiting for refine on {culprits}")));
     }
+}
+
+#[test]
+fn copies_of_one_parallel_region_are_summed() {
+    let sandbox = Sandbox::new();
+    let source = "#include <unistd.h>
+        static inline __attribute__((always_inline)) void nap(void) {
+        #pragma omp parallel num_threads(1)
+            usleep(100000);
+        }
+        int main(void) { nap(), nap(), nap(); }";
+    std::fs::write(sandbox.path("copies.c"), source).unwrap();
+    sandbox.command("gcc").args(["-g", "-fopenmp", "copies.c", "-o", "copies"]).succeed();
+    let trace = sandbox.record(&["./copies"]).1;
+    let seconds = sum(&trace.report(), "parallel_regions", "seconds", |_| true);
+    let text = one_line(&trace.weft(&["report", "--show", "openmp"]).succeed().stdout);
+    assert!(text.contains(&format!(") 3 {} ", weft_analysis::words::time(seconds))), "{text}");
 }
 
 #[test]

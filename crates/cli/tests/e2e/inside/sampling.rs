@@ -157,6 +157,17 @@ fn the_function_that_is_uneven_is_named_as_the_cause() {
 }
 
 #[test]
+fn a_function_is_not_given_the_kernels_time_in_a_prediction() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile_annotated("gcc", "inside/kernel_bound.c", &[]);
+    let trace = sandbox.record(&[&program]).1;
+    let text = trace.weft(&["whatif", "--json", "--scale", "burn=0"]).succeed().stdout;
+    let without: Value = serde_json::from_str(&text).unwrap();
+    let left = without["predicted_s"].as_f64().unwrap() / without["elapsed_s"].as_f64().unwrap();
+    assert_within(0.2, left, 0.5, "the share that is left");
+}
+
+#[test]
 fn a_sleep_is_not_useful_work_with_samples_or_without() {
     let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
     let program = sandbox.compile_mpi(&mpi, "inside/uneven.c", &[]);
