@@ -11,12 +11,13 @@ use crate::support::{Mpi, Run, Running, Sandbox, skip};
 
 pub const NODES: usize = 3;
 
-/// Stands in for `ssh`, with as little environment as a login has.
+/// Stands in for `ssh`, with as little environment as a login has. Without `--root`, it would
+/// leave a chroot.
 const AGENT: &str = r#"#!/bin/sh
 while [ "${1#-}" != "$1" ]; do shift; done
 holder=$(cat "$(dirname "$0")/host-$1") || exit 255
 shift
-exec nsenter --target "$holder" --net --uts --mount $CLOCKS \
+exec nsenter --target "$holder" --net --uts --mount --root --wd $CLOCKS \
     env -i PATH="$PATH" HOME="$(dirname "$0")" TMPDIR="$(dirname "$0")/local" sh -c "$*"
 "#;
 

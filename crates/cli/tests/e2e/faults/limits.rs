@@ -8,10 +8,13 @@ use crate::support::{Run, Sandbox, Trace, WEFT, calls, skip};
 #[test]
 fn a_full_disk_stops_recording_and_not_the_program() {
     let sandbox = Sandbox::new();
-    let private = ["--map-root-user", "--mount"];
-    if !sandbox.command("unshare").args(private).arg("true").finish().status.success() {
+    // A chroot allows no user namespace, and root needs none.
+    let works =
+        |way: &&[&str]| sandbox.command("unshare").args(*way).arg("true").finish().status.success();
+    let Some(private) = [&["--mount"][..], &["--map-root-user", "--mount"]].into_iter().find(works)
+    else {
         return skip("cannot mount a small disk to fill");
-    }
+    };
     build_guest(&sandbox);
     fs::create_dir(sandbox.path("disk")).unwrap();
     // With room for some chunks, for no buffer, and for little but the run's own files.
