@@ -17,7 +17,9 @@ use self::mpi::World;
 use crate::{progress, say};
 
 /// A worker that has failed gives the others this long to do the same, before it ends them.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(4);
+/// A launcher may drop the output that it has not yet passed on when a job is aborted.
+const TIME_TO_BE_HEARD: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Large traces")]
@@ -60,6 +62,7 @@ impl Sharing {
             result.as_ref().err().map(|error| format!("worker {} failed: {error:#}", world.rank));
         if !world.meet(failure.as_ref().map(|_| PATIENCE)) {
             say(failure.unwrap_or_default());
+            std::thread::sleep(TIME_TO_BE_HEARD);
             world.abort();
         }
         // What goes wrong for all is said once.
