@@ -68,11 +68,6 @@ impl<G: Group> Set<G> {
         self.members.iter().map(|member| &member.group)
     }
 
-    /// Whether the events need more physical counters than there are.
-    pub fn takes_turns(&self) -> bool {
-        physical(self.members.iter().map(|member| &member.events)) > 1
-    }
-
     pub fn switch(&self, on: bool) {
         self.groups().for_each(|group| group.switch(on));
     }

@@ -180,7 +180,6 @@ proptest! {
         let mut set = unit.start(&Vec::from_iter(chosen.iter().map(|row| row.0)), true).unwrap();
         let masks: Vec<_> = chosen.iter().map(|row| row.1).filter(|&mask| mask != 0).collect();
         let crowded = !assignable(&masks, 0b11);
-        prop_assert_eq!(set.takes_turns(), crowded);
         unit.run(60, 1);
         let truth = chosen.iter().map(|row| Some((60 * row.2 as i64, crowded && row.1 != 0)));
         prop_assert_eq!(totals(&mut set), truth.collect::<Vec<_>>());

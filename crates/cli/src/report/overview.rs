@@ -144,11 +144,10 @@ pub fn missing_symbols(page: &mut Page, report: &Report) {
     let mut sites = calls.chain(regions).chain(causes).flatten();
     if let Some((module, _)) = sites.find_map(|site| site.split_once("+0x")) {
         let text = match module.starts_with("python") || module.contains(".cpython-") {
-            true => {
+            true => String::from(
                 "Python's own functions are not seen. For names, import weft and mark them with \
-                     @weft.region."
-                    .into()
-            }
+                 @weft.region.",
+            ),
             false => format!(
                 "{module} is stripped, so its places are addresses. For names, build it with -g or \
                  install its debug package, and record again."

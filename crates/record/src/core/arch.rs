@@ -15,6 +15,9 @@ global_asm!(
     ".text",
 );
 
+/// No page is smaller.
+pub const PAGE: usize = 4096;
+
 /// Words that each thread has its own of. They start as 0.
 #[derive(Clone, Copy)]
 pub struct ThreadWords(usize);

@@ -6,6 +6,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr;
 use std::sync::atomic::{AtomicUsize, Ordering::*};
 
+use super::arch::PAGE;
 use super::checkers;
 
 /// Blocks come in the powers of two between these. A larger one is a mapping of its own.
@@ -13,8 +14,6 @@ const SMALLEST: usize = size_of::<Run>();
 const LARGEST: usize = 64 << 10;
 /// Blocks are mapped this many at a time or more, as a process may have only some 65,000 mappings.
 const BLOCKS_PER_MAPPING: usize = 16;
-/// No page is smaller.
-const PAGE: usize = 4096;
 
 /// Blocks of one size that lie side by side and are free. It is stored in the first of them.
 struct Run {
@@ -121,7 +120,8 @@ unsafe impl GlobalAlloc for Heap {
     }
 }
 
-fn map(bytes: usize) -> *mut u8 {
+/// New pages of zeros, or null.
+pub fn map(bytes: usize) -> *mut u8 {
     let (access, flags) =
         (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     // SAFETY: a new mapping changes nothing that exists.

@@ -12,7 +12,7 @@ pub mod encoder;
 mod events_file;
 mod file;
 mod fold;
-mod heap;
+pub mod heap;
 pub mod identity;
 pub mod lock;
 pub mod modules;

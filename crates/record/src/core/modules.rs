@@ -1,10 +1,10 @@
 //! The loaded executable and libraries, and what lies at an address. These calls take the loader's lock.
 
+use std::arch::global_asm;
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::ops::{ControlFlow, Range};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
-use std::sync::OnceLock;
 
 use super::table::{Table, stable_hash};
 
@@ -145,11 +145,18 @@ fn absolute_path(loader_name: &[u8], address: usize) -> Vec<u8> {
     })
 }
 
-/// Whether an address is in the recorder.
+// Hidden, so that they are the recorder's even if the program exports its own.
+global_asm!(".hidden __ehdr_start", ".hidden _etext");
+
+/// Whether an address is in the recorder's code. This alone takes no lock.
+#[inline(always)]
 pub fn is_own(address: usize) -> bool {
-    static OWN: OnceLock<Option<Range<usize>>> = OnceLock::new();
-    let own = OWN.get().cloned().unwrap_or_else(|| extent(is_own as *const () as usize));
-    OWN.get_or_init(|| own).as_ref().is_some_and(|own| own.contains(&address))
+    unsafe extern "C" {
+        /// The linker puts these at the start of the file and at the end of its code.
+        static __ehdr_start: u8;
+        static _etext: u8;
+    }
+    (&raw const __ehdr_start as usize..&raw const _etext as usize).contains(&address)
 }
 
 /// The load address of the module that holds an address.

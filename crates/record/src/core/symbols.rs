@@ -2,9 +2,11 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::{ControlFlow, Range};
-use std::{ptr, slice};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{mem, ptr, slice};
 
 use super::modules::{describe, each_loaded, is_own, libraries};
+use super::shielded;
 
 /// Somewhere to look symbols up. A library that is held this way is never unloaded.
 #[derive(Clone, Copy)]
@@ -48,6 +50,25 @@ fn forget_error(result: *mut c_void) -> Option<usize> {
         unsafe { libc::dlerror() };
     }
     (!result.is_null()).then_some(result as usize)
+}
+
+/// A function of the C library that the recorder's own hides.
+pub struct Hidden(&'static CStr, AtomicUsize);
+
+impl Hidden {
+    pub const fn new(name: &'static CStr) -> Self {
+        Self(name, AtomicUsize::new(0))
+    }
+
+    /// # Safety
+    /// `F` is the function's type.
+    pub unsafe fn get<F>(&self) -> Option<F> {
+        if self.1.load(Relaxed) == 0 {
+            self.1.store(shielded(|| Scope::NEXT.symbol(self.0))??, Relaxed);
+        }
+        // SAFETY: a function pointer is an address.
+        Some(unsafe { mem::transmute_copy(&self.1.load(Relaxed)) })
+    }
 }
 
 /// The definition that the recorder's own hides, even in a library that was loaded privately, as
@@ -109,7 +130,7 @@ pub unsafe fn bound_function(prefix: &[u8], site: usize, module: &Range<usize>) 
     // SAFETY: the loader keeps the map and the tables that it points to, and has made their
     // addresses absolute. A relocation's place is inside the module.
     unsafe {
-        libc::dladdr1(site as *const c_void, &mut std::mem::zeroed(), &mut map, RTLD_DL_LINKMAP);
+        libc::dladdr1(site as *const c_void, &mut mem::zeroed(), &mut map, RTLD_DL_LINKMAP);
         let map = map.cast::<LinkMap>().as_ref()?;
         let entries = || (0..).map(|index| *map.dynamic.add(index)).take_while(|e| e[0] != 0);
         let entry = |tag| entries().find(|entry| entry[0] == tag).map(|entry| entry[1]);

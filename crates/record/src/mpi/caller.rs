@@ -105,7 +105,8 @@ fn key(function: usize, frame: Caller) -> u64 {
 #[cold]
 fn known_by_unwinding(function: usize, caller: Caller) -> Option<Site> {
     let site = |frame: Caller| SITES.get(key(function, frame)).copied();
-    let Site::Binding(_) = site(caller)? else { return site(caller) };
+    let first = site(caller)?;
+    let Site::Binding(_) = first else { return Some(first) };
     let mut sites = unwind::frames_from(caller, DEEPEST_BINDING).into_iter().map(site);
     sites.find(|site| !matches!(site, Some(Site::Binding(_))))?
 }
@@ -128,12 +129,9 @@ pub fn region(
     layer_caller: Option<Caller>,
 ) -> Option<RegionId> {
     let caller = layer_caller.unwrap_or(caller);
-    let site = known(function, caller).map(|(site, _)| site);
-    match site.or_else(|| {
-        shielded(|| {
-            known_by_unwinding(function, caller).unwrap_or_else(|| learn(binding, function, caller))
-        })
-    })? {
+    let find =
+        || known_by_unwinding(function, caller).unwrap_or_else(|| learn(binding, function, caller));
+    match known(function, caller).map(|(site, _)| site).or_else(|| shielded(find))? {
         Site::Program(region) => Some(region),
         _ => None,
     }

@@ -2,7 +2,6 @@
 //! of GCC's, and both write the same events through `frames`, `teams`, `tasks` and `locks`.
 
 mod constructs;
-mod extent;
 mod frames;
 mod gomp;
 mod locks;
@@ -18,7 +17,6 @@ static CONSTRUCTOR: extern "C" fn() = on_load;
 
 extern "C" fn on_load() {
     crate::core::shielded(|| {
-        extent::find_own_code();
         gomp::on_load();
         ompt::on_load();
     });

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use weft_format::field::Sink;
 
-use super::maps::{self, BUFFER_BYTES, PAGE};
+use super::maps::{self, BUFFER_BYTES};
+use crate::core::arch::PAGE;
 use crate::core::modules::{self, Loaded};
 use crate::core::symbols::Scope;
 use crate::core::table::stable_hash;

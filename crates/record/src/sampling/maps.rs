@@ -7,11 +7,10 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::fd::FromRawFd;
 
+use crate::core::arch::PAGE;
+
 /// Fits the longest line of `/proc/self/maps`.
 pub const BUFFER_BYTES: usize = 4096 + 256;
-
-/// No page is smaller.
-pub const PAGE: usize = 4096;
 
 pub fn open(path: &CStr) -> Option<File> {
     // SAFETY: the path is a string, and the descriptor is new.

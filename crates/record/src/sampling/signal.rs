@@ -4,7 +4,7 @@
 //! and none pile up while it is blocked. Some libraries catch every signal, PETSc among them, so
 //! the program's own action is kept here and gets only the signals that are not samples.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::mem;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
@@ -12,8 +12,7 @@ use libc::{SA_SIGINFO, SIG_DFL, SIG_IGN, sighandler_t, siginfo_t, sigset_t};
 
 use super::sampler;
 use super::ticker::Cause;
-use crate::core::shielded;
-use crate::core::symbols::Scope;
+use crate::core::symbols::Hidden;
 
 pub const SIGNAL: c_int = libc::SIGURG;
 
@@ -21,25 +20,6 @@ pub const SIGNAL: c_int = libc::SIGURG;
 static INSTALLED_IN: AtomicU32 = AtomicU32::new(0);
 static PROGRAM_HANDLER: AtomicUsize = AtomicUsize::new(SIG_DFL);
 static PROGRAM_FLAGS: AtomicU32 = AtomicU32::new(0);
-
-/// A function of the C library that the recorder's own hides.
-pub struct Hidden(&'static CStr, AtomicUsize);
-
-impl Hidden {
-    pub const fn new(name: &'static CStr) -> Self {
-        Self(name, AtomicUsize::new(0))
-    }
-
-    /// # Safety
-    /// `F` is the function's type.
-    pub unsafe fn get<F>(&self) -> Option<F> {
-        if self.1.load(Relaxed) == 0 {
-            self.1.store(shielded(|| Scope::NEXT.symbol(self.0))??, Relaxed);
-        }
-        // SAFETY: a function pointer is an address.
-        Some(unsafe { mem::transmute_copy(&self.1.load(Relaxed)) })
-    }
-}
 
 type SetAction = unsafe extern "C" fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int;
 type SetHandler = unsafe extern "C" fn(c_int, sighandler_t) -> sighandler_t;

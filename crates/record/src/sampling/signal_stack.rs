@@ -9,6 +9,7 @@ use std::ptr;
 use libc::{SS_DISABLE, SS_ONSTACK, stack_t};
 
 use super::sampler;
+use crate::core::heap;
 
 /// Only the pages that are used cost memory.
 const BYTES: usize = 256 << 10;
@@ -41,12 +42,9 @@ fn guard_bytes() -> usize {
 impl SignalStack {
     /// For the calling thread.
     pub fn install() -> Option<Self> {
-        let (access, kind) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: the kernel chooses the address, and the guard is the mapping's first page.
+        let start = ptr::NonNull::new(heap::map(guard_bytes() + BYTES))?.as_ptr().cast();
+        // SAFETY: the guard is the new mapping's first page.
         let ss_sp = unsafe {
-            let start = libc::mmap(ptr::null_mut(), guard_bytes() + BYTES, access, kind, -1, 0);
-            (start != libc::MAP_FAILED).then_some(())?;
             libc::mprotect(start, guard_bytes(), libc::PROT_NONE);
             start.byte_add(guard_bytes())
         };

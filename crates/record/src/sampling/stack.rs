@@ -6,8 +6,9 @@ use std::ops::Range;
 use weft_format::Event;
 
 use super::code::{self, Code};
-use super::maps::{self, BUFFER_BYTES, PAGE};
+use super::maps::{self, BUFFER_BYTES};
 use super::rules::{self, FOLLOWED, FRAME, Place, RETURN, Rule, STACK, Workspace};
+use crate::core::arch::PAGE;
 use crate::core::clock;
 use crate::core::table::scramble;
 

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use weft_counters::kernel::AtThreadExit;
 
 use super::sampler::{self, Sampler};
-use super::signal::{self, Hidden};
-use super::{code, settings};
+use super::{code, settings, signal};
+use crate::core::symbols::Hidden;
 use crate::core::{bodies, shielded};
 use crate::counters::Meter;
 

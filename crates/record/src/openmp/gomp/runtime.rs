@@ -10,7 +10,6 @@ use crate::core::modules;
 use crate::core::symbols::{self, Scope};
 use crate::core::table::Table;
 use crate::core::{bodies, shielded, thread, warnings};
-use crate::openmp::extent::{self, OWN_CODE};
 use crate::openmp::frames;
 
 /// Every runtime has it, and it is not wrapped.
@@ -42,7 +41,7 @@ impl Runtime {
     /// region's body returns straight to the recorder, and takes the site of that region.
     #[inline(always)]
     pub fn for_call(site: usize) -> (&'static Self, usize) {
-        let (caller, site) = if OWN_CODE.contains(site) { enclosing(site) } else { (site, site) };
+        let (caller, site) = if modules::is_own(site) { enclosing(site) } else { (site, site) };
         (LINKED.get().copied().unwrap_or_else(|| of_site(caller)), site)
     }
 
@@ -86,11 +85,7 @@ fn enclosing(own: usize) -> (usize, usize) {
 
 #[inline(never)]
 fn of_site(site: usize) -> &'static Runtime {
-    let find = || {
-        // Other libraries' constructors run before the recorder's.
-        extent::find_own_code();
-        *BY_SITE.insert(site as u64, of_module(site))
-    };
+    let find = || *BY_SITE.insert(site as u64, of_module(site));
     BY_SITE
         .get(site as u64)
         .copied()

@@ -3,6 +3,7 @@
 mod abi;
 mod callbacks;
 mod devices;
+mod extent;
 
 use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -11,7 +12,7 @@ use std::{env, mem, ptr};
 use weft_format::Severity;
 
 use self::abi::{Data, Lookup, SetCallback, StartTool, Tool};
-use super::extent::{Extent, OWN_CODE};
+use self::extent::Extent;
 use super::frames;
 use crate::core::modules;
 use crate::core::symbols::Scope;
@@ -25,7 +26,7 @@ static RUNTIME_CODE: Extent = Extent::new();
 /// A site in the runtime or the recorder is of no use to the user.
 #[inline(always)]
 fn is_internal(address: usize) -> bool {
-    address == 0 || RUNTIME_CODE.contains(address) || OWN_CODE.contains(address)
+    address == 0 || RUNTIME_CODE.contains(address) || modules::is_own(address)
 }
 
 /// The site to record for a return address that the runtime reports.

@@ -5,12 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::core::modules;
 
-pub static OWN_CODE: Extent = Extent::new();
-
-pub fn find_own_code() {
-    OWN_CODE.set_around(find_own_code as *const () as usize);
-}
-
 pub struct Extent {
     start: AtomicUsize,
     length: AtomicUsize,
