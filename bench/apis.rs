@@ -1,21 +1,11 @@
 //! What an event costs through ovni's API, beside the libovni under `OVNI_PREFIX` if that is set,
 //! and what an annotation costs outside `weft run`.
 
-use std::path::Path;
-
-use super::{SOURCES, WEFT, bytes_under, shell, spread};
+use super::turns::{self, Batch};
+use super::{SOURCES, WEFT, shell, spread};
 
 const EVENT_PAIRS: u64 = 5_000_000;
 const CALL_PAIRS: u64 = 40_000_000;
-
-/// For each `RESULT` line, the nanoseconds of one of a pair, and those of a clock read.
-fn results(directory: &Path, line: &str) -> Vec<[f64; 2]> {
-    let output = shell(directory, line).unwrap_or_else(|error| panic!("{line}: {error}"));
-    let lines = output.lines().filter_map(|line| line.strip_prefix("RESULT ")?.split_once(' '));
-    lines
-        .map(|(pair, clock)| [pair.parse::<f64>().unwrap() / 2.0, clock.parse().unwrap()])
-        .collect()
-}
 
 pub fn ovni_events(rounds: usize) {
     let folder = tempfile::tempdir().unwrap();
@@ -38,23 +28,22 @@ pub fn ovni_events(rounds: usize) {
         ways.extend([("libovni, weft run", format!("{run} {real}")), ("libovni", real)]);
     }
 
-    let once = |(_, line): &(&str, String)| {
-        let directory = tempfile::tempdir().unwrap();
-        let [cost, clock] = results(directory.path(), line)[0];
-        [cost / clock, bytes_under(directory.path()) as f64 / (2 * EVENT_PAIRS) as f64]
-    };
-    let runs: Vec<Vec<_>> = (0..rounds).map(|_| ways.iter().map(once).collect()).collect();
+    let (names, lines): (Vec<_>, Vec<_>) = ways.into_iter().unzip();
+    let round = |_| turns::run(&lines).into_iter().map(Result::unwrap).collect();
+    let runs: Vec<Vec<_>> = (0..rounds).map(round).collect();
     println!("\novni event; target: half of libovni's cost");
-    for (way, (name, _)) in ways.iter().enumerate() {
-        let [least, reads, most] = spread(runs.iter().map(|run| run[way][0]));
-        let bytes = runs[0][way][1];
+    for (way, name) in names.iter().enumerate() {
+        let reads =
+            |run: &turns::Run| spread(run.batches.iter().map(|batch| batch.reads() / 2.0))[1];
+        let [least, reads, most] = spread(runs.iter().map(|run| reads(&run[way])));
+        let bytes = runs[0][way].bytes as f64 / (2 * EVENT_PAIRS) as f64;
         print!(
             "  {name:25} {reads:5.2} clock reads ({least:.2} to {most:.2}) and {bytes:4.1} bytes"
         );
         match prefix {
             Some(_) => println!(
                 ", {:.2} of libovni's",
-                spread(runs.iter().map(|run| run[way][0] / run[3][0]))[1]
+                spread(runs.iter().map(|run| run[way].against(&run[3], |own, real| own / real)))[1]
             ),
             None => println!(),
         }
@@ -68,12 +57,18 @@ pub fn unrecorded_annotations(rounds: usize) {
          gcc -O2 '{SOURCES}/unrecorded.c' -L. -Wl,-rpath,. -lempty $('{WEFT}' flags vt)"
     );
     shell(folder.path(), &build).unwrap();
-    let runs: Vec<_> =
-        (0..rounds).map(|_| results(folder.path(), &format!("./a.out {CALL_PAIRS}"))).collect();
+    // The nanoseconds of a call in each of the program's four loops.
+    let once = |_| {
+        let output = shell(folder.path(), &format!("./a.out {CALL_PAIRS}")).unwrap();
+        let calls =
+            Vec::from_iter(output.lines().filter_map(Batch::parse).map(|pair| pair.ns / 2.0));
+        Vec::from_iter(calls.chunks(calls.len() / 4).map(|own| spread(own.iter().copied())[1]))
+    };
+    let runs: Vec<_> = (0..rounds).map(once).collect();
     println!("\nannotation outside weft run; target: an empty call");
     for (name, empty) in [("weft.h", 0), ("vt_user.h", 2)] {
-        let [bare, own] = [empty, empty + 1].map(|at| spread(runs.iter().map(|run| run[at][0]))[1]);
-        let [least, ratio, most] = spread(runs.iter().map(|run| run[empty + 1][0] / run[empty][0]));
+        let [bare, own] = [empty, empty + 1].map(|at| spread(runs.iter().map(|run| run[at]))[1]);
+        let [least, ratio, most] = spread(runs.iter().map(|run| run[empty + 1] / run[empty]));
         println!(
             "  {name:10} {own:.2} ns against {bare:.2} ns: {ratio:.2} times ({least:.2} to {most:.2})"
         );

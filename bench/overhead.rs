@@ -10,6 +10,7 @@ mod apis;
 #[allow(dead_code)]
 #[path = "../crates/cli/tests/e2e/support/mpi.rs"]
 mod mpi;
+mod turns;
 
 const WEFT: &str = env!("CARGO_BIN_EXE_weft");
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../bench");
@@ -156,12 +157,16 @@ fn tools() -> Vec<Tool> {
     tools
 }
 
-/// The command's output, or the end of its errors.
-fn shell(directory: &Path, line: &str) -> Result<String, String> {
+fn command(directory: &Path, line: &str) -> Command {
     let mut command = Command::new("sh");
     command.args(["-c", line]).current_dir(directory).envs(mpi::LOCAL_ONLY.iter().copied());
     command.env("OMP_PROC_BIND", "true");
-    let output = command.output().map_err(|error| error.to_string())?;
+    command
+}
+
+/// The command's output, or the end of its errors.
+fn shell(directory: &Path, line: &str) -> Result<String, String> {
+    let output = command(directory, line).output().map_err(|error| error.to_string())?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     let errors = text(&output.stderr).lines().last().unwrap_or_default().to_owned();
     if output.status.success() { Ok(text(&output.stdout)) } else { Err(errors) }
@@ -172,22 +177,6 @@ fn bytes_under(path: &Path) -> u64 {
         Ok(entries) => entries.flatten().map(|entry| bytes_under(&entry.path())).sum(),
         Err(_) => path.metadata().map_or(0, |file| file.len()),
     }
-}
-
-/// Nanoseconds for each unit, those of a clock read, and bytes for each unit.
-fn run_once(case: &Case, tool: &Tool, program: &Path) -> Result<[f64; 3], String> {
-    let directory = tempfile::tempdir().unwrap();
-    let launcher = if case.uses_mpi { "mpirun.openmpi -n 1" } else { "" };
-    let (run, program) = (&tool.run, program.display());
-    let line = format!("{launcher} {run} '{program}' {} {}", case.arguments, case.iterations);
-    let output = shell(directory.path(), &line)?;
-    let results = output.lines().filter_map(|line| line.strip_prefix("RESULT ")?.split_once(' '));
-    let results: Vec<[f64; 2]> =
-        results.map(|(cost, clock)| [cost, clock].map(|n| n.parse().unwrap())).collect();
-    let [cost, clock] =
-        results.into_iter().max_by(|a, b| a[0].total_cmp(&b[0])).ok_or("no result")?;
-    let units = case.units * (case.iterations * case.threads) as f64;
-    Ok([cost / case.units, clock, bytes_under(directory.path()) as f64 / units])
 }
 
 /// The least, the median and the greatest.
@@ -211,38 +200,38 @@ fn measure(case: &Case, tools: &[Tool], rounds: usize) {
         let variables = format!(
             "S='{SOURCES}' OUT={name} CC='{compile} {cc}' FC='{compile} {fc}' ANNOTATIONS='{annotations}'"
         );
-        shell(programs.path(), &format!("{variables} OMPT_TOOL='{ompt_tool}'; {}", case.build))
-            .map(|_| Vec::new())
+        shell(programs.path(), &format!("{variables} OMPT_TOOL='{ompt_tool}'; {}", case.build))?;
+        let launcher = if case.uses_mpi { "mpirun.openmpi -n 1" } else { "" };
+        let (program, Case { arguments, iterations, .. }) = (programs.path().join(name), case);
+        Ok(format!("{launcher} {} '{}' {arguments} {iterations}", tool.run, program.display()))
     };
-    let mut results: Vec<Result<Vec<[f64; 3]>, String>> = tools.iter().map(build).collect();
-    for _ in 0..rounds {
-        for (tool, result) in tools.iter().zip(&mut results) {
-            let Ok(runs) = result else { continue };
-            match run_once(case, tool, &programs.path().join(&tool.name)) {
-                Ok(run) => runs.push(run),
-                Err(error) => *result = Err(error),
-            }
-        }
-    }
+    let lines: Result<Vec<_>, String> = tools.iter().map(build).collect();
+    let lines = lines.unwrap_or_else(|error| panic!("{}: {error}", case.name));
+    let rounds: Vec<_> = (0..rounds).map(|_| turns::run(&lines)).collect();
+    let runs = |at: usize| rounds.iter().map(|round| round[at].as_ref()).collect();
 
-    let untraced = results[0].as_ref().unwrap_or_else(|error| panic!("{}: {error}", case.name));
-    let clock = spread(untraced.iter().map(|run| run[1]))[1];
-    let bare = spread(untraced.iter().map(|run| run[0] / run[1]))[1];
+    let untraced: Result<Vec<_>, _> = runs(0);
+    let untraced = untraced.unwrap_or_else(|error| panic!("{}: {error}", case.name));
+    let batches = || untraced.iter().flat_map(|run| &run.batches);
+    let clock = spread(batches().map(|batch| batch.clock_ns))[1];
+    let bare = spread(batches().map(|batch| batch.reads() / case.units))[1];
     println!(
         "\n{}: a clock read takes {clock:.1} ns, and the untraced loop {bare:.2} reads",
         case.name
     );
-    for (tool, result) in tools.iter().zip(&results).skip(1) {
-        let Ok(runs) =
-            result.as_ref().inspect_err(|e| println!("  {:10} did not run: {e}", tool.name))
+    for (at, tool) in tools.iter().enumerate().skip(1) {
+        let Ok(runs) = runs(at).inspect_err(|e| println!("  {:10} did not run: {e}", tool.name))
         else {
             continue;
         };
         // An annotation is there only to be recorded, so all of its cost counts.
-        let (word, base) =
-            if case.build.contains("$ANNOTATIONS") { ("costs", 0.0) } else { ("adds", bare) };
-        let [least, reads, most] = spread(runs.iter().map(|run| run[0] / run[1] - base));
-        let bytes = spread(runs.iter().map(|run| run[2]))[1];
+        let (word, share) =
+            if case.build.contains("$ANNOTATIONS") { ("costs", 0.0) } else { ("adds", 1.0) };
+        let cost = |own: f64, bare: f64| (own - share * bare) / case.units;
+        let pairs = runs.iter().zip(&untraced);
+        let [least, reads, most] = spread(pairs.map(|(own, bare)| own.against(bare, cost)));
+        let units = case.units * (case.iterations * case.threads) as f64;
+        let bytes = spread(runs.iter().map(|run| run.bytes as f64 / units))[1];
         print!(
             "  {:10} {word} {reads:6.2} clock reads ({least:.2} to {most:.2}) and {bytes:5.1} bytes",
             tool.name

@@ -19,11 +19,27 @@ UNTRACED static void loop(long iterations) {
 }
 #endif
 
-UNTRACED static void *work(void *iterations) { return measure(loop, (long)iterations), NULL; }
+static pthread_barrier_t together;
+static long batch;
+
+UNTRACED static void share(void) {
+    pthread_barrier_wait(&together);
+    loop(batch);
+    pthread_barrier_wait(&together);
+}
+
+UNTRACED static void *help(void *unused) {
+    for (int i = 0; i < BATCHES; i++) share();
+    return NULL;
+}
+
+UNTRACED static void lead(long iterations) { batch = iterations, share(); }
 
 int main(int argc, char **argv) {
-    pthread_t threads[64];
+    pthread_t helpers[64];
     int count = atoi(argv[1]);
-    for (int i = 0; i < count; i++) pthread_create(&threads[i], NULL, work, (void *)atol(argv[2]));
-    for (int i = 0; i < count; i++) pthread_join(threads[i], NULL);
+    pthread_barrier_init(&together, NULL, count);
+    for (int i = 1; i < count; i++) pthread_create(&helpers[i], NULL, help, NULL);
+    measure(lead, atol(argv[2]));
+    for (int i = 1; i < count; i++) pthread_join(helpers[i], NULL);
 }

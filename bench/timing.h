@@ -1,8 +1,10 @@
 /* Times a loop against bare clock reads, in alternating batches of one process. */
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { BATCHES = 20, READS = 200000 };
 
@@ -27,22 +29,19 @@ UNTRACED static double clock_read_ns(void) {
     return (seconds() - start) * 1e9 / READS;
 }
 
-UNTRACED static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-/* Prints "RESULT", the nanoseconds of an iteration, and those of a clock read. Each is the median
- * of batches that are long enough to hold several of the recorder's flushes. */
+/* For each batch, prints "BATCH", the nanoseconds of an iteration, and those of a clock read. A batch
+ * is long enough to hold several of the recorder's flushes. With TAKE_TURNS in the environment, the
+ * process first prints "READY" and its id, and stops until it is continued. */
 UNTRACED void measure(void (*loop)(long), long iterations) {
-    double cost[BATCHES], clock[BATCHES];
     long batch = iterations / BATCHES;
     for (int i = 0; i < BATCHES; i++) {
-        clock[i] = clock_read_ns();
-        double start = seconds();
+        if (getenv("TAKE_TURNS")) {
+            printf("READY %d\n", getpid());
+            fflush(stdout);
+            raise(SIGSTOP);
+        }
+        double clock = clock_read_ns(), start = seconds();
         loop(batch);
-        cost[i] = (seconds() - start) * 1e9 / batch;
+        printf("BATCH %f %f\n", (seconds() - start) * 1e9 / batch, clock);
     }
-    qsort(cost, BATCHES, sizeof *cost, ascending);
-    qsort(clock, BATCHES, sizeof *clock, ascending);
-    printf("RESULT %f %f\n", cost[BATCHES / 2], clock[BATCHES / 2]);
 }
