@@ -94,12 +94,13 @@ bench: setup
 		--bench overhead --bench analysis --bench export --bench view -- $(CASES)
 
 ANNOTATIONS = crates/api/prefix/python crates/cli/tests/programs/apis/own_example.py
+PYTHON_CODE = crates/api/prefix/python crates/cli/tests
 
 lint: setup
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	"$(PYTHON)/bin/ruff" format --no-cache --line-length 100 --check $(READERS) $(ANNOTATIONS)
-	"$(PYTHON)/bin/ruff" check --no-cache --line-length 100 --select E,F,I,B,UP $(READERS) $(ANNOTATIONS)
+	"$(PYTHON)/bin/ruff" format --no-cache --line-length 100 --check $(PYTHON_CODE)
+	"$(PYTHON)/bin/ruff" check --no-cache --line-length 100 --select E,F,I,B,UP $(PYTHON_CODE)
 	"$(PYTHON)/bin/mypy" --cache-dir "$(TARGET)/mypy" --ignore-missing-imports --follow-imports skip $(READERS)
 	"$(PYTHON)/bin/mypy" --cache-dir "$(TARGET)/mypy" --strict $(ANNOTATIONS)
 	cd $(VIEW) && npm run --silent lint

@@ -188,25 +188,26 @@ fn spread(values: impl Iterator<Item = f64>) -> [f64; 3] {
 
 fn measure(case: &Case, tools: &[Tool], rounds: usize) {
     let programs = tempfile::tempdir().unwrap();
-    let tools: Vec<_> = tools
+    let tools = tools
         .iter()
         .filter(|tool| case.uses_mpi || !tool.only_mpi)
-        .filter(|tool| tool.ompt_tool.is_empty() || case.build.contains("$OMPT_TOOL"))
-        .collect();
-    let build = |tool: &&Tool| {
+        .filter(|tool| tool.ompt_tool.is_empty() || case.build.contains("$OMPT_TOOL"));
+    let build = |tool: &Tool| {
         let [cc, fc] =
             if case.uses_mpi { ["mpicc.openmpi", "mpifort.openmpi"] } else { ["gcc", "gfortran"] };
         let Tool { name, compile, annotations, ompt_tool, .. } = tool;
         let variables = format!(
             "S='{SOURCES}' OUT={name} CC='{compile} {cc}' FC='{compile} {fc}' ANNOTATIONS='{annotations}'"
         );
-        shell(programs.path(), &format!("{variables} OMPT_TOOL='{ompt_tool}'; {}", case.build))?;
+        shell(programs.path(), &format!("{variables} OMPT_TOOL='{ompt_tool}'; {}", case.build))
+            .inspect_err(|error| println!("\n{}: {name} did not build: {error}", case.name))
+            .ok()?;
         let launcher = if case.uses_mpi { "mpirun.openmpi -n 1" } else { "" };
         let (program, Case { arguments, iterations, .. }) = (programs.path().join(name), case);
-        Ok(format!("{launcher} {} '{}' {arguments} {iterations}", tool.run, program.display()))
+        Some(format!("{launcher} {} '{}' {arguments} {iterations}", tool.run, program.display()))
     };
-    let lines: Result<Vec<_>, String> = tools.iter().map(build).collect();
-    let lines = lines.unwrap_or_else(|error| panic!("{}: {error}", case.name));
+    let (tools, lines): (Vec<_>, Vec<_>) = tools.filter_map(|t| Some((t, build(t)?))).unzip();
+    assert_eq!(tools.first().map(|tool| &*tool.name), Some("untraced"));
     let rounds: Vec<_> = (0..rounds).map(|_| turns::run(&lines)).collect();
     let runs = |at: usize| rounds.iter().map(|round| round[at].as_ref()).collect();
 
