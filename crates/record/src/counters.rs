@@ -83,6 +83,13 @@ impl Meter {
         Some(Box::new(Self { set, ids: &plan.ids, memory, is_new: true, is_lost: false }))
     }
 
+    /// Forgets what was counted since the last time.
+    pub fn skip(&mut self) {
+        if self.set.read().is_some() {
+            self.set.mark();
+        }
+    }
+
     /// Writes what each counter has added since the last time. A slow path, but safe in a signal
     /// handler unless the counters are lost.
     pub fn write(&mut self, stream: &mut Stream) {

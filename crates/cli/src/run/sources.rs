@@ -87,6 +87,9 @@ fn assignment(text: &str) -> Result<String, String> {
 }
 
 fn overflow(text: &str) -> Result<String, String> {
+    if text.split('@').next().is_some_and(|name| name.eq_ignore_ascii_case(memory::NAME)) {
+        return Err("memory is a level, and cannot set off samples; try page-faults@100".into());
+    }
     match text.rsplit_once('@').map(|(name, period)| (name.trim(), period.trim().parse::<i64>())) {
         Some((name, Ok(period @ 1..))) if !name.is_empty() => Ok(format!("{name}@{period}")),
         _ => Err("write it as COUNTER@PERIOD, with a whole number above 0".into()),

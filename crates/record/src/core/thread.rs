@@ -7,7 +7,7 @@ use weft_format::{Event, MAX_DEPTH, Misuse, RegionId, Severity};
 use super::arch::{READY_WORD, ThreadWords};
 use super::deferred::Ticket;
 use super::fold::{Polls, Tallies};
-use super::stream::Stream;
+use super::stream::{self, Stream};
 use super::{clock, definitions, shielded, thread_life};
 use crate::counters::Meter;
 
@@ -49,6 +49,16 @@ pub fn with<R>(write: impl FnOnce(&mut Thread) -> R) -> Option<R> {
     let result = write(thread);
     words.store::<READY_WORD>(pointer);
     Some(result)
+}
+
+/// Pauses or resumes recording on all threads. This one notices at once, and others at their next event.
+pub fn set_paused(paused: bool) {
+    if paused {
+        // A thread without a stream yet would also seem to have been at work until its first event.
+        with(Thread::read_counters);
+    }
+    stream::set_paused(paused);
+    with(|_| {});
 }
 
 impl Thread {
@@ -113,7 +123,20 @@ impl Thread {
     #[inline(never)]
     extern "C" fn make_room(&mut self) {
         self.leave_deferred(None);
-        shielded(|| self.stream.make_room(open_regions(&self.stack, self.depth)));
+        self.across_gaps(|this| this.stream.make_room(open_regions(&this.stack, this.depth)));
+    }
+
+    /// Makes a change that may end a gap. What the counters added in that belongs to no region.
+    fn across_gaps(&mut self, change: impl FnOnce(&mut Self)) {
+        shielded(|| {
+            let was_in_gap = self.stream.is_in_gap();
+            change(self);
+            if let Some(meter) =
+                self.meter.as_mut().filter(|_| was_in_gap && !self.stream.is_in_gap())
+            {
+                meter.skip();
+            }
+        });
     }
 
     /// Writes out what the thread has recorded so far.
@@ -128,7 +151,8 @@ impl Thread {
 
     /// Stops or resumes recording on this thread alone.
     pub fn set_off(&mut self, is_off: bool) {
-        shielded(|| self.stream.set_off(is_off, open_regions(&self.stack, self.depth)));
+        self.read_counters();
+        self.across_gaps(|this| this.stream.set_off(is_off, open_regions(&this.stack, this.depth)));
     }
 
     /// Appends an event, stamped now if it is a timed one. Not for `Enter`, `Resume` or `Leave`.

@@ -12,7 +12,7 @@ use super::{comm_calls, variables};
 use crate::core::lock::Lock;
 use crate::core::table::stable_hash;
 use crate::core::thread::Thread;
-use crate::core::{clock, definitions, process, shielded, stream, thread};
+use crate::core::{clock, definitions, process, shielded, thread};
 
 /// Variables that are the same in all ranks of a job, and differ in a job that it spawns.
 const JOB_VARIABLES: &[&str] = &["PMIX_NAMESPACE", "PMI_SPAWNED", "SLURM_STEP_ID"];
@@ -147,15 +147,11 @@ pub fn abort(call: &Call) -> usize {
 pub fn control(call: &Call) -> usize {
     let level = call.int(Param::Code);
     if level == 1 {
-        stream::set_paused(false);
+        thread::set_paused(false);
     }
     let result = call.start([None; 2]);
     match level {
-        0 => {
-            stream::set_paused(true);
-            // Begins this thread's gap, in case its next event is the call that resumes.
-            thread::with(|_| {});
-        }
+        0 => thread::set_paused(true),
         2 => _ = thread::with(|thread| thread.flush()),
         _ => {}
     }

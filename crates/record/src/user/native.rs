@@ -8,7 +8,7 @@ use weft_format::{CounterId, CounterType, Event, MarkerLevel, RegionId};
 use super::{filter, frames, markers, regions};
 use crate::core::caller::{bytes, complain, name_or_complain};
 use crate::core::table::{Table, stable_hash};
-use crate::core::{definitions, quick, shielded, stream, thread};
+use crate::core::{definitions, quick, shielded, thread};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn weft_region(name: *const c_char) -> u32 {
@@ -116,15 +116,10 @@ unsafe extern "C" fn weft_thread_name(name: *const c_char) {
 
 #[unsafe(no_mangle)]
 extern "C" fn weft_pause() {
-    // A thread without a stream yet would otherwise seem to have been at work until its first event.
-    thread::with(|_| {});
-    stream::set_paused(true);
-    // Begins this thread's gap, in case it has no event before recording resumes.
-    thread::with(|_| {});
+    thread::set_paused(true);
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn weft_resume() {
-    stream::set_paused(false);
-    thread::with(|_| {});
+    thread::set_paused(false);
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{assert_within, launcher, printed, recorder};
-use crate::support::{Run, Sandbox, WEFT, sum};
+use crate::support::{Mpi, Run, Sandbox, WEFT, sum};
 
 fn counted(report: &Value, region: &str, counter: &str) -> f64 {
     let rows = report["place_counts"].as_array().unwrap().iter();
@@ -31,6 +31,20 @@ fn planted_faults_switches_and_time_are_counted_within_one_percent() {
         let most = |name: &str| sum(&report, "counters", "max", |row| row["name"] == name);
         assert_within(0.05, most("page-faults"), truth["fault"], "all faults");
         assert!(most("memory") > truth["fault"] * 4096.0);
+    }
+}
+
+#[test]
+fn what_is_counted_in_a_pause_goes_to_no_region() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
+    let flags = sandbox.weft(&["flags", "vt"]).succeed().stdout;
+    let program =
+        sandbox.compile_mpi(&mpi, "inside/paused.c", &Vec::from_iter(flags.split_whitespace()));
+    let words = [mpi.launcher.as_str(), "-n", "1", &program];
+    let (mut command, trace) = recorder(&sandbox, true, &["--counters", "page-faults"], &words);
+    let (truth, report) = (printed(&command.succeed())["recorded"], trace.report());
+    for region in ["weft", "vt", "mpi"] {
+        assert_within(0.01, counted(&report, region, "page-faults"), truth, region);
     }
 }
 
@@ -86,6 +100,7 @@ fn a_counter_that_cannot_be_had_gets_its_reason_and_the_run_goes_on() {
         ["--sample", "fast"],
         ["--sample-on", "cycles"],
         ["--sample-on", "cycles@0"],
+        ["--sample-on", "memory@10"],
     ] {
         let output = recorder(&sandbox, true, &options, &[&program]).0.finish();
         assert!(!output.status.success() && output.stderr.contains(options[0]), "{output:?}");

@@ -349,13 +349,14 @@ extern "C" fn cancel(_: usize, flags: u32, from: usize) {
 
 extern "C" fn control_tool(command: u64, _modifier: u64, _: usize, _from: usize) -> c_int {
     match command {
-        control::START => stream::set_paused(false),
-        control::PAUSE => stream::set_paused(true),
+        control::START => thread::set_paused(false),
+        control::PAUSE => thread::set_paused(true),
         control::FLUSH => _ = thread::with(Thread::flush),
-        control::END => stream::stop_writing(),
+        control::END => {
+            thread::set_paused(true);
+            stream::stop_writing();
+        }
         _ => return control::IGNORED,
     }
-    // The calling thread notices at once; others do at their next event.
-    thread::with(|_| ());
     control::SUCCESS
 }
