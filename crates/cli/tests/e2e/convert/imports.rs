@@ -39,6 +39,23 @@ fn every_kind_of_mpi_operation_survives_otf2() {
 }
 
 #[test]
+fn a_collective_that_one_member_did_not_record_puts_no_later_one_out_of_step() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
+    let program = sandbox.compile_mpi(&mpi, "convert/paused.c", &[]);
+    let trace = sandbox.record_mpi(&mpi, 2, &[&program]).1;
+    let records = exported(&sandbox, &trace, "otf2", &[])["records"].take();
+    assert_eq!(records["MPI_COLLECTIVE_END"], 2 * 5);
+    assert!(records["NON_BLOCKING_COLLECTIVE_REQUEST"].is_null(), "{records}");
+    let again = import(&sandbox, &export(&sandbox, &trace, "otf2", &[]));
+    let [before, after] = [trace, again].map(|trace| {
+        let mut waits = reported(&trace.report(), "waits", ["region", "rank"], "seconds");
+        waits.retain(|key, _| key.contains("MPI_Barrier"));
+        waits
+    });
+    assert_eq!(after, before);
+}
+
+#[test]
 fn eztrace_imports_with_the_times_that_otf2_print_gives() {
     let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
     let program = sandbox.compile_mpi(&mpi, "convert/ring.c", &[]);

@@ -3,8 +3,8 @@
 //! OTF2's readers match messages and collectives by counting them. One that has lost an end, to a
 //! limit or a gap, would put all later ones out of step, so it is left out.
 
+use std::collections::BTreeMap;
 use std::iter::Peekable;
-use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 use weft_analysis::listing::{Listing, Message, Thread};
@@ -19,9 +19,11 @@ pub struct Whole<'a> {
     export: &'a Export<'a>,
     /// `None` if nothing need be left out.
     listing: Option<Listing>,
-    /// The collectives of each communicator that all its selected members began in time.
-    collectives: Option<FxHashMap<CommId, RangeInclusive<u64>>>,
+    collectives: Option<Common>,
 }
+
+/// For each communicator's collectives from an ordinal on: whether all its selected members have them.
+type Common = BTreeMap<(CommId, u64), bool>;
 
 /// The start and end of a call, and the channel of a message that it sends or receives.
 type End = (u64, u64, Channel);
@@ -37,8 +39,8 @@ pub struct Ends<'a> {
 impl<'a> Whole<'a> {
     pub fn new(export: &'a Export<'a>, listing: Listing) -> Self {
         let limits_time = export.selection.from.is_some() || export.selection.to.is_some();
-        let collectives = limits_time.then(|| common_collectives(export));
-        Self { export, listing: (limits_time || listing.has_gaps).then_some(listing), collectives }
+        let listing = (limits_time || listing.has_gaps).then_some(listing);
+        Self { export, collectives: listing.is_some().then(|| common_collectives(export)), listing }
     }
 
     pub fn is_filtering(&self) -> bool {
@@ -46,8 +48,10 @@ impl<'a> Whole<'a> {
     }
 
     pub fn has_collective(&self, comm: CommId, ordinal: u64) -> bool {
-        let has = |all: &FxHashMap<_, RangeInclusive<u64>>| {
-            all.get(&comm).is_some_and(|r| r.contains(&ordinal))
+        let has = |all: &Common| {
+            all.range((comm, 0)..=(comm, ordinal))
+                .next_back()
+                .is_some_and(|(_, &is_whole)| is_whole)
         };
         self.collectives.as_ref().is_none_or(has)
     }
@@ -94,22 +98,43 @@ impl Ends<'_> {
     }
 }
 
-fn common_collectives(export: &Export) -> FxHashMap<CommId, RangeInclusive<u64>> {
-    let mut common: FxHashMap<CommId, (u64, u64, usize)> = FxHashMap::default();
+fn common_collectives(export: &Export) -> Common {
+    // How many more members have a collective than have the one before. Zeros are not kept.
+    let mut changes: BTreeMap<(CommId, u64), i64> = BTreeMap::new();
+    let mut count = |(comm, ordinal): (CommId, u64), more: i64| {
+        for (key, more) in [((comm, ordinal), more), ((comm, ordinal.saturating_add(1)), -more)] {
+            let change = changes.remove(&key).unwrap_or(0) + more;
+            changes.extend((change != 0).then_some((key, change)));
+        }
+    };
     for process in export.processes() {
-        let mut own = FxHashMap::default();
-        for (_, item) in threads_of(process).flat_map(|thread| export.walk(process, thread)) {
-            if let Item::Event(Event::Collective { comm, ordinal, .. }, _) = item {
-                let (first, last) = own.entry(comm).or_insert((ordinal, ordinal));
-                (*first, *last) = (ordinal.min(*first), ordinal.max(*last));
+        for thread in threads_of(process) {
+            // A request that is open as a gap begins is never seen to end.
+            let (mut last, mut open) = (None, FxHashMap::default());
+            for (_, item) in export.walk(process, thread) {
+                let Item::Event(event, _) = item else {
+                    last = None;
+                    continue;
+                };
+                match event {
+                    Event::Collective { comm, ordinal, .. } => {
+                        count(*last.insert((comm, ordinal)), 1)
+                    }
+                    Event::Request { request } => {
+                        open.extend(last.take().map(|own| (request, own)))
+                    }
+                    Event::Complete { request } => _ = open.remove(&request),
+                    Event::Gap => open.drain().for_each(|(_, lost)| count(lost, -1)),
+                    _ => {}
+                }
             }
         }
-        for (comm, (first, last)) in own {
-            let all = common.entry(comm).or_insert((0, u64::MAX, 0));
-            *all = (all.0.max(first), all.1.min(last), all.2 + 1);
-        }
     }
-    let members = |comm| export.processes().filter(|process| process.seat(comm).is_some()).count();
-    let whole = common.into_iter().filter(|&(comm, (.., seen))| seen == members(comm));
-    whole.map(|(comm, (first, last, _))| (comm, first..=last)).collect()
+    let (mut members, mut having) = (FxHashMap::default(), 0);
+    let judge = |((comm, ordinal), change): ((CommId, u64), i64)| {
+        let seated = || export.processes().filter(|process| process.seat(comm).is_some()).count();
+        having += change;
+        ((comm, ordinal), having >= *members.entry(comm).or_insert_with(seated) as i64)
+    };
+    changes.into_iter().map(judge).collect()
 }
