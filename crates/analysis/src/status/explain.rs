@@ -5,7 +5,11 @@ use std::collections::BTreeSet;
 use super::{Activity, Position, RankStatus, RunState, Status};
 use crate::words::{self, capital};
 
-pub(super) fn explain(status: &Status, cycles: &[BTreeSet<u32>]) -> Vec<String> {
+pub(super) fn explain(
+    status: &Status,
+    cycles: &[BTreeSet<u32>],
+    has_all_ranks: bool,
+) -> Vec<String> {
     const SHOWN: usize = 3;
     let row = |rank: u32| {
         status.ranks.binary_search_by_key(&rank, |row| row.rank).ok().map(|at| &status.ranks[at])
@@ -31,8 +35,11 @@ pub(super) fn explain(status: &Status, cycles: &[BTreeSet<u32>]) -> Vec<String> 
             });
         let steps: Vec<_> = steps.take(SHOWN + 1).collect();
         let more = if cycle.len() > steps.len() { "; and so on" } else { "" };
+        let is_polling = |&rank: &u32| row(rank).is_some_and(|row| row.position.polling);
+        let unless =
+            if cycle.iter().any(is_polling) { ", unless a polling loop gives up" } else { "" };
         sentences.push(format!(
-            "Deadlock on {}: {}{more}.",
+            "Deadlock on {}{unless}: {}{more}.",
             words::ranks(cycle.iter().copied()),
             steps.join("; ")
         ));
@@ -67,6 +74,10 @@ pub(super) fn explain(status: &Status, cycles: &[BTreeSet<u32>]) -> Vec<String> 
             .push(format!("{} can never go on, because of {why}.", capital(&words::ranks(behind))));
     }
     let busy = awaited_in(|state| !matches!(state, Activity::Exited | Activity::Waiting));
+    let is_unexplained = has_all_ranks
+        && status.stuck.is_empty()
+        && status.abort.is_none()
+        && awaited_in(|state| state == Activity::InCall).is_empty();
     if let Some(signal) =
         status.crash.filter(|_| status.abort.is_none() && status.state == RunState::CutShort)
     {
@@ -87,6 +98,14 @@ pub(super) fn explain(status: &Status, cycles: &[BTreeSet<u32>]) -> Vec<String> 
                 ),
             },
         );
+    } else if let Some(seconds) = standstill(status).filter(|_| is_unexplained) {
+        sentences.push(format!(
+            "No deadlock can be proved, but no rank {} left MPI or OpenMP for {}. Unless they move \
+             much data, check that all ranks make the same collective calls, blocking or not \
+             alike, and that all threads reach each barrier.",
+            if status.state == RunState::Running { "has" } else { "had" },
+            words::time(seconds)
+        ));
     } else if status.stuck.is_empty() && status.state != RunState::Finished {
         sentences.push(match busy.first().and_then(|&rank| row(rank)) {
             None => format!("There {is} no deadlock."),
@@ -109,4 +128,16 @@ pub(super) fn explain(status: &Status, cycles: &[BTreeSet<u32>]) -> Vec<String> 
         });
     }
     sentences
+}
+
+/// For how long no thread has left its call, if that is long enough to doubt that any will.
+fn standstill(status: &Status) -> Option<f64> {
+    let alive = status.ranks.iter().filter(|row| row.position.state != Activity::Exited);
+    let threads = alive.flat_map(|row| row.threads.iter().chain([&row.position]));
+    let in_call = |own: &Position| match own.state {
+        Activity::Working | Activity::Unknown => 0.0,
+        _ => own.seconds,
+    };
+    let patience = super::patience_s(status.state == RunState::Running);
+    threads.map(in_call).min_by(f64::total_cmp).filter(|&seconds| seconds >= patience)
 }

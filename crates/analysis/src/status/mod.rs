@@ -21,8 +21,9 @@ use crate::{Error, Options};
 
 /// A call that may return without its partner counts as blocked only after this long. A killed job
 /// is known to have ended only when its launcher has, so there it takes longer.
-const BLOCKED_WHILE_RUNNING_S: f64 = 1.0;
-const BLOCKED_WHEN_KILLED_S: f64 = 2.0;
+fn patience_s(is_running: bool) -> f64 {
+    if is_running { 1.0 } else { 2.0 }
+}
 
 /// The most ranks that one row lists as waited for.
 const LISTED: usize = 64;
@@ -146,7 +147,8 @@ pub(crate) fn diagnose(survey: &Survey, names: &Names) -> Status {
         diagnosis: Vec::new(),
         warnings: trace.warnings(),
     };
-    status.diagnosis = explain::explain(&status, &cycles);
+    let has_all_ranks = trace.worlds.iter().all(|world| world.traced == world.size);
+    status.diagnosis = explain::explain(&status, &cycles, has_all_ranks);
     status
 }
 
@@ -237,8 +239,7 @@ fn locate_thread(
             (position.state, node.needs) = (Activity::Idle, vec![info.process]);
         }
         (Some(Class::Mpi), Some(role)) => {
-            let running = process.state == ProcessState::Running;
-            let patience = if running { BLOCKED_WHILE_RUNNING_S } else { BLOCKED_WHEN_KILLED_S };
+            let patience = patience_s(process.state == ProcessState::Running);
             let has_gaps = survey.scans[thread].notes.gaps > 0;
             let all = needs.of_thread(thread, role);
             node = block(&mut position, all, patience, has_gaps);
@@ -250,7 +251,7 @@ fn locate_thread(
                 position.state = Activity::Waiting;
                 position.needs = Some(format!("the lock that its thread {number} holds"));
                 // A release may not be stamped yet.
-                let blocked = position.seconds >= BLOCKED_WHILE_RUNNING_S;
+                let blocked = position.seconds >= patience_s(true);
                 node.needs.extend(blocked.then_some(first_thread_node + holder as usize));
             }
         }

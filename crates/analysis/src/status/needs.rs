@@ -28,6 +28,9 @@ pub(super) struct Need {
     pub words: Arc<str>,
 }
 
+/// A communicator, an ordinal and a kind of collective.
+type Instance = (u32, u64, Shape);
+
 /// A node that stands for several ranks, and those ranks in order.
 type RankSet = (usize, Arc<[u32]>);
 
@@ -43,7 +46,9 @@ pub(super) struct Needs<'a> {
     /// The open receives that will take one, by process and place among its open operations.
     served: FxHashSet<(usize, usize)>,
     /// Needs that many calls share, so that none is listed once for each.
-    collectives: FxHashMap<(u32, u64, Shape), Option<Need>>,
+    collectives: FxHashMap<(Instance, bool), Option<Need>>,
+    /// The root that was named first. All that name any other share one need.
+    roots: FxHashMap<Instance, i32>,
     members: FxHashMap<(u32, usize), RankSet>,
     finalisers: FxHashMap<Option<usize>, Option<Need>>,
 }
@@ -52,7 +57,7 @@ impl<'a> Needs<'a> {
     pub fn new(survey: &'a Survey, names: &'a Names) -> Self {
         let mut graph = Graph(vec![Default::default(); survey.linked.len()]);
         let unknown = graph.add(false, Vec::new());
-        let (on_the_way, served, collectives, members, finalisers) = Default::default();
+        let (on_the_way, served, collectives, roots, members, finalisers) = Default::default();
         let mut needs = Self {
             survey,
             names,
@@ -61,6 +66,7 @@ impl<'a> Needs<'a> {
             on_the_way,
             served,
             collectives,
+            roots,
             members,
             finalisers,
         };
@@ -143,7 +149,8 @@ impl<'a> Needs<'a> {
                 })
             }
             What::Collective(call) => {
-                let key = (call.comm, call.ordinal, call.shape);
+                let instance = (call.comm, call.ordinal, call.shape);
+                let key = (instance, *self.roots.entry(instance).or_insert(call.root) == call.root);
                 if !self.collectives.contains_key(&key) {
                     let need = self.collective(call);
                     self.collectives.insert(key, need);
@@ -201,13 +208,16 @@ impl<'a> Needs<'a> {
 
     fn collective(&mut self, call: Call) -> Option<Need> {
         let (survey, mut other_call) = (self.survey, None);
+        // The members of an intercommunicator name one root in different ways.
+        let is_inter = survey.context.trace.comm(CommId(call.comm)).is_inter();
+        let fits =
+            |other: &Call| other.shape == call.shape && (is_inter || other.root == call.root);
         let missing = |rank: &Option<u32>| {
             let process = rank.and_then(|rank| survey.context.process_index(rank));
             let last =
                 process.and_then(|p| survey.linked[p].unfinished.collectives.get(&call.comm));
-            let differs =
-                last.filter(|(last, _)| last.ordinal == call.ordinal && last.shape != call.shape);
-            other_call = other_call.or(differs.map(|(_, region)| *region));
+            let differs = last.filter(|(last, _)| last.ordinal == call.ordinal && !fits(last));
+            other_call = other_call.or(differs.copied());
             differs.is_some() || last.is_none_or(|(last, _)| last.ordinal < call.ordinal)
         };
         let members: Vec<_> =
@@ -225,9 +235,12 @@ impl<'a> Needs<'a> {
         };
         let mut words =
             format!("{who}, missing from this collective on {}", self.names.comm(call.comm));
-        if let Some(region) = other_call {
-            words +=
-                &format!(" (mismatch: {} was called in its place)", self.names.region(region).0);
+        if let Some((other, region)) = other_call {
+            let name = self.names.region(region).0;
+            words += &match other.shape == call.shape {
+                true => format!(" (mismatch: {name} was called with different roots)"),
+                false => format!(" (mismatch: {name} was called in its place)"),
+            };
         }
         Some(Need { node, ranks, certain, words: words.into() })
     }

@@ -2,7 +2,7 @@
 
 use weft_analysis::status::{Activity, Status, status};
 use weft_analysis::{FindingKind, Options};
-use weft_format::{ANY, CollectiveOp, Role};
+use weft_format::{ANY, CollectiveOp, Event, RequestId, Role};
 
 use crate::script::*;
 
@@ -63,6 +63,35 @@ fn mismatched_collectives_are_named() {
     ]));
     assert_eq!(status.deadlock, [0, 1]);
     assert!(status.diagnosis[0].contains("mismatch: MPI_Allreduce was called in its place"));
+}
+
+#[test]
+fn different_roots_are_named() {
+    let from = |root| script().begin_collective(CollectiveOp::Broadcast, 0, root, 8);
+    let status = look(&killed([from(1), from(0)]));
+    assert_eq!(status.deadlock, [0, 1]);
+    assert!(status.diagnosis[0].contains("MPI_Broadcast was called with different roots"));
+    assert_eq!(look(&killed((0..5).map(from))).stuck, [0, 1, 2, 3, 4]);
+}
+
+#[test]
+fn a_job_that_stands_still_gets_no_all_clear() {
+    let since = |time| {
+        let barrier = script().at(time).begin_collective(CollectiveOp::Barrier, 0, -1, 8);
+        look(&killed([in_collective(CollectiveOp::Barrier), barrier])).diagnosis.concat()
+    };
+    assert!(since(4.0).contains("no rank had left MPI or OpenMP for 6.00 s"), "{}", since(4.0));
+    assert_eq!(since(9.0), "There was no deadlock.");
+    let partial = write(vec![vec![receiving(1).at(10.0)], Vec::new()], |_| true);
+    assert_eq!(look(&partial).diagnosis, ["There was no deadlock."]);
+}
+
+#[test]
+fn a_polling_loop_may_give_up() {
+    let polled = script().irecv(1, 0, 1).at(7.0).poll(1000, 2.5, 10.0);
+    let polling = polled.event(Event::Await { request: RequestId(1) });
+    let said = look(&killed([polling, receiving(0)])).diagnosis.concat();
+    assert!(said.starts_with("Deadlock on ranks 0-1, unless a polling loop gives up"), "{said}");
 }
 
 #[test]
