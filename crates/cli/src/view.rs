@@ -1,10 +1,11 @@
 //! `weft view`, and `weft report --html`.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use weft_analysis::Session;
 use weft_view::{Opening, Server};
 
@@ -59,6 +60,18 @@ pub fn write_html(
     limits: &Limits,
     file: &Path,
 ) -> anyhow::Result<()> {
+    const START: &[u8] = b"<!doctype html>";
+    let mut start = Vec::new();
+    if file.is_file() {
+        let read = fs::File::open(file)
+            .and_then(|old| old.take(START.len() as u64).read_to_end(&mut start));
+        read.with_context(|| format!("cannot read {}", file.display()))?;
+    }
+    ensure!(
+        start.is_empty() || start.eq_ignore_ascii_case(START),
+        "{} exists and is no web page, so it is not replaced. Choose another name",
+        file.display()
+    );
     let alone = Session { workers: Default::default(), ..session.clone() };
     let page = weft_view::html(&alone, trace, &limits.options()?, limits.describe().as_deref())?;
     atomic_file::replace(file, page.as_bytes())

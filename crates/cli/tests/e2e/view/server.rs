@@ -101,6 +101,11 @@ fn a_report_page_leaves_the_cache_alone_on_request() {
     assert!(!trace.path.join("cache").exists());
     trace.weft(&["report", "--html", file.to_str().unwrap()]).succeed();
     assert!(trace.path.join("cache/clocks").exists());
+
+    fs::write(&file, "int main;").unwrap();
+    let refusal = trace.weft(&["report", "--html", file.to_str().unwrap()]).finish();
+    assert!(refusal.stderr.contains("is no web page") && !refusal.status.success());
+    assert_eq!(fs::read_to_string(file).unwrap(), "int main;");
 }
 
 #[test]
