@@ -78,22 +78,26 @@ pub struct ChangedSetting {
 type Times = BTreeMap<(Name, Option<Name>), f64>;
 
 pub fn diff(a: &Report, b: &Report) -> Diff {
-    let compare = |times: fn(&Report) -> Times| pair_up([a, b].map(times));
+    let compare = |times: &dyn Fn(&Report) -> Times| pair_up([a, b].map(times));
     let work = |report: &Report| report.by_rank.iter().map(RankRow::work_s).sum::<f64>();
     let counts = [a, b].map(|report| {
         Counts::sum(report.place_counts.iter().filter(|row| row.useful).map(|row| &row.counts))
     });
     let growth = |of: fn(&Counts) -> Option<f64>| Some(of(&counts[1])? / of(&counts[0])?);
-    let speedup = a.elapsed_s / b.elapsed_s;
+    // Totals do not tell waiting from the rest of a call, so then neither run's is told apart.
+    let has_waits = !a.profile_only && !b.profile_only;
+    let (before, after) = (Run::of(a, has_waits), Run::of(b, has_waits));
+    let (speedup, change_s) =
+        (before.elapsed_s / after.elapsed_s, after.elapsed_s - before.elapsed_s);
     let warnings = [("A", a), ("B", b)].into_iter().flat_map(|(name, report)| {
         report.warnings.iter().map(move |warning| format!("{name}: {warning}"))
     });
     Diff {
         schema: crate::SCHEMA,
-        a: Run::of(a),
-        b: Run::of(b),
-        change_s: b.elapsed_s - a.elapsed_s,
-        change_percent: 100.0 * (b.elapsed_s - a.elapsed_s) / a.elapsed_s,
+        change_s,
+        change_percent: 100.0 * change_s / before.elapsed_s,
+        a: before,
+        b: after,
         scaling: Scaling {
             speedup,
             efficiency: speedup * a.threads as f64 / b.threads as f64,
@@ -102,38 +106,40 @@ pub fn diff(a: &Report, b: &Report) -> Diff {
             ipc: growth(Counts::ipc),
             frequency: growth(Counts::ghz),
         },
-        places: compare(|r| {
-            per_thread(
-                r,
-                r.places.iter().map(|p| (&p.region, &p.site, p.time.mean_s * r.ranks as f64)),
-            )
+        places: compare(&|r| {
+            let own = r.places.iter().map(|p| (&p.region, &p.site, p.time.mean_s * r.ranks as f64));
+            per_thread(r, own.chain(waits(r).filter(|_| !has_waits)))
         }),
-        waits: compare(|r| {
-            per_thread(r, r.waits.iter().map(|row| (&row.region, &row.site, row.seconds)))
-        }),
-        causes: compare(|r| {
-            per_thread(r, r.causes.iter().map(|row| (&row.region, &row.site, row.seconds)))
+        waits: compare(&|r| per_thread(r, waits(r).filter(|_| has_waits))),
+        causes: compare(&|r| {
+            let causes = r.causes.iter().filter(|_| has_waits);
+            per_thread(r, causes.map(|row| (&row.region, &row.site, row.seconds)))
         }),
         settings: changed_settings(a, b),
         warnings: warnings.collect(),
     }
 }
 
+fn waits(report: &Report) -> impl Iterator<Item = (&Name, &Option<Name>, f64)> {
+    report.waits.iter().map(|row| (&row.region, &row.site, row.seconds))
+}
+
 impl Run {
-    fn of(report: &Report) -> Self {
-        let mean = |time: fn(&RankRow) -> f64| {
+    fn of(report: &Report, has_waits: bool) -> Self {
+        let waiting = |row: &RankRow| if has_waits { row.waiting_s } else { f64::NAN };
+        let mean = |time: &dyn Fn(&RankRow) -> f64| {
             report.by_rank.iter().map(time).sum::<f64>() / report.threads as f64
         };
         Self {
             complete: report.complete,
             ranks: report.ranks,
             threads: report.threads,
-            elapsed_s: report.elapsed_s,
+            elapsed_s: report.inside_s.unwrap_or(report.elapsed_s),
             efficiency: report.efficiency,
-            useful_s: mean(|row| row.useful_s),
-            off_cpu_s: mean(|row| row.off_cpu_s),
-            waiting_s: mean(|row| row.waiting_s),
-            library_s: mean(|row| (row.mpi_s + row.openmp_s - row.waiting_s.max(0.0)).max(0.0)),
+            useful_s: mean(&|row| row.useful_s),
+            off_cpu_s: mean(&|row| row.off_cpu_s),
+            waiting_s: mean(&waiting),
+            library_s: mean(&|row| (row.mpi_s + row.openmp_s - waiting(row).max(0.0)).max(0.0)),
             messages: report.message_sizes.iter().map(|row| row.count).sum(),
             message_bytes: report
                 .message_sizes

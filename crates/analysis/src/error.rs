@@ -20,6 +20,12 @@ pub enum Error {
     )]
     ShortStays(String),
 
+    #[error(
+        "{0:?} was throttled, so only its first calls have times, and it has no samples. Record \
+         with --no-throttle"
+    )]
+    Throttled(String),
+
     #[error("the trace has none of the ranks asked for: it has {0}")]
     NoSuchRanks(String),
 

@@ -114,6 +114,10 @@ impl Scope {
         Some(reader.try_get(0)?.start..reader.get(self.0.len() - 1).end)
     }
 
+    pub fn ns_within(&self, window: &Range<u64>) -> u64 {
+        self.cursor(window).overlap(window.start, window.end)
+    }
+
     pub fn cursor(&self, window: &Range<u64>) -> ScopeCursor<'_> {
         let (intervals, window) = (self.0.reader(), window.clone());
         let mut cursor = ScopeCursor { intervals, next: 0, current: 0..0, window };

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use weft_format::{RegionId, RegionKind};
 use weft_read::{Process, Trace, describe_ranks};
 
 use crate::context::Context;
@@ -157,6 +158,15 @@ impl<'t> Survey<'t> {
 
     pub fn chosen_threads(&self) -> impl Iterator<Item = usize> + Clone {
         self.chosen().flat_map(|process| self.context.crews[process].threads.clone())
+    }
+
+    /// Whether a function of this name had calls that were counted and not timed.
+    pub fn is_throttled(&self, name: &str) -> bool {
+        let untimed = self
+            .chosen_threads()
+            .flat_map(|thread| self.scans[thread].notes.annotations.untimed_calls.keys());
+        let mut regions = untimed.map(|&id| self.context.trace.region(RegionId(id)));
+        regions.any(|region| region.kind == RegionKind::Function && region.name == name)
     }
 
     pub fn rank(&self, process: usize) -> u32 {

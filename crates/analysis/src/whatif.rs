@@ -57,9 +57,10 @@ impl Analysis<'_> {
                 scenario.make_network_ideal(self);
                 continue;
             };
+            let mut runs_elsewhere = false;
             for (thread, weights) in selection.0.iter_mut().enumerate() {
                 if !survey.limits.has_rank(survey.context.process_of(thread).rank) {
-                    weights.clear();
+                    runs_elsewhere |= !std::mem::take(weights).is_empty();
                 }
             }
             let running =
@@ -74,7 +75,13 @@ impl Analysis<'_> {
                     let among = if running.len() > 1 { Among::Ranks } else { Among::Threads };
                     scenario.balance(self, &selection, among);
                     let runs_it = |&thread: &usize| selection.ns(self, thread) > 0.0;
-                    if survey.chosen_threads().filter(runs_it).count() == 1 {
+                    if running.len() == 1 && runs_elsewhere {
+                        warnings.push(format!(
+                            "Of the ranks that run {region:?}, --ranks leaves only {}, so work \
+                             moves only between its threads.",
+                            describe_ranks(running)
+                        ));
+                    } else if survey.chosen_threads().filter(runs_it).count() == 1 {
                         warnings.push(format!(
                             "{region:?} runs on one thread alone, so there is nothing to balance. \
                              Sharing it among N is --scale with a factor of 1/N."

@@ -105,6 +105,7 @@ fn check_stream(
     let exited = matches!(process.state, ProcessState::Exited(_));
     let mut open = cursor.still_open().unwrap_or_default().to_vec();
     open.retain(|&region| exited && trace.region(region).kind == RegionKind::User);
+    open.retain(|region| !cursor.inherited().contains(region));
     open.sort();
     open.dedup();
     let unclosed = open.iter().map(|&region| format!("{} was never left. {REMEDY}", about(region)));

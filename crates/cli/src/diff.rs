@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use weft_analysis::diff::{Changed, Diff, Run, diff};
 use weft_analysis::words::{bytes, count, percent, time};
 
@@ -53,7 +54,8 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 
 fn compare(args: &Args) -> anyhow::Result<ExitCode> {
     let options = args.limits.options()?;
-    let (a, b) = (analyse(&args.a, &options)?, analyse(&args.b, &options)?);
+    let (a, b) =
+        (analyse(&args.a, &options).context("A")?, analyse(&args.b, &options).context("B")?);
     let diff = diff(&a, &b);
     if args.json {
         print_json(&diff)?;
@@ -194,7 +196,7 @@ fn tables(diff: &Diff, most: usize) -> Vec<Table> {
     });
     vec![
         Table::new(["Mean of a thread", "A", "B", "change"], overview, usize::MAX),
-        changes("Time without waiting", &diff.places),
+        changes(if a.waiting_s.is_nan() { "Time" } else { "Time without waiting" }, &diff.places),
         changes("Waits", &diff.waits),
         changes("Causes of waiting", &diff.causes),
         Table::new(["Changed settings"], settings, most.saturating_mul(2)),

@@ -48,6 +48,7 @@ pub struct Cursor<'a> {
     /// Whether the current chunk's `Open` events are news.
     reopening: bool,
     still_open: Option<Vec<RegionId>>,
+    inherited: Vec<RegionId>,
     /// For a thread with ovni events, the source of all its events, in place of `chunks`.
     weaver: Option<Box<Weaver<'a>>>,
 }
@@ -126,6 +127,7 @@ impl<'a> Cursor<'a> {
             contiguous: false,
             reopening: false,
             still_open: None,
+            inherited: Vec::new(),
             weaver: None,
         }
     }
@@ -140,6 +142,11 @@ impl<'a> Cursor<'a> {
     /// that only the cursor's own closing `Leave` events remain.
     pub fn still_open(&self) -> Option<&[RegionId]> {
         self.still_open.as_deref()
+    }
+
+    /// The regions inside which the thread began, as that of a forked child does.
+    pub fn inherited(&self) -> &[RegionId] {
+        &self.inherited
     }
 
     /// Offers the next events to `take` for as long as they are enters (`Some`) and leaves (`None`)
@@ -226,6 +233,7 @@ impl<'a> Cursor<'a> {
             }
             Event::Open { region } if self.reopening && self.open.len() < MAX_DEPTH => {
                 self.open.push(region);
+                self.inherited.extend((self.next_sequence == 1).then_some(region));
                 return Some(Event::Resume { region });
             }
             Event::Open { .. } => return None,

@@ -28,8 +28,8 @@ pub(crate) struct ProcessFiles {
     pub rank: Option<Rank>,
     pub exit: Option<Exit>,
     pub presence: Presence,
-    /// Whether it has no exit because it called `exec`.
-    pub was_replaced: bool,
+    /// Whether it has no exit because it called `exec`, or was a fork that a good run ended.
+    pub needs_no_exit: bool,
     pub ids: OwnIds,
     pub settings: Vec<Arc<Setting>>,
     /// All the other definitions, in order.
@@ -152,7 +152,7 @@ fn sort_out((path, fetched): (PathBuf, Fetched)) -> Option<Result<ProcessFiles, 
         rank: rank.filter(|rank| rank.rank < rank.size && rank.size <= crate::comms::MAX_RANKS),
         exit,
         presence,
-        was_replaced: false,
+        needs_no_exit: false,
         ids: OwnIds::default(),
         settings: Vec::new(),
         definitions,

@@ -1,10 +1,11 @@
-//! Which processes belong to the run, and which of them ended in `exec`, which leaves no record.
+//! Which processes belong to the run, and which of them ended well without a record of that.
 
 use rustc_hash::FxHashMap;
 use weft_format::{Definition, StreamKind};
 
 use crate::RunInfo;
 use crate::files::ProcessFiles;
+use crate::unfinished::Presence;
 
 pub(crate) fn settle(processes: &mut Vec<ProcessFiles>, run: Option<&RunInfo>) {
     // Processes in separate containers can have one id, but not one rank as well.
@@ -19,10 +20,21 @@ pub(crate) fn settle(processes: &mut Vec<ProcessFiles>, run: Option<&RunInfo>) {
         *last = start(files).max(*last);
     }
     let succeeded = run.is_some_and(|run| run.exit_code == Some(0));
-    for files in processes.iter_mut() {
+    let programs: FxHashMap<_, _> = (processes.iter().map(|files| &files.process))
+        .map(|process| ((&process.boot_id, process.pid), &process.command))
+        .collect();
+    // A pool of forked workers is ended by a signal, or by `_exit`.
+    let is_ended_fork = |files: &ProcessFiles| {
+        let process = &files.process;
+        programs.get(&(&process.boot_id, process.parent_pid)) == Some(&&process.command)
+            && files.rank.is_none()
+            && !matches!(files.presence, Presence::Here | Presence::Elsewhere(_))
+    };
+    let forks: Vec<_> = processes.iter().map(is_ended_fork).collect();
+    for (files, is_fork) in processes.iter_mut().zip(forks) {
         // A short program leaves no files to show that it took over.
-        files.was_replaced =
-            start(files) < last_starts[&identity(files)] || (succeeded && is_only_sampled(files));
+        files.needs_no_exit = start(files) < last_starts[&identity(files)]
+            || (succeeded && (is_fork || is_only_sampled(files)));
     }
     // Scripts and tools around a parallel program are sampled too, but are no part of it.
     if !processes.iter().all(is_only_sampled) {

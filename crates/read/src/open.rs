@@ -49,6 +49,10 @@ impl Trace {
         let (run, now_unix_ns) = workers.broadcast(|| (RunInfo::load(path), snapshot::unix_ns()));
         lineage::settle(&mut all_files, run.as_ref());
 
+        if let Some(text) = ranks::doubt_on_launcher(&all_files) {
+            problems.add(Severity::Warning, None, text);
+        }
+
         let (all_files, clocks, origin_unix_ns) = align(all_files);
         let (placements, worlds) = ranks::assign(&all_files);
         let mut placed: Vec<_> = all_files.into_iter().zip(clocks).zip(placements).collect();
@@ -173,7 +177,7 @@ fn build_process(
     let lose = |text: &str| problems.add(Severity::Loss, Some(rank), text.to_owned());
     let state = match &files.exit {
         Some(exit) => ProcessState::Exited(exit.status),
-        None if files.was_replaced => ProcessState::Exited(0),
+        None if files.needs_no_exit => ProcessState::Exited(0),
         None if matches!(files.presence, Presence::Here | Presence::Elsewhere(_)) => {
             ProcessState::Running
         }

@@ -14,6 +14,18 @@ pub(crate) struct Placement {
     pub world: Option<usize>,
 }
 
+/// A program that does not know its launcher makes each process a job of its own.
+pub(crate) fn doubt_on_launcher(processes: &[ProcessFiles]) -> Option<String> {
+    let ranks =
+        || processes.iter().filter_map(|files| Some((files.rank.as_ref()?, &files.process)));
+    let were_several = ranks().any(|(_, process)| process.launch_rank > Some(0));
+    (were_several && ranks().all(|(rank, _)| rank.size == 1)).then(|| {
+        "The launcher started several ranks, but each had an MPI_COMM_WORLD of its own. Unless \
+         that is meant, use the launcher of the MPI that the program was built with."
+            .into()
+    })
+}
+
 /// `processes` must be in the order in which they started.
 pub(crate) fn assign(processes: &[ProcessFiles]) -> (Vec<Placement>, Vec<World>) {
     let mut worlds: Vec<World> = Vec::new();

@@ -40,6 +40,9 @@ impl Selection {
 
     fn among_places(analysis: &Analysis, names: &Names, name: &str) -> Result<Self, Error> {
         let survey = &analysis.survey;
+        if survey.is_throttled(name) {
+            return Err(Error::Throttled(name.into()));
+        }
         let regions = match find_regions(survey.context.trace, name) {
             Ok(regions) => regions,
             Err(error) => {
@@ -75,7 +78,11 @@ impl Selection {
         let symbols = Symbols::new(analysis.survey.context.trace);
         let short = || symbols.names.iter().position(|own| unqualified(own) == name);
         if let Some(function) = symbols.find(name).or_else(|| short().map(|at| at as u32)) {
-            return Ok(Self(shares::of(analysis, &symbols, function)));
+            let shares = shares::of(analysis, &symbols, function);
+            let is_lost =
+                matches!(unknown, Error::Throttled(_)) && shares.iter().all(Vec::is_empty);
+            analysis.survey.context.decide(|| if is_lost { Err(unknown) } else { Ok(()) })?;
+            return Ok(Self(shares));
         }
         if let Error::UnknownRegion { near, .. } = &unknown {
             let functions = symbols.names.iter().map(|name| &**name);

@@ -76,7 +76,7 @@ pub(super) fn throttled(survey: &Survey) -> Vec<ThrottledRow> {
     for thread in survey.chosen_threads() {
         for (&region, calls) in &survey.scans[thread].notes.annotations.untimed_calls {
             let region = survey.context.trace.region(RegionId(region));
-            if region.kind == RegionKind::Function {
+            if region.kind == RegionKind::Function && *calls > 0 {
                 *all.entry(&region.name).or_default() += calls;
             }
         }

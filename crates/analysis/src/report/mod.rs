@@ -56,6 +56,9 @@ pub struct Report {
     /// The length of the window, and where it starts.
     pub elapsed_s: f64,
     pub start_s: f64,
+    /// If it is limited to a region, the time of the rank that is inside that for longest.
+    #[serde(skip)]
+    pub inside_s: Option<f64>,
     /// From the start of the first process to the end of the last.
     pub total_s: f64,
     pub abort: Option<Abort>,
@@ -148,6 +151,13 @@ impl Analysis<'_> {
             events: survey.chosen_threads().map(|thread| survey.scans[thread].notes.events).sum(),
             elapsed_s: seconds(survey.window.end - survey.window.start),
             start_s: seconds(survey.window.start),
+            inside_s: survey.limits.region.as_ref().and_then(|_| {
+                survey
+                    .chosen()
+                    .map(|at| survey.scopes[at].ns_within(&survey.window))
+                    .max()
+                    .map(seconds)
+            }),
             total_s: seconds(trace.end),
             abort: abort(survey, &names),
             clocks: trace.alignment,

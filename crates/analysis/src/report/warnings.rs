@@ -93,6 +93,13 @@ pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {
         warnings.extend(doubts_on_matching(survey));
     }
 
+    if let Some(name) = survey.limits.region.as_ref().filter(|name| survey.is_throttled(name)) {
+        warnings.push(format!(
+            "{name} was throttled, so this is about its first calls alone. For all of them, \
+             record with --no-throttle."
+        ));
+    }
+
     let (mut misuses, mut paused, mut failed) = (BTreeMap::new(), Vec::new(), 0);
     for thread in survey.chosen_threads() {
         let (notes, process) = (&survey.scans[thread].notes, survey.context.process_of(thread));
@@ -117,7 +124,9 @@ pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {
         }
         let exited = matches!(process.state, ProcessState::Exited(_)) && notes.abort.is_none();
         for &region in notes.last.open.iter().filter(|_| exited) {
-            if trace.regions[region as usize].kind == weft_format::RegionKind::User {
+            if trace.regions[region as usize].kind == weft_format::RegionKind::User
+                && !notes.inherited.contains(&region)
+            {
                 note(region, "was never left, and counts until its thread ended", 1);
             }
         }

@@ -55,11 +55,13 @@ impl Scanner<'_> {
             Event::Poll { region, calls, inside, span } => {
                 self.add_poll(now, region.0, calls.0.into(), inside.0, span.0);
             }
-            Event::Tally { region, calls } if self.counts => {
-                let node = self.tree.child(self.context, region.0);
-                self.tree.nodes[node].calls += u64::from(calls.0);
-                *self.notes.annotations.untimed_calls.entry(region.0).or_default() +=
-                    u64::from(calls.0);
+            Event::Tally { region, calls } => {
+                let calls = if self.counts { u64::from(calls.0) } else { 0 };
+                *self.notes.annotations.untimed_calls.entry(region.0).or_default() += calls;
+                if self.counts {
+                    let node = self.tree.child(self.context, region.0);
+                    self.tree.nodes[node].calls += calls;
+                }
             }
             Event::TotalCalls { calls, bytes } if self.counts => {
                 let node = &mut self.tree.nodes[self.tree.top];

@@ -62,6 +62,8 @@ pub(crate) struct Notes {
     pub finalising: Option<u64>,
     /// The time, region and error code of an abort.
     pub abort: Option<(u64, u32, i32)>,
+    /// The regions inside which it began.
+    pub inherited: Vec<u32>,
     pub last: LastSeen,
     pub annotations: annotations::Annotations,
 }
@@ -233,6 +235,7 @@ pub(crate) fn scan(
         },
     );
     scanner.notes.events = events;
+    scanner.notes.inherited = cursor.inherited().iter().map(|region| region.0).collect();
     scanner.finish(life.end)
 }
 

@@ -1,6 +1,8 @@
 //! Polling loops. A loop that does little but poll is one step, together with the call that ends
 //! it. In a loop with work between its polls, only the time inside the calls is.
 
+use weft_format::{RegionId, Role};
+
 use super::Scanner;
 use super::ops::Route;
 use crate::PollLoop;
@@ -49,14 +51,27 @@ impl Scanner<'_> {
         self.attention = 0;
     }
 
+    /// Whether a loop that cannot complete its requests spun right up to the call that does.
+    fn is_completed_by(&self, run: &PollLoop, next: u32, now: u64) -> bool {
+        /// A longer break is work.
+        const AT_ONCE_NS: u64 = 20_000;
+        let name = |region| &self.context.trace.region(RegionId(region)).name;
+        next != NOWHERE
+            && self.context.facts(next).role == Role::Completion
+            && name(run.calls[0].0).starts_with("MPI_Request_get_status")
+            && run.spins_until(run.end)
+            && now.saturating_sub(run.end) <= AT_ONCE_NS
+    }
+
     /// Accounts for the loop, now that the thread's next event is known: it enters `next` at `now`.
     pub(super) fn settle_polls(&mut self, now: u64, next: u32) {
         let mut run = std::mem::take(&mut self.polls.run);
         let succeeded = run.has(next);
         let charged = run.charged(now, succeeded);
+        let leads_on = succeeded || self.is_completed_by(&run, next, now);
         self.cross_limits(charged.start);
         self.charge(charged.start);
-        let region = if succeeded { next } else { run.calls[0].0 };
+        let region = if leads_on { next } else { run.calls[0].0 };
         let node = self.tree.child(self.context, region);
         let class = self.tree.nodes[node].class;
         if class != Class::Work {
@@ -71,7 +86,7 @@ impl Scanner<'_> {
             self.tree.leave();
         }
         self.polls.run = run;
-        if succeeded && class != Class::Work {
+        if leads_on && class != Class::Work {
             self.polls.lead_into_call = true;
         } else {
             self.switch();

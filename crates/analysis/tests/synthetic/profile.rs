@@ -17,6 +17,29 @@ fn regions(report: &weft_analysis::Report) -> Vec<(&str, u64, f64, f64)> {
 }
 
 #[test]
+fn a_diff_of_a_region_leaves_out_the_time_between_its_calls() {
+    let run = |solve: f64, other: f64| {
+        let steps = script().work("solve", solve).work("other", solve + other);
+        let limits = Limits { region: Some("solve".into()), ..Limits::default() };
+        ranks([steps.work("solve", 2.0 * solve + other), script().work("solve", 1.0)])
+            .limited(limits)
+    };
+    let diff = weft_analysis::diff::diff(&run(2.0, 1.0), &run(1.5, 9.0));
+    assert_eq!((diff.a.elapsed_s, diff.b.elapsed_s, diff.change_percent), (4.0, 3.0, -25.0));
+}
+
+#[test]
+fn a_diff_with_totals_alone_compares_no_waits() {
+    let late = script().work("solve", 3.0).barrier(0, 3.0);
+    let whole = ranks([script().work("solve", 1.0).barrier(0, 3.0), late]).report();
+    let (waits, causes) = Default::default();
+    let totals = weft_analysis::Report { profile_only: true, waits, causes, ..whole.clone() };
+    let diff = weft_analysis::diff::diff(&whole, &totals);
+    assert!(diff.waits.is_empty() && diff.causes.is_empty() && diff.a.library_s == 1.0);
+    assert_eq!((&*diff.places[0].region, diff.places[0].a_s), ("MPI_Barrier", 1.0));
+}
+
+#[test]
 fn recursion_is_counted_once_and_open_regions_count() {
     let nested = script()
         .enter("f", Role::Code)

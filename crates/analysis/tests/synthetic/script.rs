@@ -135,9 +135,13 @@ impl Script {
     }
 
     pub fn poll(self, calls: u32, inside: f64, until: f64) -> Self {
+        self.poll_with("MPI_Test", calls, inside, until)
+    }
+
+    pub fn poll_with(self, name: &str, calls: u32, inside: f64, until: f64) -> Self {
         let [inside, span] = [inside, until - self.now].map(|time| FixedDuration(ns(time)));
         let poll = move |region| Event::Poll { region, calls: FixedCount(calls), inside, span };
-        self.naming("MPI_Test", Role::Completion, poll)
+        self.naming(name, Role::Completion, poll)
     }
 
     pub fn begin_collective(

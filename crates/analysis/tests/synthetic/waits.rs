@@ -128,6 +128,20 @@ fn a_polling_loop_is_one_wait_unless_it_works_between_polls() {
 }
 
 #[test]
+fn a_loop_that_only_asks_for_a_status_waits_in_the_call_that_completes() {
+    let completed_at = |time| {
+        let asked = script().irecv(1, 0, 1).at(1.0);
+        let asked = asked.poll_with("MPI_Request_get_status", 1000, 1.5, 3.0).at(time);
+        let receiver = asked.wait("MPI_Wait", &[1]).arrived(1, 1, 0).leave(time);
+        ranks([receiver, script().work("solve", 2.5).send(0, 0, 8, 2.5)])
+    };
+    let job = completed_at(3.0);
+    assert_eq!(waits(&job.report()), [(0, LateSender, 1.5)]);
+    assert_eq!(job.predict(&[scale("solve", 0.5)]), 1.75);
+    assert_eq!(completed_at(3.5).report().by_rank[0].useful_s, 1.5);
+}
+
+#[test]
 fn general_one_sided_synchronisation_waits_for_the_peer() {
     use RmaSyncOp::*;
     let origin = script().at(1.0).sync(Start, 1, 2.0).at(5.0).sync(Complete, 1, 5.0);

@@ -57,6 +57,23 @@ def _encoded(text: object) -> bytes:
     return str(text).encode(errors="backslashreplace")
 
 
+_DESCRIPTORS = (staticmethod, classmethod, property, functools.cached_property)
+
+
+def _within(method: Any, decorate: Callable[[Any], Any]) -> Any:
+    """Decorates the function that one of those holds."""
+    if isinstance(method, property):
+        # The accessor below the decorator is the latest, and they come in this order.
+        if method.fdel:
+            return method.deleter(decorate(method.fdel))
+        if method.fset:
+            return method.setter(decorate(method.fset))
+        return method.getter(decorate(method.fget))
+    if isinstance(method, functools.cached_property):
+        return type(method)(decorate(method.func))
+    return type(method)(decorate(method.__func__))
+
+
 class Region:
     """A context manager and a decorator. One object serves any threads and any depth."""
 
@@ -71,6 +88,8 @@ class Region:
         _leave(self._id)
 
     def __call__(self, function: _Function) -> _Function:
+        if isinstance(function, _DESCRIPTORS):
+            return cast(_Function, _within(function, self))
         suspends = (
             inspect.isgeneratorfunction,
             inspect.iscoroutinefunction,
@@ -103,6 +122,8 @@ def region(subject: _Function) -> _Function: ...
 
 def region(subject: str | Callable[..., Any]) -> Any:
     """The region of this name; or, as a bare decorator, one named after the function."""
+    if isinstance(subject, _DESCRIPTORS):
+        return _within(subject, region)
     if not callable(subject):
         return _named(str(subject))
     return Region(getattr(subject, "__qualname__", repr(subject)))(subject)

@@ -86,6 +86,16 @@ fn a_crowd_of_ranks_elects_one_to_summarise_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn the_launcher_of_another_mpi_is_noticed() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::mpich());
+    let program = sandbox.compile_mpi(&mpi, "convert/paused.c", &[]);
+    for (launcher, is_wrong) in [(Mpi::open_mpi(), true), (mpi, false)] {
+        let report = sandbox.record_mpi(&launcher, 2, &[&program]).1.report();
+        assert_eq!(report["warnings"].to_string().contains("of its own"), is_wrong, "{report}");
+    }
+}
+
+#[test]
 fn a_recycled_key_never_adds_to_a_given_trace() {
     let sandbox = Sandbox::new();
     let job = || together((0..2).map(|rank| slurm_task(&sandbox, rank, 2, &["-o", "t"])));

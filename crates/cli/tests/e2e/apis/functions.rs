@@ -63,7 +63,24 @@ fn tiny_frequent_functions_are_counted_and_named() {
             assert!((throttled[0]["calls"].as_u64().unwrap() + timed).abs_diff(1_000_000) < 100);
             assert!(trace.weft(&["report"]).succeed().stdout.contains("Throttled: tiny ("));
         }
+        let limited = trace.weft(&["report", "--region", "tiny"]).succeed().stdout;
+        assert_eq!(limited.contains("tiny was throttled"), is_throttled, "{limited}");
     }
+}
+
+#[test]
+fn a_prediction_for_a_throttled_function_goes_by_its_samples() {
+    let sandbox = Sandbox::new();
+    let program = program(&sandbox, "gcc");
+    let predict = |rate| {
+        let (_, trace) = record(&sandbox, &["--sample", rate], &[&program, "busy"], "");
+        trace.weft(&["whatif", "--json", "--scale", "small=0"]).finish()
+    };
+    let found: Value = serde_json::from_str(&predict("1000").stdout).unwrap();
+    // The timed calls are a hundredth of all.
+    let left = found["predicted_s"].as_f64().unwrap() / found["elapsed_s"].as_f64().unwrap();
+    assert!(left < 0.8, "{found}");
+    assert!(predict("0").stderr.contains("Record with --no-throttle"));
 }
 
 #[test]

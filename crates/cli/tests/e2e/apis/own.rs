@@ -73,6 +73,23 @@ fn python() {
 }
 
 #[test]
+fn python_marks_any_method_and_may_terminate_its_workers() {
+    let sandbox = Sandbox::new();
+    let path = format!("PYTHONPATH={}/python", flags(&sandbox, &["--prefix"])[0]);
+    let script = format!("{PROGRAMS}/own_pool.py");
+    let trace = sandbox.record(&["env", &path, "/usr/bin/python3", "-B", &script]).1;
+    let report = trace.report();
+    let count = |name| crate::support::calls(&report, name);
+    assert_eq!(
+        ["Mesh.double", "made", "Mesh.size", "resized", "Mesh.area", "all"].map(count),
+        [1; 6]
+    );
+    assert_eq!((&report["ranks"], &report["complete"]), (&2.into(), &true.into()));
+    assert!(!report["warnings"].to_string().contains("never left"), "{}", report["warnings"]);
+    trace.weft(&["check"]).succeed();
+}
+
+#[test]
 fn python_drops_what_a_counter_cannot_hold_and_takes_any_name() {
     let sandbox = Sandbox::new();
     let path = format!("PYTHONPATH={}/python", flags(&sandbox, &["--prefix"])[0]);

@@ -9,6 +9,7 @@ static volatile long total;
 static jmp_buf way_out;
 
 static void tiny(void) { total++; }
+static void small(void) { for (int i = 0; i < 100; i++) total = total / 3 + i; }
 static void slow(void) { usleep(1000); }
 static void leaf(void) { total++; }
 
@@ -43,6 +44,10 @@ int main(int argc, char **argv) {
     if (strcmp(argv[argc - 1], "hot") == 0) {
         for (int i = 0; i < 1000000; i++) tiny();
         return slow(), 0;
+    }
+    if (strcmp(argv[argc - 1], "busy") == 0) {
+        for (int i = 0; i < 1000000; i++) small();
+        return 0;
     }
     begin_phases();
     for (int i = 0; i < 10; i++) solve();
