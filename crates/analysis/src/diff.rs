@@ -3,7 +3,7 @@
 //! Times are means over all threads. Work, MPI, OpenMP and waiting then add up to the length of
 //! the run whatever its size, so their changes add up to the change in that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -84,7 +84,7 @@ pub fn diff(a: &Report, b: &Report) -> Diff {
         Counts::sum(report.place_counts.iter().filter(|row| row.useful).map(|row| &row.counts))
     });
     let growth = |of: fn(&Counts) -> Option<f64>| Some(of(&counts[1])? / of(&counts[0])?);
-    // Totals do not tell waiting from the rest of a call, so then neither run's is told apart.
+    // Totals have only the program's own regions as places, and no waits. Then the other run's go too.
     let has_waits = !a.profile_only && !b.profile_only;
     let (before, after) = (Run::of(a, has_waits), Run::of(b, has_waits));
     let (speedup, change_s) =
@@ -107,10 +107,15 @@ pub fn diff(a: &Report, b: &Report) -> Diff {
             frequency: growth(Counts::ghz),
         },
         places: compare(&|r| {
-            let own = r.places.iter().map(|p| (&p.region, &p.site, p.time.mean_s * r.ranks as f64));
-            per_thread(r, own.chain(waits(r).filter(|_| !has_waits)))
+            let regions = BTreeSet::from_iter(r.profile.iter().map(|row| &row.name));
+            let known =
+                r.places.iter().filter(|p| has_waits || p.useful && regions.contains(&p.region));
+            per_thread(r, known.map(|p| (&p.region, &p.site, p.time.mean_s * r.ranks as f64)))
         }),
-        waits: compare(&|r| per_thread(r, waits(r).filter(|_| has_waits))),
+        waits: compare(&|r| {
+            let waits = r.waits.iter().filter(|_| has_waits);
+            per_thread(r, waits.map(|row| (&row.region, &row.site, row.seconds)))
+        }),
         causes: compare(&|r| {
             let causes = r.causes.iter().filter(|_| has_waits);
             per_thread(r, causes.map(|row| (&row.region, &row.site, row.seconds)))
@@ -118,10 +123,6 @@ pub fn diff(a: &Report, b: &Report) -> Diff {
         settings: changed_settings(a, b),
         warnings: warnings.collect(),
     }
-}
-
-fn waits(report: &Report) -> impl Iterator<Item = (&Name, &Option<Name>, f64)> {
-    report.waits.iter().map(|row| (&row.region, &row.site, row.seconds))
 }
 
 impl Run {

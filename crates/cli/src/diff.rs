@@ -196,7 +196,7 @@ fn tables(diff: &Diff, most: usize) -> Vec<Table> {
     });
     vec![
         Table::new(["Mean of a thread", "A", "B", "change"], overview, usize::MAX),
-        changes(if a.waiting_s.is_nan() { "Time" } else { "Time without waiting" }, &diff.places),
+        changes("Time without waiting", &diff.places),
         changes("Waits", &diff.waits),
         changes("Causes of waiting", &diff.causes),
         Table::new(["Changed settings"], settings, most.saturating_mul(2)),

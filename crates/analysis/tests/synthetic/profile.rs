@@ -30,13 +30,16 @@ fn a_diff_of_a_region_leaves_out_the_time_between_its_calls() {
 
 #[test]
 fn a_diff_with_totals_alone_compares_no_waits() {
-    let late = script().work("solve", 3.0).barrier(0, 3.0);
-    let whole = ranks([script().work("solve", 1.0).barrier(0, 3.0), late]).report();
-    let (waits, causes) = Default::default();
-    let totals = weft_analysis::Report { profile_only: true, waits, causes, ..whole.clone() };
+    let late = script().work("solve", 3.0).barrier(0, 3.5);
+    let whole = ranks([script().work("solve", 1.0).barrier(0, 3.5), late]).report();
+    let mut totals = weft_analysis::Report { profile_only: true, ..whole.clone() };
+    (totals.waits, totals.causes) = Default::default();
+    totals.places.retain(|row| row.useful);
     let diff = weft_analysis::diff::diff(&whole, &totals);
-    assert!(diff.waits.is_empty() && diff.causes.is_empty() && diff.a.library_s == 1.0);
-    assert_eq!((&*diff.places[0].region, diff.places[0].a_s), ("MPI_Barrier", 1.0));
+    assert!(diff.waits.is_empty() && diff.causes.is_empty());
+    assert_eq!([diff.a.library_s, diff.b.library_s], [1.5; 2]);
+    let places = diff.places.iter().map(|row| (&*row.region, row.a_s, row.b_s));
+    assert_eq!(Vec::from_iter(places), [("solve", 2.0, 2.0)]);
 }
 
 #[test]
