@@ -35,6 +35,12 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).envs(mpi::LOCAL_ONLY.iter().copied());
+        // The developer's own settings are no part of a test.
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(b"WEFT_") {
+                command.env_remove(name);
+            }
+        }
         command.env("WEFT_HOME", self.weft_home());
         // Launchers that start at once race to make their session folders.
         command.env("TMPDIR", self.0.path());
