@@ -125,9 +125,10 @@ impl<'a> Cluster<'a> {
                  --mca plm_rsh_agent {agent} --mca plm_rsh_no_tree_spawn 1 --mca pml ob1 \
                  --mca btl self,tcp --mca mpi_yield_when_idle 1"
             ),
+            // Without -ppn, Intel's launcher fills a node's cores before it takes the next.
             false => format!(
-                "env {own}UCX_TLS=self,tcp {launcher} -hosts {hosts} -n {NODES} -launcher ssh \
-                 -launcher-exec {agent}"
+                "env {own}UCX_TLS=self,tcp {launcher} -hosts {hosts} -n {NODES} -ppn 1 \
+                 -launcher ssh -launcher-exec {agent}"
             ),
         }
     }
