@@ -51,7 +51,8 @@ fn check_events(trace: &Trace) {
         for stream in &process.streams {
             let (mut before, mut depth) = (0, 0usize);
             for (time, event) in trace.events(process, stream) {
-                assert!(time >= std::mem::replace(&mut before, time), "time steps back");
+                assert!(time >= before, "time steps back from {before} to {time} at {event:?}");
+                before = time;
                 match event {
                     Event::Enter { region } | Event::Resume { region } => {
                         assert!((region.0 as usize) < trace.regions.len() && depth < MAX_DEPTH);

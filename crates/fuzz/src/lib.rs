@@ -50,3 +50,19 @@ fn number(rng: &mut Rng) -> u64 {
         _ => rng.u64(..4),
     }
 }
+
+/// Moves none, few or many of an input's times, by anything up to centuries. Changes to single bytes
+/// seldom do that and leave the rest sound.
+fn time_spoiler(mut rng: Rng) -> impl FnMut(&mut u64) {
+    let per_hundred = [0, 5, 30][rng.usize(..3)];
+    move |time| {
+        if rng.u8(..100) < per_hundred {
+            *time = match rng.u8(..8) {
+                0 => 0,
+                1 => i64::MAX as u64,
+                2..6 => time.wrapping_add_signed(rng.i64(..) >> rng.u32(..2)),
+                _ => time.wrapping_add_signed(rng.i64(..) >> rng.u32(..64)),
+            };
+        }
+    }
+}

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use weft_read::Progress;
 use weft_read::ovni::catalogue::{Action, CATALOGUE};
 
-use crate::{commands, number, put_record, records};
+use crate::{commands, number, put_record, records, time_spoiler};
 
 /// The `stream.json` of another thread.
 const METADATA: u8 = b'M';
@@ -40,10 +40,10 @@ pub fn run(input: &[u8]) -> bool {
 }
 
 pub fn example(rng: &mut Rng) -> Vec<u8> {
-    let mut input = vec![rng.u8(..)];
+    let (mut input, mut spoil) = (vec![rng.u8(..)], time_spoiler(rng.fork()));
     for tid in 1..rng.u32(2..5) {
         put_record(METADATA, metadata(tid, rng).to_string().as_bytes(), &mut input);
-        put_record(EVENTS, &events(rng), &mut input);
+        put_record(EVENTS, &events(rng, &mut spoil), &mut input);
     }
     if rng.bool() {
         let offsets = format!("rank host median mean deviation\n0 a -{} 0 0\n", number(rng));
@@ -71,7 +71,7 @@ fn metadata(tid: u32, rng: &mut Rng) -> Value {
 }
 
 /// Of the threads' own model and one other, so that events meet those that they depend on.
-fn events(rng: &mut Rng) -> Vec<u8> {
+fn events(rng: &mut Rng, spoil: &mut impl FnMut(&mut u64)) -> Vec<u8> {
     let models = [0, rng.usize(..CATALOGUE.models.len())];
     let mut entries = Vec::from_iter(CATALOGUE.events.iter());
     entries.retain(|(_, entry)| models.contains(&entry.model));
@@ -81,7 +81,10 @@ fn events(rng: &mut Rng) -> Vec<u8> {
         let (mcv, entry) = entries[if count == 0 { 0 } else { rng.usize(..entries.len()) }];
         let length = if entry.exact || entry.bytes == 0 { entry.bytes } else { 16 };
         let is_jumbo = entry.action == Action::TaskType;
-        clock += rng.u64(..2000);
+        if count % 50 == 0 {
+            spoil(&mut clock);
+        }
+        clock = clock.wrapping_add(rng.u64(..2000));
         bytes.push(if is_jumbo { 0x13 } else { length.saturating_sub(1) as u8 });
         bytes.extend(mcv.0.into_iter().chain(clock.to_le_bytes()));
         bytes.extend((length as u32).to_le_bytes().into_iter().filter(|_| is_jumbo));

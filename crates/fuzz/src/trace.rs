@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 use weft_format::chunk::{HEADER_BYTES, Header, MAX_PAYLOAD, SLOT_BYTES};
+use weft_format::definition::Anchor;
 use weft_format::field::Field;
 use weft_format::{Definition, definition, layout};
 use weft_synthetic::{ClockErrors, Job};
 
-use crate::{commands, put_record, random_trace, records};
+use crate::{commands, put_record, random_trace, records, time_spoiler};
 
 /// Begins the files of another process.
 pub const PROCESS: u8 = b'P';
@@ -104,13 +105,14 @@ pub fn put_chunk(kind: u8, header: Header, events: &[u8], input: &mut Vec<u8>) {
 
 /// A recorded trace, a generated program's, or one of random events.
 pub fn example(rng: &mut Rng) -> Vec<u8> {
-    let mut input = vec![rng.u8(..)];
+    let (mut input, mut spoil) = (vec![rng.u8(..)], time_spoiler(rng.fork()));
     match rng.u8(..8) {
         0 => {
             let frozen = Path::new(env!("CARGO_MANIFEST_DIR")).join("../cli/tests/frozen/format-1");
-            pack(&frozen.join(["annotations", "hybrid", "totals"][rng.usize(..3)]), &mut input);
+            let trace = frozen.join(["annotations", "hybrid", "totals"][rng.usize(..3)]);
+            pack(&trace, &mut spoil, &mut input);
         }
-        1 | 2 => {
+        1..4 => {
             let job = Job {
                 ranks: rng.u32(1..5),
                 ranks_per_node: rng.u32(1..4),
@@ -124,7 +126,7 @@ pub fn example(rng: &mut Rng) -> Vec<u8> {
             };
             let trace = tempfile::tempdir().unwrap();
             job.write(trace.path()).unwrap();
-            pack(trace.path(), &mut input);
+            pack(trace.path(), &mut spoil, &mut input);
         }
         _ => random_trace::put(rng, &mut input),
     }
@@ -137,17 +139,28 @@ fn list(folder: PathBuf) -> Vec<PathBuf> {
     paths
 }
 
-/// Appends the records of a sound trace.
-fn pack(trace: &Path, input: &mut Vec<u8>) {
+/// Appends the records of a sound trace, with its times as `spoil` leaves them.
+fn pack(trace: &Path, spoil: &mut impl FnMut(&mut u64), input: &mut Vec<u8>) {
     let files = list(trace.join(layout::NODES)).into_iter().flat_map(list);
     for path in files.filter(|path| path.extension().unwrap() == layout::DEFINITIONS_EXTENSION) {
-        for definition in definition::parse(&fs::read(&path).unwrap()).definitions {
+        for mut definition in definition::parse(&fs::read(&path).unwrap()).definitions {
+            match &mut definition {
+                Definition::Anchor(Anchor { ticks, monotonic_ns, realtime_ns }) => {
+                    [ticks, monotonic_ns, realtime_ns].into_iter().for_each(&mut *spoil)
+                }
+                Definition::Exit(exit) => spoil(&mut exit.ticks),
+                _ => {}
+            }
             put_definition(definition, input);
         }
         let events = fs::read(path.with_extension(layout::EVENTS_EXTENSION)).unwrap();
         let mut rest = &events[..];
-        while let Some(header) = rest.first_chunk().and_then(Header::parse) {
+        while let Some(mut header) = rest.first_chunk().and_then(Header::parse) {
             let chunk = rest.split_off(..HEADER_BYTES + header.length as usize).unwrap();
+            let length = header.end - header.start;
+            spoil(&mut header.start);
+            header.end = header.start.wrapping_add(length);
+            spoil(&mut header.end);
             put_chunk(CHUNK, header, &chunk[HEADER_BYTES..], input);
         }
         put_record(PROCESS, &[], input);

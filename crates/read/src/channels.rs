@@ -55,8 +55,8 @@ impl Channels {
     #[inline]
     pub fn count(&mut self, id: ChannelId, sent: u64, received: u64) {
         if let Some(entry) = self.entries.get_mut(id.0 as usize) {
-            entry.sent += sent;
-            entry.received += received;
+            entry.sent = entry.sent.saturating_add(sent);
+            entry.received = entry.received.saturating_add(received);
         }
     }
 

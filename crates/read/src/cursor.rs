@@ -229,7 +229,9 @@ impl<'a> Cursor<'a> {
                 self.channels.count(channel, 0, 1);
             }
             Event::Poll { span, .. } => {
-                self.polled_until = self.polled_until.max(self.now.saturating_add(span.0));
+                // Times are compared with a sign.
+                let end = self.now.saturating_add(span.0).min(i64::MAX as u64);
+                self.polled_until = self.polled_until.max(end);
             }
             Event::Open { region } if self.reopening && self.open.len() < MAX_DEPTH => {
                 self.open.push(region);

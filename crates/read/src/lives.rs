@@ -15,7 +15,8 @@ impl Trace {
         let starts =
             self.processes.iter().map(|p| warps[p.node].apply(p.start, &mut Piece::default()));
         let origin = starts.min().unwrap_or(0);
-        warps.iter_mut().flat_map(|warp| &mut warp.shifts).for_each(|shift| *shift -= origin);
+        let shifts = warps.iter_mut().flat_map(|warp| &mut warp.shifts);
+        shifts.for_each(|shift| *shift = shift.saturating_sub(origin));
         self.origin_unix_ns = self.origin_unix_ns.saturating_add_signed(origin);
         let outdated = Problems::default();
         self.explain_bounds(&outdated);

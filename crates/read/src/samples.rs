@@ -6,6 +6,9 @@ use weft_format::{CounterId, Event, MAX_DEPTH, RegionId};
 
 use crate::{Cursor, Process, Site, Stream, Trace};
 
+/// More than a thread gets in the longest run. It keeps damaged samples from overflowing a sum.
+const MOST_CPU_NS: u64 = 1 << 55;
+
 /// What a stream of samples says at one moment. The first three come with a stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Observation {
@@ -31,6 +34,8 @@ pub struct Samples<'a> {
     process: &'a Process,
     frames: Vec<Option<Site>>,
     depth: usize,
+    /// The CPU time that further samples may stand for.
+    room_ns: u64,
 }
 
 impl Samples<'_> {
@@ -53,7 +58,11 @@ impl Iterator for Samples<'_> {
                     self.frames[depth as usize] = self.process.site(module, address);
                     continue;
                 }
-                Event::Sample { depth, cpu_ns } => (depth, Observation::Sample { cpu_ns }),
+                Event::Sample { depth, cpu_ns } => {
+                    let cpu_ns = cpu_ns.min(self.room_ns);
+                    self.room_ns -= cpu_ns;
+                    (depth, Observation::Sample { cpu_ns })
+                }
                 Event::Overflow { depth, counter, amount } => {
                     (depth, Observation::Overflow { counter, amount })
                 }
@@ -82,7 +91,8 @@ impl Process {
 impl Trace {
     /// `stream` is one of the process's `sample_streams`.
     pub fn samples<'a>(&'a self, process: &'a Process, stream: &'a Stream) -> Samples<'a> {
-        Samples { cursor: self.events(process, stream), process, frames: Vec::new(), depth: 0 }
+        let cursor = self.events(process, stream);
+        Samples { cursor, process, frames: Vec::new(), depth: 0, room_ns: MOST_CPU_NS }
     }
 
     /// Every place in their sampled stacks. `locate` is quickest when it gets them all at once.

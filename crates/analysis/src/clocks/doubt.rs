@@ -23,7 +23,8 @@ pub(super) fn conclude(model: &Model, evidence: &Evidence, were_in_order: bool) 
     let least = if were_in_order { model.size() } else { 0.0 };
     let bound_s = bound(evidence, &is_tied).map(|ns| least.max(ns as f64) / 1e9);
     let estimate_s = estimate(model, evidence, &is_tied).map(|ns| ns / 1e9);
-    let worst = evidence.orders.first().map_or(0.0, |&(slack, _)| -slack.min(0) as f64 / 1e9);
+    let worst =
+        evidence.orders.first().map_or(0.0, |&(slack, _)| slack.min(0).unsigned_abs() as f64 / 1e9);
     let alignment = Alignment {
         nodes: warps.len(),
         unaligned_nodes: is_tied.iter().filter(|is_tied| !**is_tied).count(),
@@ -83,10 +84,11 @@ fn bound(evidence: &Evidence, is_tied: &[bool]) -> Option<u64> {
         while let Some(Reverse((slack, node))) = due.pop() {
             if std::mem::take(&mut unreached[node]) {
                 farthest = slack;
-                due.extend(edges[node].iter().map(|&(to, more)| Reverse((slack + more, to))));
+                let onward = |&(to, more): &(_, u64)| Reverse((more.saturating_add(slack), to));
+                due.extend(edges[node].iter().map(onward));
             }
         }
         (!unreached.contains(&true)).then_some(farthest)
     };
-    Some(farthest(0)? + farthest(1)?)
+    Some(farthest(0)?.saturating_add(farthest(1)?))
 }

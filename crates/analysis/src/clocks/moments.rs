@@ -57,7 +57,8 @@ impl Gates for Moments<'_> {
         if is_local || !bond.strict || waiters.iter().all(|step| step.leave == NEVER) {
             return;
         }
-        let length = |step: &Step| u32::try_from(step.leave - step.enter).unwrap_or(u32::MAX);
+        let length =
+            |step: &Step| u32::try_from(step.leave.abs_diff(step.enter)).unwrap_or(u32::MAX);
         let is_together = meeting != Meeting::Pair && waiters == sources;
         let member = waiters.iter().map(length).min().filter(|_| is_together).map(Side::Member);
         for steps in sources.chunk_by(|a, b| node(a) == node(b)) {

@@ -34,8 +34,8 @@ pub(crate) struct TaskTotals {
     pub most_ns: u64,
     /// Tasks by the number of bits in their nanoseconds.
     pub sizes: Vec<u64>,
-    /// From being ready to starting.
-    pub delay_ns: u64,
+    /// From being ready to starting. Millions can wait at once, so the sum can pass 64 bits.
+    pub delay_ns: f64,
     pub most_delay_ns: u64,
 }
 
@@ -207,7 +207,7 @@ impl<'a> Tasks<'a> {
         if let Some(site) = site {
             let totals = self.graph.sites.entry(site).or_default();
             let delay = op.time.saturating_sub(ready.enter);
-            totals.delay_ns += delay;
+            totals.delay_ns += delay as f64;
             totals.most_delay_ns = totals.most_delay_ns.max(delay);
         }
         if op.step.leave == op.time && op.region != NOWHERE {

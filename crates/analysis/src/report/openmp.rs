@@ -125,7 +125,7 @@ pub(super) fn tasks(survey: &Survey, names: &Names) -> Vec<TaskRow> {
             min_s: seconds(totals.least_ns),
             max_s: seconds(totals.most_ns),
             sizes: totals.sizes.iter().enumerate().filter_map(size).collect(),
-            delay_s: seconds(totals.delay_ns),
+            delay_s: totals.delay_ns / 1e9,
             max_delay_s: seconds(totals.most_delay_ns),
         })
     });

@@ -141,7 +141,7 @@ impl States {
                 ticket_wait_s: seconds(total),
                 max_ticket_wait_s: seconds(longest),
                 messages: sent.clone().map(|volume| volume.count).sum(),
-                message_bytes: sent.map(|volume| volume.bytes).sum(),
+                message_bytes: sent.map(|volume| volume.bytes).fold(0, u64::saturating_add),
                 mpi_calls: calls_inside_tampi(survey, *process),
             })
         };

@@ -1,9 +1,12 @@
 //! Nodes whose clocks are wrong, against the times at which things really happened.
 
+use std::fs;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use weft_analysis::listing::{Listing, Thread, Wanted};
 use weft_analysis::{Limits, Options, Pattern, Report, Session};
+use weft_format::{Definition, definition, layout};
 use weft_read::Trace;
 use weft_synthetic::{ClockErrors, Job, Truth};
 
@@ -71,6 +74,28 @@ fn offsets_of_seconds_and_drifts_of_100_ppm_are_found_and_undone() {
     assert!((clocks.offset_s - 6.0).abs() < 1e-4, "{clocks:?}");
     assert!((clocks.drift_ppm - 200.0).abs() < 1.0, "{clocks:?}");
     assert!(clocks.uncertainty_s.unwrap() < 10e-6 && clocks.bound_s.unwrap() < 50e-6, "{clocks:?}");
+}
+
+#[test]
+fn a_wall_clock_that_is_decades_off_changes_no_wait() {
+    let (_, sound, _, folder) = analyse(&CLUSTER);
+    for file in fs::read_dir(layout::node_directory(folder.path(), "node1")).unwrap() {
+        let path = file.unwrap().path().with_extension(layout::DEFINITIONS_EXTENSION);
+        let mut bytes = Vec::new();
+        for mut definition in definition::parse(&fs::read(&path).unwrap()).definitions {
+            if let Definition::Anchor(anchor) = &mut definition {
+                anchor.realtime_ns = anchor.monotonic_ns + 57 * 365 * 86_400_000_000_000;
+            }
+            definition.put(&mut bytes);
+        }
+        fs::write(path, bytes).unwrap();
+    }
+    let session = Session { uncached: true, ..Session::default() };
+    let report = session.report(folder.path(), &Options::default()).unwrap().unwrap();
+    let waited = |report: &Report| report.waits.iter().map(|row| row.seconds).sum::<f64>();
+    assert!(report.clocks.unwrap().offset_s > 1e9);
+    assert!((waited(&report) / waited(&sound) - 1.0).abs() < 0.02, "{}", waited(&report));
+    assert_eq!(backwards(&session.open(folder.path()).unwrap()), 0);
 }
 
 #[test]

@@ -73,6 +73,20 @@ fn a_run_of_centuries_is_refused() {
 }
 
 #[test]
+fn samples_of_centuries_are_cut_to_what_a_run_can_hold() {
+    let report = report(|writer, rank| {
+        let stream = writer.stream(StreamKind::Samples, rank, 0).unwrap();
+        for time in 1..4 {
+            writer.write(stream, time, Event::Frame { depth: 0, module: -1, address: 0 }).unwrap();
+            writer.write(stream, time, Event::Sample { depth: 1, cpu_ns: u64::MAX }).unwrap();
+        }
+    })
+    .unwrap();
+    let days = report.samples.iter().map(|row| (row.seconds / 86_400.0).round());
+    assert_eq!(Vec::from_iter(days), [417.0; 4]);
+}
+
+#[test]
 fn false_frames_are_not_all_checked() {
     // Each claims 8 MiB, so checking all would take hours.
     let frames = [definition::MAGIC, (8u32 << 20).to_le_bytes()].concat().repeat(2 << 20);

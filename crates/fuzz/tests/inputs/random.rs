@@ -32,7 +32,7 @@ fn survives(target: Target, cases: u64) {
 
 #[test]
 fn no_trace_breaks_the_reader_or_the_analysis() {
-    survives(TRACE, 600);
+    survives(TRACE, 3000);
 }
 
 #[test]

@@ -44,7 +44,7 @@ impl Trace {
                     (times.spans.entry(item.region).or_default(), event.time - item.since);
                 *spans = Spans {
                     count: spans.count + 1,
-                    total: spans.total + span,
+                    total: spans.total.saturating_add(span),
                     longest: spans.longest.max(span),
                 };
             }
