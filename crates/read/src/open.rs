@@ -146,8 +146,7 @@ fn attach_ovni(threads: Vec<OvniThread>, streams: &mut Vec<Stream>, clocks: &Clo
         by_tid.entry(stream.tid).or_default().push(at);
     }
     for thread in threads {
-        let life =
-            thread.clocks.as_ref().map(|life| (thread.time(life.start), thread.time(life.end)));
+        let life = thread.life();
         // The kernel hands a thread's id out again once it has ended.
         let namesakes = by_tid.get(&thread.tid).into_iter().flatten().copied();
         let free = namesakes.filter(|&at| streams[at].ovni.is_none());

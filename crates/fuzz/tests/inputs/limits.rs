@@ -4,7 +4,7 @@ use weft_analysis::{Error, Options, Report, Session};
 use weft_format::definition::{Comm, Counter, Label, Rank, Region};
 use weft_format::writer::ProcessWriter;
 use weft_format::{
-    CommId, CounterId, CounterType, Event, LabelId, MAX_DEPTH, RegionId, RegionKind, Role,
+    CommId, CounterId, CounterType, Event, LabelId, MAX_DEPTH, Mcv, RegionId, RegionKind, Role,
     StreamKind, definition,
 };
 
@@ -70,6 +70,20 @@ fn nesting_past_the_limit_is_left_out() {
 fn a_run_of_centuries_is_refused() {
     let refusal = report(|writer, _| writer.extend(0, 1 << 62)).err();
     assert!(matches!(refusal, Some(Error::TooLong { rank: 0, days: 53_375 })), "{refusal:?}");
+}
+
+#[test]
+fn ovni_clocks_that_wrap_around_are_refused() {
+    for clocks in [[0, 1 << 62, u64::MAX], [5, 1 << 62, (1 << 63) + 1]] {
+        let refusal = report(|writer, rank| {
+            let stream = writer.stream(StreamKind::Ovni, rank, 0).unwrap();
+            for clock in clocks {
+                writer.write(stream, clock, Event::Ovni { mcv: Mcv(*b"OB.") }).unwrap();
+            }
+        })
+        .err();
+        assert!(matches!(refusal, Some(Error::TooLong { rank: 0, .. })), "{refusal:?}");
+    }
 }
 
 #[test]

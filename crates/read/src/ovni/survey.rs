@@ -45,6 +45,15 @@ impl OvniThread {
         self.warp.time(own.unwrap_or(clock))
     }
 
+    /// The times of its first and last events.
+    pub(crate) fn life(&self) -> Option<(u64, u64)> {
+        let clocks = self.clocks.as_ref()?;
+        let (start, end) = (self.time(clocks.start), self.time(clocks.end));
+        // A clock that is centuries ahead wraps around to zero, and would hide how long the thread lasts.
+        let has_wrapped = (start > 0 && end == 0) || clocks.end - clocks.start > i64::MAX as u64;
+        Some((start, if has_wrapped { i64::MAX as u64 } else { end }))
+    }
+
     /// A member of the metadata's `ovni` object; null if there is none.
     pub fn fact(&self, name: &str) -> &Value {
         &self.metadata["ovni"][name]
