@@ -11,7 +11,7 @@ use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 
 use crate::context::ThreadId;
-use crate::store::{Outbox, Record, Spool, Store, derive_lanes};
+use crate::store::{Lanes, Outbox, Record, Spool, Store, derive_lanes};
 
 /// A kind of waiting. `docs/metrics.md` defines each.
 #[macro_rules_derive(derive_lanes)]
@@ -80,7 +80,6 @@ impl Pattern {
     }
 }
 
-#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Step {
     pub enter: u64,
@@ -88,6 +87,22 @@ pub(crate) struct Step {
     pub thread: ThreadId,
     /// Its slice in the thread's timeline.
     pub index: u32,
+}
+
+/// Its length is stored, which packs smaller than its end.
+impl Lanes for Step {
+    const COUNT: usize = 6;
+
+    #[inline(always)]
+    fn put(self, row: &mut &mut [u32]) {
+        ((self.enter, self.leave.wrapping_sub(self.enter)), (self.thread, self.index)).put(row);
+    }
+
+    #[inline(always)]
+    fn take(row: &mut &[u32]) -> Self {
+        let ((enter, length), (thread, index)): ((u64, u64), _) = Lanes::take(row);
+        Self { enter, leave: enter.wrapping_add(length), thread, index }
+    }
 }
 
 /// Who is known to be in step once a gate opens.
@@ -194,14 +209,15 @@ pub(crate) type LinksByThread = Vec<(ThreadId, Sides)>;
 pub(crate) struct Links {
     signals: Outbox<ThreadId, Waking>,
     dependencies: Outbox<ThreadId, Dependency>,
-    next_gate: u64,
+    /// Names its next `join`.
+    next_join: u64,
 }
 
 impl Links {
     /// No two collectors that `join` may have the same `number`.
     pub fn new(store: &Arc<Store>, number: usize) -> Self {
-        let next_gate = 1 << 63 | (number as u64) << 36;
-        Self { signals: Outbox::new(store), dependencies: Outbox::new(store), next_gate }
+        let next_join = (number as u64) << 36;
+        Self { signals: Outbox::new(store), dependencies: Outbox::new(store), next_join }
     }
 }
 
@@ -218,7 +234,7 @@ impl Gates for Links {
         if waiter.thread == source.thread {
             return;
         }
-        let gate = u64::from(source.thread) << 32 | u64::from(source.index);
+        let gate = gate(source.thread, source.index, false);
         let wakes = (waiter.enter < source.enter).then_some(waiter.thread);
         let signal = Signal { step: source.index, gate, inputs: 1, takers: binds.into() };
         self.signals.push(source.thread, (signal, wakes));
@@ -231,8 +247,9 @@ impl Gates for Links {
         let Some(last) = latest(sources.iter().copied()).filter(|_| !waiters.is_empty()) else {
             return;
         };
-        let (gate, Bond { pattern, strict }) = (self.next_gate, bond);
-        self.next_gate += 1;
+        let (gate, Bond { pattern, strict }) =
+            (gate((self.next_join >> 32) as u32, self.next_join as u32, true), bond);
+        self.next_join += 1;
         let mut takers = 0;
         for waiter in waiters {
             let (on, by) = (Await { step: waiter.index, gate, opened: last.enter }, last.thread);
@@ -257,6 +274,12 @@ impl Gates for Links {
         let dependencies = self.dependencies.finish().into_iter();
         signals.chain(dependencies.map(|(to, own)| (to, Sides::Dependencies(own)))).collect()
     }
+}
+
+/// Both halves of an id are small, so that it packs well.
+#[inline(always)]
+fn gate(owner: u32, number: u32, is_join: bool) -> u64 {
+    u64::from(owner) << 33 | u64::from(is_join) << 32 | u64::from(number)
 }
 
 /// The step that began last; of several, that of the first thread.

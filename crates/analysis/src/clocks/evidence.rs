@@ -14,6 +14,10 @@ use crate::store::Spool;
 /// A node keeps its tightest order with each of this many groups of other nodes.
 const GROUP_BITS: u32 = 4;
 
+/// The places of the two in `Order::stamps`.
+const SOURCE: usize = 0;
+const WAITER: usize = 1;
+
 /// A receive that takes this long was most likely waiting for its message.
 const BLOCKED_NS: u32 = 10_000;
 
@@ -49,6 +53,13 @@ impl Grid {
 
     pub fn part(&self, Stamp { node, time }: Stamp) -> u32 {
         (time.saturating_sub(self.lives[node as usize].start) / self.step(node)) as u32
+    }
+
+    /// The times of the part that the stamp is in.
+    pub fn part_around(&self, Stamp { node, time }: Stamp) -> Range<u64> {
+        let since = time.saturating_sub(self.lives[node as usize].start);
+        let start = time - since % self.step(node);
+        start..start.saturating_add(self.step(node))
     }
 }
 
@@ -115,7 +126,7 @@ impl Evidence {
     }
 }
 
-#[inline]
+#[inline(never)]
 fn keep_least<K: Hash + Eq, V: Ord + Copy>(table: &mut FxHashMap<K, V>, key: K, value: V) {
     let known = table.entry(key).or_insert(value);
     if value < *known {
@@ -134,51 +145,110 @@ impl Tables {
             .into_iter()
             .for_each(|(at, best)| keep_least(&mut self.coincidences, at, best));
     }
+}
+
+/// What is known of the part of a node's life that came up last. Most moments are no better than
+/// that, and need no look at the tables.
+#[derive(Clone)]
+struct Recent {
+    times: Range<u64>,
+    part: u32,
+    /// By slot.
+    least_slack: [i64; 2 << GROUP_BITS],
+}
+
+impl Recent {
+    fn new(times: Range<u64>, part: u32) -> Self {
+        Self { times, part, least_slack: [i64::MAX; _] }
+    }
+}
+
+struct Sieve<'a> {
+    grid: &'a Grid,
+    tables: Tables,
+    /// By node.
+    recent: Vec<Recent>,
+}
+
+impl<'a> Sieve<'a> {
+    fn new(grid: &'a Grid) -> Self {
+        let recent = vec![Recent::new(0..0, 0); grid.lives.len()];
+        Self { grid, tables: Tables::default(), recent }
+    }
 
     /// The last source is the tightest for each waiter, and the first waiter for each source.
-    fn take_gate(&mut self, gate: &[(i64, Moment)], grid: &Grid) {
-        let stamp = |moment: &Moment| Stamp { node: moment.node, time: moment.time };
+    #[inline(always)]
+    fn take_gate(&mut self, gate: &[(i64, Moment)]) {
+        match gate {
+            [source, waiter] if source.1.side == Side::Source && waiter.1.side != Side::Source => {
+                self.take_order::<WAITER>(source, waiter);
+                self.take_order::<SOURCE>(source, waiter);
+            }
+            _ => self.take_wide_gate(gate),
+        }
+    }
+
+    #[inline(never)]
+    fn take_wide_gate(&mut self, gate: &[(i64, Moment)]) {
         let (sources, waiters) = gate.split_at(gate.partition_point(|m| m.1.side == Side::Source));
         let last = sources.iter().max_by_key(|source| source.0);
         let Some((last, first)) = last.zip(waiters.iter().min_by_key(|waiter| waiter.0)) else {
             return;
         };
-        let towards = waiters.iter().map(|waiter| (last, waiter, 1));
-        for (source, waiter, own) in towards.chain(sources.iter().map(|source| (source, first, 0)))
-        {
-            let stamps = [stamp(&source.1), stamp(&waiter.1)];
-            if stamps[0].node != stamps[1].node {
-                let is_awaited = matches!(waiter.1.side, Side::Waiter(BLOCKED_NS..));
-                let group = stamps[1 - own].node.wrapping_mul(0x9e37_79b9) >> (32 - GROUP_BITS);
-                let slot = (stamps[own].node, grid.part(stamps[own]), 2 * group + own as u32);
-                let order = Order { stamps, is_awaited };
-                keep_least(&mut self.orders, slot, (waiter.0.saturating_sub(source.0), order));
-            }
-        }
+        waiters.iter().for_each(|waiter| self.take_order::<WAITER>(last, waiter));
+        sources.iter().for_each(|source| self.take_order::<SOURCE>(source, first));
         if let [(_, first @ Moment { side: Side::Member(doubt), .. }), others @ ..] = waiters {
             for other in others.iter().map(|(_, other)| stamp(other)) {
                 if other.node != first.node {
-                    let slot = (other.node, grid.part(other), 0);
-                    keep_least(&mut self.coincidences, slot, (*doubt, [stamp(first), other]));
+                    let (slot, stamps) =
+                        ((other.node, self.grid.part(other), 0), [stamp(first), other]);
+                    keep_least(&mut self.tables.coincidences, slot, (*doubt, stamps));
                 }
             }
         }
     }
+
+    /// Offers it to the node of the source or of the waiter.
+    #[inline(always)]
+    fn take_order<const OWN: usize>(&mut self, source: &(i64, Moment), waiter: &(i64, Moment)) {
+        let (stamps, slack) =
+            ([stamp(&source.1), stamp(&waiter.1)], waiter.0.saturating_sub(source.0));
+        let (own, other) = (stamps[OWN], stamps[1 - OWN]);
+        let recent = &mut self.recent[own.node as usize];
+        if !recent.times.contains(&own.time) {
+            *recent = Recent::new(self.grid.part_around(own), self.grid.part(own));
+        }
+        let slot = 2 * (other.node.wrapping_mul(0x9e37_79b9) >> (32 - GROUP_BITS)) + OWN as u32;
+        if slack <= recent.least_slack[slot as usize] && own.node != other.node {
+            recent.least_slack[slot as usize] = slack;
+            let is_awaited = matches!(waiter.1.side, Side::Waiter(BLOCKED_NS..));
+            let order = Order { stamps, is_awaited };
+            keep_least(&mut self.tables.orders, (own.node, recent.part, slot), (slack, order));
+        }
+    }
+}
+
+#[inline(always)]
+fn stamp(moment: &Moment) -> Stamp {
+    Stamp { node: moment.node, time: moment.time }
 }
 
 fn sift(spools: &[Spool<Moment>], grid: &Grid, warps: &[Warp]) -> Tables {
-    let (mut tables, mut gate) = (Tables::default(), Vec::<(i64, Moment)>::new());
+    let (mut sieve, mut gate) = (Sieve::new(grid), Vec::<(i64, Moment)>::new());
     let mut pieces = vec![Piece::default(); warps.len()];
-    for moment in spools.iter().flat_map(Spool::iter) {
-        if moment.side == Side::Source && gate.last().is_some_and(|m| m.1.side != Side::Source) {
-            tables.take_gate(&gate, grid);
-            gate.clear();
-        }
-        let node = moment.node as usize;
-        gate.push((warps[node].apply(moment.time, &mut pieces[node]), moment));
+    for spool in spools {
+        spool.for_each(|moment| {
+            if moment.side == Side::Source && gate.last().is_some_and(|m| m.1.side != Side::Source)
+            {
+                sieve.take_gate(&gate);
+                gate.clear();
+            }
+            let node = moment.node as usize;
+            gate.push((warps[node].apply(moment.time, &mut pieces[node]), moment));
+        });
     }
-    tables.take_gate(&gate, grid);
-    tables
+    sieve.take_wide_gate(&gate);
+    sieve.tables
 }
 
 #[cfg(test)]
@@ -190,8 +260,9 @@ mod tests {
         let grid = Grid { lives: vec![0..1, 0..1], parts: 4 };
         let moment = |node, side| Moment { time: 0, node, side };
         let gate = [(i64::MAX, moment(0, Side::Source)), (-9, moment(1, Side::Waiter(0)))];
-        let mut tables = Tables::default();
-        tables.take_gate(&gate, &grid);
-        assert_eq!(Vec::from_iter(tables.orders.values().map(|order| order.0)), [i64::MIN; 2]);
+        let mut sieve = Sieve::new(&grid);
+        sieve.take_gate(&gate);
+        let slacks = sieve.tables.orders.values().map(|order| order.0);
+        assert_eq!(Vec::from_iter(slacks), [i64::MIN; 2]);
     }
 }

@@ -77,16 +77,16 @@ pub fn find_correction(trace: &Trace, options: &Options) -> Result<Option<Correc
 fn find_moments(context: &Context) -> Result<Vec<Spool<Moment>>, Error> {
     let trace = context.trace;
     let parcels = context.read_processes("aligning clocks", |process| {
-        let mut requests = Requests::new(context, process);
-        let skim = |thread, emit: &mut dyn FnMut(&[_])| skim::mpi_calls(context, thread, emit);
-        crate::scan::in_order(context, process, &skim, &mut |ops| {
-            ops.iter().for_each(|op| _ = requests.take(op))
-        });
-        let (.., mut parcels) = requests.finish();
         let node = trace.processes[process].node;
         let is_far = |rank| trace.process(rank).is_some_and(|other| other.node != node);
-        parcels.sends.retain(|&(to, _)| is_far(to));
-        parcels.receives.retain(|&(from, _)| is_far(from));
+        let mut requests = Requests::new(context, process, &is_far);
+        let skim = |thread, emit: &mut dyn FnMut(&[_])| skim::mpi_calls(context, thread, emit);
+        crate::scan::in_order(context, process, &skim, &mut |ops| {
+            for op in ops {
+                requests.take(op);
+            }
+        });
+        let (.., mut parcels) = requests.finish();
         parcels.epochs.clear();
         parcels
     });

@@ -48,7 +48,7 @@ pub(crate) struct Linked {
 impl<'a> Linker<'a> {
     pub fn new(context: &'a Context<'a>, process: usize) -> Self {
         Self {
-            requests: Requests::new(context, process),
+            requests: Requests::new(context, process, &|_| true),
             teams: Teams::default(),
             locks: Locks::default(),
             tasks: Tasks::new(context, process),

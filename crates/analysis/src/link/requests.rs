@@ -44,10 +44,10 @@ pub(crate) enum What {
 impl Operation {
     fn of(context: &Context, op: &Op) -> Self {
         let what = match op.action {
-            Action::Send { route, bytes } => {
+            Action::Send { route, bytes, .. } => {
                 What::Send { route, bytes, buffered: is_buffered(context, op, bytes) }
             }
-            Action::Receive { route } => What::Receive(route),
+            Action::Receive { route, .. } => What::Receive(route),
             Action::Collective(call) => What::Collective(call),
             _ => What::Nothing,
         };
@@ -77,6 +77,18 @@ struct ThreadState {
     gap: u64,
 }
 
+struct Ends<'a> {
+    by_peer: Outbox<u32, End>,
+    wanted: &'a dyn Fn(u32) -> bool,
+}
+
+impl Ends<'_> {
+    #[inline(always)]
+    fn push(&mut self, peer: u32, end: End) {
+        self.by_peer.push_if(peer, end, || (self.wanted)(peer));
+    }
+}
+
 pub(crate) struct Requests<'a> {
     context: &'a Context<'a>,
     process: &'a Process,
@@ -91,14 +103,15 @@ pub(crate) struct Requests<'a> {
     locked: FxHashMap<(u32, i32), (Step, bool)>,
     tally: Tally,
     unfinished: Unfinished,
-    sends: Outbox<u32, End>,
-    receives: Outbox<u32, End>,
+    sends: Ends<'a>,
+    receives: Ends<'a>,
     parts: Outbox<(u32, u64), Part>,
     epochs: Outbox<u32, Epoch>,
 }
 
 impl<'a> Requests<'a> {
-    pub fn new(context: &'a Context<'a>, process: usize) -> Self {
+    /// It leaves out the messages to and from ranks that are not `wanted`.
+    pub fn new(context: &'a Context<'a>, process: usize, wanted: &'a dyn Fn(u32) -> bool) -> Self {
         let (store, threads) = (&context.store, &context.crews[process].threads);
         Self {
             context,
@@ -112,8 +125,8 @@ impl<'a> Requests<'a> {
             locked: FxHashMap::default(),
             tally: Tally::default(),
             unfinished: Unfinished::default(),
-            sends: Outbox::new(store),
-            receives: Outbox::new(store),
+            sends: Ends { by_peer: Outbox::new(store), wanted },
+            receives: Ends { by_peer: Outbox::new(store), wanted },
             parts: Outbox::new(store),
             epochs: Outbox::new(store),
         }
@@ -125,14 +138,19 @@ impl<'a> Requests<'a> {
         let thread = op.step.thread as usize - self.first_thread;
         self.next_order += 1;
         match op.action {
-            Action::Send { .. } | Action::Receive { .. } => self.post(thread, op),
+            Action::Send { request, .. } | Action::Receive { request, .. } => {
+                let number = self.posted.add(op, self.next_order);
+                match request {
+                    Some(request) => self.make_request(thread, request, Some(number)),
+                    None => self.threads[thread].open.push(number),
+                }
+            }
             Action::Received { ref route } => {
                 let open = &mut self.threads[thread].open;
                 let posted = open.iter().position(|&own| self.posted[own].is_receive());
                 let posted = posted.map(|at| open.remove(at));
                 self.receive(route, posted, &op.step, EndKind::Receive);
             }
-            Action::Request { request } => self.make_request(thread, op, request),
             Action::Complete { request } => {
                 self.close_request(request, op, |this, done| this.end(done, Some(&op.step)));
             }
@@ -164,7 +182,12 @@ impl<'a> Requests<'a> {
         match op.action {
             Action::Collective(call) => {
                 self.unfinished.collectives.insert(call.comm, (call, op.region));
-                self.post(thread, op);
+                self.threads[thread].open.push(self.posted.add(op, self.next_order));
+            }
+            Action::Request { request } => {
+                let is_alone = self.threads[thread].open.is_empty();
+                let turn = is_alone.then(|| self.posted.add(op, self.next_order));
+                self.make_request(thread, request, turn);
             }
             Action::Probed { route } => self.receive(&route, None, &op.step, EndKind::Probe),
             Action::Cancelled { request } => {
@@ -207,25 +230,21 @@ impl<'a> Requests<'a> {
         true
     }
 
+    /// It takes up the thread's open operations, and then `last`.
     #[inline(always)]
-    fn post(&mut self, thread: usize, op: &Op) {
-        self.threads[thread].open.push(self.posted.add(op, self.next_order));
-    }
-
-    #[inline(always)]
-    fn make_request(&mut self, thread: usize, op: &Op, request: u32) {
-        if self.threads[thread].open.is_empty() {
-            self.post(thread, op);
-        }
+    fn make_request(&mut self, thread: usize, request: u32, last: Option<u32>) {
         if self.requests.len() > self.most_requests {
             self.forget_ended_requests();
         }
         let queue = self.requests.get_or_add(request, VecDeque::new);
-        for &own in &self.threads[thread].open {
+        let mut take_up = |own| {
             self.posted[own].request_order = self.next_order;
             queue.push_back(own);
+        };
+        if !self.threads[thread].open.is_empty() {
+            self.threads[thread].open.drain(..).for_each(&mut take_up);
         }
-        self.threads[thread].open.clear();
+        last.into_iter().for_each(take_up);
     }
 
     #[cold]
@@ -265,7 +284,7 @@ impl<'a> Requests<'a> {
             Action::Send { route, .. } if route.peer >= UNKNOWN_PEER => {
                 self.tally.traffic.with_strangers += 1
             }
-            Action::Send { route: Route { peer, label }, bytes } => {
+            Action::Send { route: Route { peer, label }, bytes, .. } => {
                 if op.counts {
                     self.tally.count_message(peer, label.comm, bytes);
                 }
@@ -287,7 +306,7 @@ impl<'a> Requests<'a> {
     /// A freed receive still takes a message, but which one is known only without wildcards.
     fn abandon(&mut self, number: u32) {
         let Posted { op, order, .. } = self.posted[number];
-        if let Action::Receive { route: Route { peer, label } } = op.action
+        if let Action::Receive { route: Route { peer, label }, .. } = op.action
             && peer < UNKNOWN_PEER
             && label.tag != ANY
         {
@@ -377,8 +396,8 @@ impl<'a> Requests<'a> {
             self.end(number, None);
         }
         let parcels = Parcels {
-            sends: self.sends.finish(),
-            receives: self.receives.finish(),
+            sends: self.sends.by_peer.finish(),
+            receives: self.receives.by_peer.finish(),
             parts: self.parts.finish(),
             epochs: self.epochs.finish(),
         };

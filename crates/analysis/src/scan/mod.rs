@@ -19,7 +19,7 @@ use weft_format::{Event, Misuse, Role};
 pub use self::counters::Number;
 pub(crate) use self::counters::{Counted, Series};
 use self::observed::{Observed, Whereabouts};
-use self::ops::{Action, Op, Route};
+use self::ops::{Action, BATCH, Op, Route};
 use self::polls::Polls;
 use self::timeline::{IDLE, ROOT, Timeline, TimelineWriter, UNRECORDED};
 use self::tree::{Node, Timer, Tree};
@@ -388,6 +388,9 @@ impl Scanner<'_> {
 
     #[inline(always)]
     fn act(&mut self, action: Action) {
+        if self.ops[self.first_of_step..].last_mut().is_some_and(|op| op.action.absorbs(&action)) {
+            return;
+        }
         let (time, step, region, counts) = (self.now, self.step, self.step_region, self.counts);
         self.ops.push(Op { time, step, region, counts, action });
     }
@@ -395,13 +398,12 @@ impl Scanner<'_> {
     /// Completes the step's operations, once nothing more can be added to it.
     #[inline(always)]
     fn seal_ops(&mut self) {
-        const BATCH: usize = 64;
         let own = &mut self.ops[self.first_of_step..];
         own.iter_mut().for_each(|op| op.step.leave = self.step.leave);
         let Some(last) = own.last() else { return };
         let unfinished = self.ended && self.step.enter == self.notes.last.since;
         // A request has taken up all that a return would end.
-        let is_taken_up = matches!(last.action, Action::Request { .. });
+        let is_taken_up = last.action.request().is_some();
         if self.step_class == Class::Mpi && !unfinished && !is_taken_up {
             let op = Op { action: Action::Return, ..*last };
             self.ops.push(op);

@@ -21,6 +21,9 @@ pub(crate) struct Op {
     pub action: Action,
 }
 
+/// Operations are handed on about this many at a time.
+pub(crate) const BATCH: usize = 64;
+
 impl Record for Op {
     fn key(&self) -> u64 {
         self.time
@@ -34,9 +37,11 @@ pub(crate) enum Action {
     Send {
         route: Route,
         bytes: u64,
+        request: Option<u32>,
     },
     Receive {
         route: Route,
+        request: Option<u32>,
     },
     Received {
         route: Route,
@@ -150,8 +155,10 @@ impl Action {
     pub fn of_mpi(event: Event, cursor: &Cursor) -> Option<Self> {
         let route = |channel| Route::from(cursor.channel(channel));
         Some(match event {
-            Event::Send { channel, bytes } => Self::Send { route: route(channel), bytes },
-            Event::Receive { channel } => Self::Receive { route: route(channel) },
+            Event::Send { channel, bytes } => {
+                Self::Send { route: route(channel), bytes, request: None }
+            }
+            Event::Receive { channel } => Self::Receive { route: route(channel), request: None },
             Event::Received { channel, .. } => Self::Received { route: route(channel) },
             Event::Request { request } => Self::Request { request: request.0 },
             Event::Complete { request } => Self::Complete { request: request.0 },
@@ -176,6 +183,28 @@ impl Action {
             }
             _ => return None,
         })
+    }
+
+    /// Makes the next action a part of this one, if it is the request of this send or receive.
+    #[inline(always)]
+    pub fn absorbs(&mut self, next: &Self) -> bool {
+        match (self, *next) {
+            (
+                Self::Send { request: own @ None, .. } | Self::Receive { request: own @ None, .. },
+                Self::Request { request },
+            ) => own.replace(request).is_none(),
+            _ => false,
+        }
+    }
+
+    /// The request that takes up all the operations which the call has open.
+    #[inline(always)]
+    pub fn request(&self) -> Option<u32> {
+        match *self {
+            Self::Send { request, .. } | Self::Receive { request, .. } => request,
+            Self::Request { request } => Some(request),
+            _ => None,
+        }
     }
 }
 

@@ -1,18 +1,17 @@
-//! Logs that stay in memory up to a budget and go to one temporary file beyond it.
+//! Logs that stay in memory up to a budget and go to temporary files beyond it.
 
+mod holes;
 pub(crate) mod lanes;
 mod merge;
 mod outbox;
 mod packing;
 mod reader;
+mod spill;
 mod spool;
 mod transit;
 
-use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub(crate) use lanes::{Lanes, Rows, derive_lanes};
 pub(crate) use merge::Merge;
@@ -20,6 +19,7 @@ pub(crate) use outbox::{Outbox, deliver, deliver_to_threads};
 pub(crate) use reader::Reader;
 pub(crate) use spool::{Spool, Writer};
 
+use self::spill::Spill;
 use crate::Error;
 
 /// Something that a spool can hold.
@@ -40,9 +40,7 @@ pub(crate) struct Store {
     room: AtomicUsize,
     /// No block has more records.
     block_records: usize,
-    file: OnceLock<Option<File>>,
-    file_bytes: AtomicU64,
-    failure: OnceLock<io::Error>,
+    spill: Spill,
 }
 
 impl Store {
@@ -58,15 +56,13 @@ impl Store {
         Arc::new(Self {
             room: AtomicUsize::new((room / workers).max(LEAST_SHARE.min(room))),
             block_records,
-            file: OnceLock::new(),
-            file_bytes: AtomicU64::new(0),
-            failure: OnceLock::new(),
+            spill: Spill::default(),
         })
     }
 
     /// Fails if a block could not be spilled. Such blocks stay in memory until the stage ends.
     pub fn check(&self) -> Result<(), Error> {
-        let Some(cause) = self.failure.get() else { return Ok(()) };
+        let Some(cause) = self.spill.failure.get() else { return Ok(()) };
         Err(Error::Spill { directory: std::env::temp_dir(), cause: cause.to_string() })
     }
 
@@ -83,22 +79,6 @@ impl Store {
 
     fn release(&self, bytes: usize) {
         self.room.fetch_add(bytes, Relaxed);
-    }
-
-    /// Returns the offset of the bytes in the file.
-    fn spill(&self, bytes: &[u8]) -> Option<u64> {
-        let fail = |error| drop(self.failure.set(error));
-        let file = self.file.get_or_init(|| tempfile::tempfile().map_err(fail).ok()).as_ref()?;
-        let offset = self.file_bytes.fetch_add(bytes.len() as u64, Relaxed);
-        file.write_all_at(bytes, offset).map_err(fail).ok()?;
-        Some(offset)
-    }
-
-    fn read_back(&self, offset: u64, length: u32) -> Vec<u8> {
-        let mut bytes = vec![0; length as usize];
-        let file = self.file.get().and_then(Option::as_ref).expect("a block was spilled");
-        file.read_exact_at(&mut bytes, offset).expect("the temporary file reads back");
-        bytes
     }
 }
 

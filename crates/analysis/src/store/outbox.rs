@@ -10,7 +10,8 @@ use crate::table::Table;
 /// Spools by address.
 pub(crate) struct Outbox<K, T> {
     store: Arc<Store>,
-    writers: Table<K, Writer<T>>,
+    /// `None` for an address that is not wanted.
+    writers: Table<K, Option<Writer<T>>>,
     settled: Vec<(K, Spool<T>)>,
 }
 
@@ -21,16 +22,27 @@ impl<K: Copy + Hash + Eq, T: Record> Outbox<K, T> {
 
     #[inline(always)]
     pub fn push(&mut self, address: K, record: T) {
-        self.writers.get_or_add(address, || Writer::new(&self.store)).push(record);
+        self.push_if(address, record, || true);
+    }
+
+    /// `is_wanted` is asked once for each address.
+    #[inline(always)]
+    pub fn push_if(&mut self, address: K, record: T, is_wanted: impl FnOnce() -> bool) {
+        let open = || is_wanted().then(|| Writer::new(&self.store));
+        if let Some(writer) = self.writers.get_or_add(address, open) {
+            writer.push(record);
+        }
     }
 
     /// Lets go of the room that it keeps for an address to which little or nothing more will be sent.
     pub fn settle(&mut self, address: K) {
-        self.settled.extend(self.writers.remove(address).map(|writer| (address, writer.finish())));
+        self.settled.extend(
+            self.writers.remove(address).flatten().map(|writer| (address, writer.finish())),
+        );
     }
 
     pub fn finish(self) -> Vec<(K, Spool<T>)> {
-        let open = self.writers.into_iter().map(|(address, writer)| (address, writer.finish()));
+        let open = self.writers.into_iter().filter_map(|(to, writer)| Some((to, writer?.finish())));
         self.settled.into_iter().chain(open).collect()
     }
 }

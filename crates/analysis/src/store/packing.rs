@@ -20,6 +20,7 @@ pub(super) fn pack(rows: &[u32], lanes: usize) -> Vec<u8> {
             0 => {}
             1 => pack_lane::<1>(rows, lanes, lane, column),
             2 => pack_lane::<2>(rows, lanes, lane, column),
+            3 => pack_lane::<3>(rows, lanes, lane, column),
             _ => pack_lane::<4>(rows, lanes, lane, column),
         }
     }
@@ -44,6 +45,9 @@ pub(super) fn unpack(bytes: &[u8], lanes: usize, count: usize, rows: &mut Vec<u3
             0 => {}
             1 => unpack_lane(rows, lanes, lane, column, |step| i8::from_le_bytes(step).into()),
             2 => unpack_lane(rows, lanes, lane, column, |step| i16::from_le_bytes(step).into()),
+            3 => unpack_lane(rows, lanes, lane, column, |[low, middle, high]| {
+                i32::from(u16::from_le_bytes([low, middle])) | i32::from(high as i8) << 16
+            }),
             _ => unpack_lane(rows, lanes, lane, column, i32::from_le_bytes),
         }
     }
@@ -75,7 +79,8 @@ fn widths(rows: &[u32], lanes: usize) -> Vec<u8> {
         0 => 0,
         1..0x100 => 1,
         0x100..0x1_0000 => 2,
-        0x1_0000.. => 4,
+        0x1_0000..0x100_0000 => 3,
+        0x100_0000.. => 4,
     };
     (0..lanes).map(width).collect()
 }
@@ -129,7 +134,7 @@ mod tests {
         /// Each lane takes steps of up to so many bits, which go past each width's limits by one.
         #[test]
         fn rows_come_back_as_they_were(
-            bits in prop::collection::vec(prop::sample::select(vec![0, 7, 15, 31]), 1..6),
+            bits in prop::collection::vec(prop::sample::select(vec![0, 7, 15, 23, 31]), 1..6),
             steps in prop::collection::vec((-1..=1_i32, -1..=0_i32), 6..2000),
         ) {
             let (lanes, mut rows) = (bits.len(), Vec::<u32>::new());
@@ -145,8 +150,9 @@ mod tests {
 
     #[test]
     fn a_lane_takes_only_the_bytes_that_its_steps_need() {
-        let rows =
-            Vec::from_iter((0..100).flat_map(|n| [7, 127 * n, 20_000 - 128 * n, 128 * n, n << 15]));
-        assert_eq!(pack(&rows, 5).len(), 25 + 99 * (1 + 1 + 2 + 4));
+        let rows = Vec::from_iter(
+            (0..100).flat_map(|n| [7, 127 * n, 20_000 - 128 * n, 128 * n, n << 15, n << 23]),
+        );
+        assert_eq!(pack(&rows, 6).len(), 30 + 99 * (1 + 1 + 2 + 3 + 4));
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_bytes::ByteBuf;
 
+use super::spill::Extent;
 use super::transit::Packed;
 use super::{Record, Rows, Store, packing};
 
@@ -26,12 +27,18 @@ pub(super) struct Block {
 
 enum Contents {
     Held(Box<[u8]>),
-    Spilled { offset: u64, length: u32 },
+    Spilled(Extent),
 }
 
 impl<T> Drop for Spool<T> {
     fn drop(&mut self) {
-        self.store.iter().for_each(|store| store.release(self.reserved_bytes));
+        let Some(store) = &self.store else { return };
+        store.release(self.reserved_bytes);
+        for block in &self.blocks {
+            if let Contents::Spilled(extent) = block.contents {
+                store.spill.free(extent);
+            }
+        }
     }
 }
 
@@ -72,6 +79,18 @@ impl<T: Record> Spool<T> {
         )
     }
 
+    /// Quicker than `iter`.
+    #[inline(always)]
+    pub fn for_each(&self, mut take: impl FnMut(T)) {
+        let mut rows = Rows::default();
+        for block in 0..self.blocks.len() {
+            self.load(block, &mut rows);
+            for record in rows.iter_from(0) {
+                take(record);
+            }
+        }
+    }
+
     fn count(&self, block: usize) -> usize {
         (self.len - (block << self.block_bits())).min(1 << self.block_bits())
     }
@@ -79,7 +98,7 @@ impl<T: Record> Spool<T> {
     fn bytes(&self, block: usize) -> Cow<'_, [u8]> {
         match self.blocks[block].contents {
             Contents::Held(ref bytes) => Cow::Borrowed(bytes),
-            Contents::Spilled { offset, length } => self.store().read_back(offset, length).into(),
+            Contents::Spilled(extent) => self.store().spill.read(extent).into(),
         }
     }
 
@@ -95,14 +114,14 @@ impl<T: Record> Spool<T> {
     pub(super) fn add_packed(&mut self, (first_key, count, bytes): Packed) {
         /// What the allocator adds.
         const OVERHEAD: usize = 24;
-        let offset = if self.store().reserve(bytes.len() + OVERHEAD) {
+        let extent = if self.store().reserve(bytes.len() + OVERHEAD) {
             self.reserved_bytes += bytes.len() + OVERHEAD;
             None
         } else {
-            self.store().spill(&bytes)
+            self.store().spill.write(&bytes)
         };
-        let contents = match offset {
-            Some(offset) => Contents::Spilled { offset, length: bytes.len() as u32 },
+        let contents = match extent {
+            Some(extent) => Contents::Spilled(extent),
             None => Contents::Held(bytes.into_vec().into()),
         };
         // Most spools of a wide trace have one block.
@@ -111,10 +130,10 @@ impl<T: Record> Spool<T> {
         self.len += count;
     }
 
-    fn add_block(&mut self, rows: &mut Rows<T>) {
-        let keys = || rows.iter_from(0).map(|record| record.key());
-        if !T::IS_WRITTEN_IN_ORDER && !keys().is_sorted() {
-            rows.lanes = sorted(&rows.lanes, keys().collect());
+    fn add_block(&mut self, rows: &mut Rows<T>, is_sorted: bool) {
+        if !is_sorted {
+            rows.lanes =
+                sorted(&rows.lanes, rows.iter_from(0).map(|record| record.key()).collect());
         }
         let first_key = rows.get(0).map_or(0, |first| first.key());
         self.add_packed((
@@ -139,11 +158,14 @@ pub(crate) struct Writer<T> {
     /// The first `count` rows are those of the next block, and the rest is room.
     tail: Rows<T>,
     count: u32,
+    /// The key of the last of those, and whether they are in order.
+    key: u64,
+    is_sorted: bool,
 }
 
 impl<T: Record> Writer<T> {
     pub fn new(store: &Arc<Store>) -> Self {
-        Self { spool: Spool::new(store), tail: Rows::default(), count: 0 }
+        Self { spool: Spool::new(store), tail: Rows::default(), count: 0, key: 0, is_sorted: true }
     }
 
     #[inline(always)]
@@ -157,6 +179,10 @@ impl<T: Record> Writer<T> {
             let (count, start) = (self.count, self.count as usize * T::COUNT);
             if let Some(mut row) = self.tail.lanes.get_mut(start..start + T::COUNT) {
                 self.count = count + 1;
+                if !T::IS_WRITTEN_IN_ORDER {
+                    self.is_sorted &=
+                        std::mem::replace(&mut self.key, record.key()) <= record.key();
+                }
                 return record.put(&mut row);
             }
             self.make_room();
@@ -168,8 +194,8 @@ impl<T: Record> Writer<T> {
     fn make_room(&mut self) {
         let (count, most) = (self.count as usize, 1 << self.spool.block_bits());
         if count == most {
-            self.spool.add_block(&mut self.tail);
-            self.count = 0;
+            self.spool.add_block(&mut self.tail, self.is_sorted);
+            (self.count, self.key, self.is_sorted) = (0, 0, true);
         } else {
             let (lanes, wanted) = (&mut self.tail.lanes, (4 * count).clamp(4, most) * T::COUNT);
             lanes.reserve_exact(wanted - lanes.len());
@@ -180,7 +206,7 @@ impl<T: Record> Writer<T> {
     pub fn finish(mut self) -> Spool<T> {
         if self.count > 0 {
             self.tail.lanes.truncate(self.count as usize * T::COUNT);
-            self.spool.add_block(&mut self.tail);
+            self.spool.add_block(&mut self.tail, self.is_sorted);
         }
         self.spool
     }
