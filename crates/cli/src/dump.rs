@@ -153,7 +153,7 @@ impl Printer<'_> {
                 }
             }
             Value::Channel(id) => {
-                let channel = self.cursor.channel(id);
+                let channel = self.cursor.channels().get(id);
                 add("comm", json!(channel.comm.0));
                 add(
                     "peer",

@@ -159,7 +159,7 @@ impl<'a> Walk<'a> {
                     | Event::Receive { channel }
                     | Event::Received { channel, .. }
                     | Event::Arrived { channel, .. }
-                    | Event::Probed { channel, .. } => self.cursor.channel(channel),
+                    | Event::Probed { channel, .. } => self.cursor.channels().get(channel),
                     _ => Channel::default(),
                 };
                 let time = if self.polls.is_empty() { time } else { self.output.now };

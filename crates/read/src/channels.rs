@@ -35,7 +35,7 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub(crate) struct Channels {
+pub struct Channels {
     entries: Vec<Entry>,
     epoch: u32,
     /// Whether the stream has had a gap in this epoch.
@@ -53,21 +53,21 @@ impl Channels {
     }
 
     #[inline]
-    pub fn count(&mut self, id: ChannelId, sent: u64, received: u64) {
+    pub(crate) fn count(&mut self, id: ChannelId, sent: u64, received: u64) {
         if let Some(entry) = self.entries.get_mut(id.0 as usize) {
             entry.sent = entry.sent.saturating_add(sent);
             entry.received = entry.received.saturating_add(received);
         }
     }
 
-    pub fn note_gap(&mut self) {
+    pub(crate) fn note_gap(&mut self) {
         self.gap = true;
         self.settled.clear();
     }
 
     /// Takes in a declaration. If its counts are ahead of those seen, returns the sends and
     /// receives that were missed, and whether those are all.
-    pub fn declare(
+    pub(crate) fn declare(
         &mut self,
         id: ChannelId,
         channel: Channel,

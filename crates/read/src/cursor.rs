@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use weft_format::chunk::AFTER_GAP;
 use weft_format::event::opcode;
 use weft_format::field::{Field, Translate, take_varint};
-use weft_format::{ChannelId, CommId, CounterId, Event, LabelId, MAX_DEPTH, RegionId, Severity};
+use weft_format::{CommId, CounterId, Event, LabelId, MAX_DEPTH, RegionId, Severity};
 
 use crate::channels::{Channel, Channels, Peer};
 use crate::clock::TimeMap;
@@ -132,10 +132,10 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// What a channel id in the event just returned stands for.
+    /// What the channel ids in the event just returned stand for.
     #[inline]
-    pub fn channel(&self, id: ChannelId) -> Channel {
-        self.weaver.as_ref().map_or(self, |weaver| &weaver.own).channels.get(id)
+    pub fn channels(&self) -> &Channels {
+        &self.weaver.as_ref().map_or(self, |weaver| &weaver.own).channels
     }
 
     /// The regions that the thread itself never left, outermost first. `Some` from the moment
@@ -212,21 +212,15 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn follow(&mut self, event: Event) -> Option<Event> {
         match event {
-            Event::Enter { region } | Event::Resume { region } => {
-                if self.open.len() == MAX_DEPTH {
-                    self.drop_too_deep();
-                    return None;
-                }
-                self.open.push(region);
-            }
             Event::Leave if self.too_deep > 0 => {
                 self.too_deep -= 1;
                 return None;
             }
-            Event::Leave => _ = self.open.pop()?,
-            Event::Send { channel, .. } => self.channels.count(channel, 1, 0),
-            Event::Received { channel, .. } | Event::Arrived { channel, .. } => {
-                self.channels.count(channel, 0, 1);
+            _ if !follow_call(event, &mut self.open, &mut self.channels) => {
+                if !matches!(event, Event::Leave) {
+                    self.drop_too_deep();
+                }
+                return None;
             }
             Event::Poll { span, .. } => {
                 // Times are compared with a sign.
@@ -343,6 +337,22 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// Follows regions and messages. False for an enter past the limit, or a leave of nothing.
+#[inline(always)]
+fn follow_call(event: Event, open: &mut Vec<RegionId>, channels: &mut Channels) -> bool {
+    match event {
+        Event::Enter { .. } | Event::Resume { .. } if open.len() == MAX_DEPTH => return false,
+        Event::Enter { region } | Event::Resume { region } => open.push(region),
+        Event::Leave => return open.pop().is_some(),
+        Event::Send { channel, .. } => channels.count(channel, 1, 0),
+        Event::Received { channel, .. } | Event::Arrived { channel, .. } => {
+            channels.count(channel, 0, 1);
+        }
+        _ => {}
+    }
+    true
+}
+
 impl Iterator for Cursor<'_> {
     type Item = (u64, Event);
 
@@ -370,28 +380,44 @@ impl Cursor<'_> {
         }
     }
 
-    /// Gives all events to `take`, which may itself read on. It is compiled once for each event of
-    /// MPI's commonest calls, which then stays in registers: up to twice as fast as `next_inlined`.
+    /// Gives `take` the next events for as long as they are those of MPI's commonest calls. It is
+    /// compiled once for each, which then stays in registers. True if `take` asked for a break by
+    /// returning that; otherwise `next` goes on from there.
     #[inline(always)]
-    pub fn visit(&mut self, mut take: impl FnMut(&mut Self, u64, Event)) {
+    pub fn take_calls(&mut self, mut take: impl FnMut(u64, Event, &Channels) -> bool) -> bool {
+        let unread = self.bytes.get(self.position..self.fast_until).filter(|_| self.too_deep == 0);
+        let Some(mut unread) = unread else { return false };
         macro_rules! apart {
             ($($name:ident)*) => {
-                match self.bytes.get(self.position).filter(|_| self.fast_until > 0) {
-                    $(Some(&opcode::$name) => {
-                        if let Some(event @ Event::$name { .. }) = self.take_next(opcode::$name) {
-                            take(self, self.now, event);
+                match unread {
+                    $([opcode::$name, rest @ ..] => {
+                        let (mut rest, mut ticks) = (rest, self.ticks);
+                        let Some(event @ Event::$name { .. }) =
+                            Event::take_after(opcode::$name, &mut rest, &mut ticks, &self.ids)
+                        else {
+                            break false;
+                        };
+                        if !follow_call(event, &mut self.open, &mut self.channels) {
+                            break false;
+                        }
+                        unread = rest;
+                        if event.is_timed() {
+                            let time = self.warp.apply(self.ids.time.time(ticks), &mut self.piece);
+                            (self.ticks, self.now) = (ticks, time.max(self.now as i64) as u64);
+                        }
+                        if take(self.now, event, &self.channels) {
+                            break true;
                         }
                     })*
-                    _ => match self.next() {
-                        Some((now, event)) => take(self, now, event),
-                        None => return,
-                    },
+                    _ => break false,
                 }
             };
         }
-        loop {
+        let has_asked = loop {
             apart!(Enter Leave Send Receive Received Request Await Complete Arrived);
-        }
+        };
+        self.position = self.fast_until - unread.len();
+        has_asked
     }
 
     /// Takes the event at `position`, which has this opcode. `None` if it is not to be passed on.

@@ -30,7 +30,7 @@ mod unfinished;
 mod warp;
 mod workers;
 
-pub use channels::{Channel, Peer};
+pub use channels::{Channel, Channels, Peer};
 pub use comms::Comm;
 pub use cursor::Cursor;
 pub use error::Error;

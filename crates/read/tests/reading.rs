@@ -68,10 +68,10 @@ fn read_steps(trace: &Trace, from: u64) -> usize {
             Event::Gap => assert_eq!(depth, 0),
             Event::Missed { channel, sent: missed, exact, .. } => {
                 assert!(exact);
-                sent[cursor.channel(channel).tag as usize] += missed;
+                sent[cursor.channels().get(channel).tag as usize] += missed;
             }
             Event::Send { channel, bytes } => {
-                let sent = &mut sent[cursor.channel(channel).tag as usize];
+                let sent = &mut sent[cursor.channels().get(channel).tag as usize];
                 *sent += 1;
                 assert_eq!(*sent, bytes);
             }
@@ -157,7 +157,7 @@ fn duplicates_differ_and_peers_become_trace_ranks() {
         let mut cursor = trace.events(process, &process.streams[0]);
         let mut found = Vec::new();
         while let Some((_, Event::Send { channel, .. })) = cursor.next() {
-            found.push((cursor.channel(channel).comm.0, cursor.channel(channel).peer));
+            found.push((cursor.channels().get(channel).comm.0, cursor.channel(channel).peer));
         }
         assert_eq!(
             found,

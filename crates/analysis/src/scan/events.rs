@@ -1,7 +1,7 @@
-//! What the scan does with each event other than an enter or a leave.
+//! What the scan does with each event.
 
 use weft_format::{CounterId, Event, IoOp, Role};
-use weft_read::Cursor;
+use weft_read::Channels;
 
 use super::ops::{Action, Route};
 use super::{Counted, Number, Scanner, Series, Watch, Watched};
@@ -23,9 +23,21 @@ pub(super) fn is_noted(role: Role) -> bool {
 }
 
 impl Scanner<'_> {
+    /// True if the event enters one of the program's own regions.
     #[inline(always)]
-    pub(super) fn take(&mut self, now: u64, event: Event, cursor: &Cursor) {
-        let route = |channel| Route::from(cursor.channel(channel));
+    pub(super) fn take(&mut self, now: u64, event: Event, channels: &Channels) -> bool {
+        self.notes.events += 1;
+        match event {
+            Event::Enter { region } => self.enter(now, region.0, 1),
+            Event::Leave => self.leave(now),
+            _ => self.take_detail(now, event, channels),
+        }
+        matches!(event, Event::Enter { .. }) && !self.in_step
+    }
+
+    #[inline(always)]
+    fn take_detail(&mut self, now: u64, event: Event, channels: &Channels) {
+        let route = |channel| Route::from(channels.get(channel));
         match event {
             Event::Send { bytes, .. } | Event::Collective { sent: bytes, .. } => {
                 self.count_bytes(bytes);
@@ -41,7 +53,7 @@ impl Scanner<'_> {
             Event::Probe { channel } => return self.polls.probed.push(route(channel)),
             _ => {}
         }
-        match Action::of_mpi(event, cursor) {
+        match Action::of_mpi(event, channels) {
             Some(action) => self.act(action),
             None => self.take_other(now, event),
         }

@@ -212,29 +212,22 @@ pub(crate) fn scan(
     scanner.attend(life.start, NOWHERE);
 
     let mut cursor = context.trace.events(process, stream);
-    let mut events = 0;
-    cursor.visit(
-        #[inline(always)]
-        |cursor, now, event| {
-            events += 1;
-            match event {
-                Event::Enter { region } => {
-                    scanner.enter(now, region.0, 1);
-                    if !scanner.in_step {
-                        events += scanner.take_own_regions(cursor);
-                    }
-                }
-                Event::Leave => {
-                    if cursor.still_open().is_some() {
-                        scanner.note_end();
-                    }
-                    scanner.leave(now);
-                }
-                _ => scanner.take(now, event, cursor),
+    loop {
+        let mut is_in_own = cursor.take_calls(
+            #[inline(always)]
+            |now, event, channels| scanner.take(now, event, channels),
+        );
+        if !is_in_own {
+            let Some((now, event)) = cursor.next() else { break };
+            if cursor.still_open().is_some() {
+                scanner.note_end();
             }
-        },
-    );
-    scanner.notes.events = events;
+            is_in_own = scanner.take(now, event, cursor.channels());
+        }
+        if is_in_own {
+            scanner.take_own_regions(&mut cursor);
+        }
+    }
     scanner.notes.inherited = cursor.inherited().iter().map(|region| region.0).collect();
     scanner.finish(life.end)
 }
@@ -317,36 +310,35 @@ impl Scanner<'_> {
     #[inline(always)]
     fn follow_top(&mut self) {
         if self.in_step || self.tree.top().class != Class::Work {
-            self.switch();
+            self.switch_inlined();
         } else {
             self.notes.own_events += 1;
             self.spot = self.timeline.spot(self.context, &mut self.tree.nodes, self.tree.top);
         }
     }
 
-    /// Ends the open step, and begins one if the innermost region is not the program's own.
     #[inline(never)]
     fn switch(&mut self) {
+        self.switch_inlined();
+    }
+
+    /// Ends the open step, and begins one if the innermost region is not the program's own.
+    #[inline(always)]
+    fn switch_inlined(&mut self) {
         self.notes.library_events += 1;
         let spot = self.timeline.spot(self.context, &mut self.tree.nodes, self.tree.top);
         let &Node { class, region, .. } = self.tree.top();
         if !std::mem::take(&mut self.polls.lead_into_call) {
-            self.end_step_inlined();
+            self.end_step();
             if class != Class::Work {
-                self.begin_step_inlined(class, region);
+                self.begin_step(class, region);
             }
         }
         self.spot = spot;
     }
 
-    /// Only `switch` is common enough to be worth a copy of this and of `end_step`.
     #[inline(never)]
     fn begin_step(&mut self, class: Class, region: u32) {
-        self.begin_step_inlined(class, region);
-    }
-
-    #[inline(always)]
-    fn begin_step_inlined(&mut self, class: Class, region: u32) {
         self.seal_ops();
         self.step.index = self.timeline.begin_step(region);
         (self.step.enter, self.step.leave) = (self.now, self.now);
@@ -359,13 +351,8 @@ impl Scanner<'_> {
         }
     }
 
-    #[inline(never)]
-    fn end_step(&mut self) {
-        self.end_step_inlined();
-    }
-
     #[inline(always)]
-    fn end_step_inlined(&mut self) {
+    fn end_step(&mut self) {
         if !std::mem::take(&mut self.in_step) {
             return;
         }

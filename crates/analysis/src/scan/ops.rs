@@ -3,7 +3,7 @@
 use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 use weft_format::{CollectiveOp, DependKind, Event, RmaSyncOp};
-use weft_read::{Channel, Cursor, Peer};
+use weft_read::{Channel, Channels, Peer};
 
 use crate::graph::Step;
 use crate::store::{Record, derive_lanes};
@@ -150,10 +150,10 @@ pub(crate) enum Action {
 }
 
 impl Action {
-    /// What an event that the cursor has just given does, if it is one of MPI's operations.
+    /// What an event does, if it is one of MPI's operations.
     #[inline(always)]
-    pub fn of_mpi(event: Event, cursor: &Cursor) -> Option<Self> {
-        let route = |channel| Route::from(cursor.channel(channel));
+    pub fn of_mpi(event: Event, channels: &Channels) -> Option<Self> {
+        let route = |channel| Route::from(channels.get(channel));
         Some(match event {
             Event::Send { channel, bytes } => {
                 Self::Send { route: route(channel), bytes, request: None }

@@ -6,11 +6,11 @@ use super::Scanner;
 use crate::place::{Class, NOWHERE};
 
 impl Scanner<'_> {
-    /// Takes events for as long as they lead from work to work on known paths, and counts them.
+    /// Takes events for as long as they lead from work to work on known paths.
     #[inline(never)]
-    pub(super) fn take_own_regions(&mut self, cursor: &mut Cursor) -> u64 {
+    pub(super) fn take_own_regions(&mut self, cursor: &mut Cursor) {
         if !self.counts {
-            return 0;
+            return;
         }
         let watched_depth = self.watched.last().map_or(0, |watched| watched.depth);
         let attention = self.attention.min(self.observed.due);
@@ -40,6 +40,6 @@ impl Scanner<'_> {
         });
         (self.now, self.spot) = (last, spot);
         self.notes.own_events += events;
-        events
+        self.notes.events += events;
     }
 }

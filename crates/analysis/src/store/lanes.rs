@@ -179,6 +179,8 @@ pub(crate) use derive_lanes;
 #[derive(Clone)]
 pub(crate) struct Rows<T> {
     pub(super) lanes: Vec<u32>,
+    /// A bit for each lane that unpacking left the same in all rows.
+    pub(super) constant: u64,
     records: PhantomData<T>,
 }
 
@@ -190,7 +192,7 @@ impl<T> Default for Rows<T> {
 
 impl<T> From<Vec<u32>> for Rows<T> {
     fn from(lanes: Vec<u32>) -> Self {
-        Self { lanes, records: PhantomData }
+        Self { lanes, constant: 0, records: PhantomData }
     }
 }
 

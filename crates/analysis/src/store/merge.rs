@@ -27,9 +27,10 @@ pub(crate) struct Merge<'a, T> {
     paused: BinaryHeap<Reverse<(Turn, usize)>>,
     slots: Vec<Open<T>>,
     free_slots: Vec<usize>,
-    current: usize,
-    /// The current block is read until another's turn comes.
-    until: Turn,
+    /// Taken out of its slot, and read up to the position where another's turn comes.
+    current: Open<T>,
+    slot: usize,
+    until: u32,
 }
 
 struct Open<T> {
@@ -40,6 +41,10 @@ struct Open<T> {
 }
 
 impl<T: Record> Open<T> {
+    fn empty() -> Self {
+        Self { records: Rows::default(), position: 0, block: 0 }
+    }
+
     #[inline(always)]
     fn turn(&self) -> Turn {
         self.records.get(self.position).map_or(Turn::MAX, |record| turn(record.key(), self.block))
@@ -60,25 +65,24 @@ impl<'a, T: Record> Merge<'a, T> {
             spools,
             unopened,
             paused: BinaryHeap::new(),
-            slots: vec![Open { records: Rows::default(), position: 0, block: 0 }],
+            slots: vec![Open::empty()],
             free_slots: Vec::new(),
-            current: 0,
+            current: Open::empty(),
+            slot: 0,
             until: 0,
         }
     }
 
     #[inline(always)]
     pub fn next_if(&mut self, is_wanted: impl FnOnce(&T) -> bool) -> Option<T> {
-        let own = self.slots[self.current].turn();
-        if own >= self.until && self.switch(own) == Turn::MAX {
-            return None;
+        if self.current.position == self.until {
+            self.switch();
         }
-        let open = &mut self.slots[self.current];
-        let record = open.records.get(open.position)?;
+        let record = self.current.records.get(self.current.position)?;
         if !is_wanted(&record) {
             return None;
         }
-        open.position += 1;
+        self.current.position += 1;
         Some(record)
     }
 
@@ -131,27 +135,37 @@ impl<'a, T: Record> Merge<'a, T> {
         sorted.into()
     }
 
-    /// Leaves the current block at the turn `own`, and returns that of the block which is due.
-    fn switch(&mut self, own: Turn) -> Turn {
-        let unopened = self.next_unopened();
+    /// Goes on to the block that is due, if there is another.
+    #[inline(never)]
+    fn switch(&mut self) {
+        let (own, unopened) = (self.current.turn(), self.next_unopened());
         let due = self.next_paused().min(unopened);
         if due == Turn::MAX {
-            self.until = due;
-            return own;
+            return;
         }
-        let left = Reverse((own, self.current));
+        let left = Reverse((own, self.slot));
+        std::mem::swap(&mut self.slots[self.slot], &mut self.current);
         if own == Turn::MAX {
-            self.free_slots.push(self.current);
+            self.free_slots.push(self.slot);
         }
         if due == unopened {
             self.paused.extend((own < Turn::MAX).then_some(left));
-            self.current = self.open_next();
+            self.slot = self.open_next();
         } else if let Some(mut top) = self.paused.peek_mut() {
-            self.current = top.0.1;
+            self.slot = top.0.1;
             if own < Turn::MAX { *top = left } else { _ = PeekMut::pop(top) }
         }
-        self.until = self.next_paused().min(self.next_unopened());
-        due
+        std::mem::swap(&mut self.slots[self.slot], &mut self.current);
+        let (next, Open { records, position, block }) =
+            (self.next_paused().min(self.next_unopened()), &self.current);
+        let is_before = |at| records.get(at).is_some_and(|r| turn(r.key(), *block) < next);
+        self.until = position + 1;
+        if is_before(self.until) && is_before(records.len() - 1) {
+            self.until = records.len();
+        }
+        while is_before(self.until) {
+            self.until += 1;
+        }
     }
 
     /// Returns its slot.
@@ -159,7 +173,7 @@ impl<'a, T: Record> Merge<'a, T> {
     fn open_next(&mut self) -> usize {
         let block = self.unopened.pop().unwrap_or_default() as u64;
         let slot = self.free_slots.pop().unwrap_or_else(|| {
-            self.slots.push(Open { records: Rows::default(), position: 0, block });
+            self.slots.push(Open::empty());
             self.slots.len() - 1
         });
         let open = &mut self.slots[slot];
@@ -185,7 +199,7 @@ impl<T: Record> Iterator for Merge<'_, T> {
     #[inline(always)]
     fn next(&mut self) -> Option<(usize, T)> {
         let record = self.next_if(|_| true)?;
-        Some(((self.slots[self.current].block >> 32) as usize, record))
+        Some(((self.current.block >> 32) as usize, record))
     }
 }
 

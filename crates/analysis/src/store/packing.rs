@@ -4,18 +4,26 @@
 //! The bytes are the width of each lane, the first row, and then lane by lane the difference from each
 //! row to the next, in that width. A lane that never changes has none.
 
-pub(super) fn pack(rows: &[u32], lanes: usize) -> Vec<u8> {
-    let (widths, (first, later)) = (widths(rows, lanes), rows.split_at(lanes));
+use super::{Lanes, Rows};
+
+/// Rows are taken this many at a time, since the compiler does not unroll these loops.
+const GROUP: usize = 8;
+
+/// It is compiled for each kind of row, whose length is then a constant.
+#[inline(never)]
+pub(super) fn pack<T: Lanes>(rows: &Rows<T>) -> Vec<u8> {
+    let (rows, lanes) = (&rows.lanes[..], T::COUNT);
+    let (widths, steps) = (widths::<T>(rows), rows.len() / lanes - 1);
     let row_bytes: usize = widths.iter().map(|&width| usize::from(width)).sum();
-    let size = 5 * lanes + row_bytes * (later.len() / lanes);
+    let size = 5 * lanes + row_bytes * steps;
     let mut bytes = Vec::with_capacity(size);
     bytes.extend(&widths);
-    bytes.extend(first.iter().flat_map(|lane| lane.to_le_bytes()));
+    bytes.extend(rows[..lanes].iter().flat_map(|lane| lane.to_le_bytes()));
     bytes.resize(size, 0);
     let mut rest = &mut bytes[5 * lanes..];
-    for (lane, width) in widths.into_iter().enumerate() {
+    for (lane, &width) in (0..lanes).zip(&widths) {
         let column;
-        (column, rest) = rest.split_at_mut(usize::from(width) * (later.len() / lanes));
+        (column, rest) = rest.split_at_mut(usize::from(width) * steps);
         match width {
             0 => {}
             1 => pack_lane::<1>(rows, lanes, lane, column),
@@ -28,35 +36,58 @@ pub(super) fn pack(rows: &[u32], lanes: usize) -> Vec<u8> {
 }
 
 /// Replaces `rows` by the `count` rows that were packed.
-pub(super) fn unpack(bytes: &[u8], lanes: usize, count: usize, rows: &mut Vec<u32>) {
+#[inline(never)]
+pub(super) fn unpack<T: Lanes>(bytes: &[u8], count: usize, rows: &mut Rows<T>) {
+    let lanes = T::COUNT;
     let (widths, rest) = bytes.split_at(lanes);
     let (first, mut rest) = rest.split_at(4 * lanes);
-    let first = first.as_chunks().0.iter().copied().map(u32::from_le_bytes);
-    rows.clear();
-    rows.reserve_exact(lanes * count);
-    rows.extend(first);
-    while rows.len() < lanes * count {
-        rows.extend_from_within(..rows.len().min(lanes * count - rows.len()));
-    }
-    for (lane, &width) in widths.iter().enumerate() {
+    start_rows(widths, first.as_chunks().0, count, &mut rows.lanes, &mut rows.constant);
+    let rows = &mut rows.lanes[..];
+    for (lane, &width) in (0..lanes).zip(widths) {
         let column;
         (column, rest) = rest.split_at(usize::from(width) * (count - 1));
         match width {
             0 => {}
-            1 => unpack_lane(rows, lanes, lane, column, |step| i8::from_le_bytes(step).into()),
-            2 => unpack_lane(rows, lanes, lane, column, |step| i16::from_le_bytes(step).into()),
-            3 => unpack_lane(rows, lanes, lane, column, |[low, middle, high]| {
-                i32::from(u16::from_le_bytes([low, middle])) | i32::from(high as i8) << 16
-            }),
-            _ => unpack_lane(rows, lanes, lane, column, i32::from_le_bytes),
+            1 => unpack_lane::<1>(rows, lanes, lane, column),
+            2 => unpack_lane::<2>(rows, lanes, lane, column),
+            3 => unpack_lane::<3>(rows, lanes, lane, column),
+            _ => unpack_lane::<4>(rows, lanes, lane, column),
         }
     }
 }
 
+/// Sets the first row, and the lanes that never change. The block before has mostly left those.
+fn start_rows(
+    widths: &[u8],
+    first: &[[u8; 4]],
+    count: usize,
+    rows: &mut Vec<u32>,
+    constant: &mut u64,
+) {
+    let (first, size) = (first.iter().copied().map(u32::from_le_bytes), widths.len() * count);
+    let needed = widths.iter().rfold(0, |bits, &width| bits << 1 | u64::from(width == 0));
+    let is_left = std::mem::replace(constant, needed) & needed == needed
+        && first
+            .clone()
+            .zip(&*rows)
+            .zip(widths)
+            .all(|((new, &old), &width)| width > 0 || new == old);
+    rows.truncate(if is_left && rows.len() >= size { size } else { 0 });
+    if rows.is_empty() {
+        rows.reserve_exact(size);
+        rows.resize(widths.len(), 0);
+    }
+    rows.iter_mut().zip(first).for_each(|(lane, value)| *lane = value);
+    while rows.len() < size {
+        rows.extend_from_within(..rows.len().min(size - rows.len()));
+    }
+}
+
 /// The bytes that each lane's differences need.
-fn widths(rows: &[u32], lanes: usize) -> Vec<u8> {
-    // Several rows at a time, so that the loop is worth its vector instructions.
-    let span = lanes * (96 / lanes).next_power_of_two().max(8);
+#[inline(always)]
+fn widths<T: Lanes>(rows: &[u32]) -> Vec<u8> {
+    // Four rows fill whole vector registers.
+    let (lanes, span) = (T::COUNT, 4 * T::COUNT);
     let mut bits = vec![0; span];
     // This has no bit from the n-th up if the difference fits in n.
     let step =
@@ -64,10 +95,9 @@ fn widths(rows: &[u32], lanes: usize) -> Vec<u8> {
     let mut spans = rows.chunks_exact(4 * span).zip(rows[lanes..].chunks_exact(4 * span));
     let done = spans.len() * 4 * span;
     for (before, after) in &mut spans {
-        let [before, after] =
-            [before, after].map(|all| [0, 1, 2, 3].map(|n| &all[n * span..][..span]));
         for (at, bits) in bits[..span].iter_mut().enumerate() {
-            *bits |= (0..4).fold(0, |all, n| all | step(before[n][at], after[n][at]));
+            let at = [0, 1, 2, 3].map(|n| n * span + at);
+            *bits |= at.into_iter().fold(0, |all, at| all | step(before[at], after[at]));
         }
     }
     for (before, after) in rows[done..].chunks(span).zip(rows[done + lanes..].chunks(span)) {
@@ -75,51 +105,52 @@ fn widths(rows: &[u32], lanes: usize) -> Vec<u8> {
             *bits |= step(before, after);
         }
     }
-    let width = |lane| match bits.chunks_exact(lanes).fold(0, |all, row: &[u32]| all | row[lane]) {
-        0 => 0,
-        1..0x100 => 1,
-        0x100..0x1_0000 => 2,
-        0x1_0000..0x100_0000 => 3,
-        0x100_0000.. => 4,
-    };
-    (0..lanes).map(width).collect()
+    let all = |lane| (0..4).fold(0, |all, row| all | bits[row * lanes + lane]);
+    (0..lanes).map(|lane| (u32::BITS - u32::leading_zeros(all(lane))).div_ceil(8) as u8).collect()
 }
 
-/// Four rows at a time, here and in `unpack_lane`, since the compiler does not unroll these loops.
 #[inline(always)]
 fn pack_lane<const WIDTH: usize>(rows: &[u32], lanes: usize, lane: usize, column: &mut [u8]) {
-    let (mut last, later) = (rows[lane], rows[lanes..].chunks_exact(4 * lanes));
-    let mut put = |bytes: &mut [u8; WIDTH], value: u32| {
-        let step = value.wrapping_sub(std::mem::replace(&mut last, value));
-        bytes.copy_from_slice(&step.to_le_bytes()[..WIDTH]);
-    };
-    let (fours, rest) = column.as_chunks_mut::<WIDTH>().0.as_chunks_mut::<4>();
-    let left = later.remainder().chunks_exact(lanes);
-    for (four, rows) in fours.iter_mut().zip(later) {
-        (0..4).for_each(|n| put(&mut four[n], rows[n * lanes + lane]));
+    let (mut last, later) = (rows[lane], rows[lanes..].chunks_exact(GROUP * lanes));
+    let mut step =
+        |value: u32| value.wrapping_sub(std::mem::replace(&mut last, value)).to_le_bytes();
+    let (mut groups, left) = (column.chunks_exact_mut(GROUP * WIDTH), later.remainder());
+    for (group, rows) in (&mut groups).zip(later) {
+        for n in 0..GROUP {
+            // Three bytes take one store if the next may overwrite a fourth.
+            let width = if WIDTH == 3 && n + 1 < GROUP { 4 } else { WIDTH };
+            group[n * WIDTH..][..width].copy_from_slice(&step(rows[n * lanes + lane])[..width]);
+        }
     }
-    rest.iter_mut().zip(left).for_each(|(bytes, row)| put(bytes, row[lane]));
+    for (bytes, row) in
+        groups.into_remainder().chunks_exact_mut(WIDTH).zip(left.chunks_exact(lanes))
+    {
+        bytes.copy_from_slice(&step(row[lane])[..WIDTH]);
+    }
 }
 
 #[inline(always)]
-fn unpack_lane<const WIDTH: usize>(
-    rows: &mut [u32],
-    lanes: usize,
-    lane: usize,
-    column: &[u8],
-    step: impl Fn([u8; WIDTH]) -> i32,
-) {
+fn unpack_lane<const WIDTH: usize>(rows: &mut [u32], lanes: usize, lane: usize, column: &[u8]) {
     let mut last = rows[lane];
-    let mut next = |bytes| {
-        last = last.wrapping_add_signed(step(bytes));
+    // The step ends the bytes, and any before it are shifted out.
+    let mut next = |bytes: &[u8]| {
+        let mut word = [0; 4];
+        word[4 - bytes.len()..].copy_from_slice(bytes);
+        last = last.wrapping_add_signed(i32::from_le_bytes(word) >> (32 - 8 * WIDTH));
         last
     };
-    let (fours, rest) = column.as_chunks::<WIDTH>().0.as_chunks::<4>();
-    let (later, left) = rows[lanes..].split_at_mut(4 * lanes * fours.len());
-    for (four, rows) in fours.iter().zip(later.chunks_exact_mut(4 * lanes)) {
-        (0..4).for_each(|n| rows[n * lanes + lane] = next(four[n]));
+    let groups = column.chunks_exact(GROUP * WIDTH);
+    let (rest, (later, left)) =
+        (groups.remainder(), rows[lanes..].split_at_mut(GROUP * lanes * groups.len()));
+    for (group, rows) in groups.zip(later.chunks_exact_mut(GROUP * lanes)) {
+        for n in 0..GROUP {
+            let width = if WIDTH == 3 && n > 0 { 4 } else { WIDTH };
+            rows[n * lanes + lane] = next(&group[(n + 1) * WIDTH - width..][..width]);
+        }
     }
-    rest.iter().zip(left.chunks_exact_mut(lanes)).for_each(|(&bytes, row)| row[lane] = next(bytes));
+    for (bytes, row) in rest.chunks_exact(WIDTH).zip(left.chunks_exact_mut(lanes)) {
+        row[lane] = next(bytes);
+    }
 }
 
 #[cfg(test)]
@@ -132,27 +163,35 @@ mod tests {
         #![proptest_config(crate::store::seeded())]
 
         /// Each lane takes steps of up to so many bits, which go past each width's limits by one.
+        /// All blocks are unpacked into the same rows.
         #[test]
-        fn rows_come_back_as_they_were(
-            bits in prop::collection::vec(prop::sample::select(vec![0, 7, 15, 23, 31]), 1..6),
-            steps in prop::collection::vec((-1..=1_i32, -1..=0_i32), 6..2000),
-        ) {
-            let (lanes, mut rows) = (bits.len(), Vec::<u32>::new());
-            for (at, (sign, less)) in steps[..steps.len() / lanes * lanes].iter().enumerate() {
-                let before = at.checked_sub(lanes).map_or(u32::MAX - 9, |above| rows[above]);
-                rows.push(before.wrapping_add_signed((sign << bits[at % lanes]).wrapping_add(*less)));
+        fn rows_come_back_as_they_were(blocks in prop::collection::vec((
+            [bits(), bits(), bits()],
+            [0..2_u32, 0..2, 0..2],
+            prop::collection::vec((-1..=1_i32, -1..=0_i32), 0..400),
+        ), 1..12)) {
+            let mut back = Rows::<(u32, u64)>::default();
+            for (bits, first, steps) in blocks {
+                let mut lanes = Vec::from(first.map(|lane| u32::MAX - lane));
+                for (at, (sign, less)) in steps[..steps.len() / 3 * 3].iter().enumerate() {
+                    let step = bits[at % 3].map_or(0, |bits| (sign << bits).wrapping_add(*less));
+                    lanes.push(lanes[at].wrapping_add_signed(step));
+                }
+                let rows = Rows::<(u32, u64)>::from(lanes);
+                unpack(&pack(&rows), rows.len() as usize, &mut back);
+                prop_assert_eq!(&back.lanes, &rows.lanes);
             }
-            let mut back = vec![1, 2];
-            unpack(&pack(&rows, lanes), lanes, rows.len() / lanes, &mut back);
-            prop_assert_eq!(back, rows);
         }
+    }
+
+    fn bits() -> impl Strategy<Value = Option<u32>> {
+        prop::option::of(prop::sample::select(vec![0, 7, 15, 23, 31]))
     }
 
     #[test]
     fn a_lane_takes_only_the_bytes_that_its_steps_need() {
-        let rows = Vec::from_iter(
-            (0..100).flat_map(|n| [7, 127 * n, 20_000 - 128 * n, 128 * n, n << 15, n << 23]),
-        );
-        assert_eq!(pack(&rows, 6).len(), 30 + 99 * (1 + 1 + 2 + 3 + 4));
+        let row = |n| [7, 127 * n, 20_000 - 128 * n, 128 * n, n << 15, n << 23];
+        let rows = Rows::<(u64, (u64, u64))>::from(Vec::from_iter((0..100).flat_map(row)));
+        assert_eq!(pack(&rows).len(), 30 + 99 * (1 + 1 + 2 + 3 + 4));
     }
 }

@@ -104,7 +104,7 @@ impl<T: Record> Spool<T> {
 
     #[inline(never)]
     pub(super) fn load(&self, block: usize, rows: &mut Rows<T>) {
-        packing::unpack(&self.bytes(block), T::COUNT, self.count(block), &mut rows.lanes);
+        packing::unpack(&self.bytes(block), self.count(block), rows);
     }
 
     pub(super) fn packed(&self, block: usize) -> Packed {
@@ -136,11 +136,7 @@ impl<T: Record> Spool<T> {
                 sorted(&rows.lanes, rows.iter_from(0).map(|record| record.key()).collect());
         }
         let first_key = rows.get(0).map_or(0, |first| first.key());
-        self.add_packed((
-            first_key,
-            rows.len() as usize,
-            packing::pack(&rows.lanes, T::COUNT).into(),
-        ));
+        self.add_packed((first_key, rows.len() as usize, packing::pack(rows).into()));
     }
 }
 
