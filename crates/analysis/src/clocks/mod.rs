@@ -9,6 +9,7 @@ mod evidence;
 mod fit;
 mod least_squares;
 mod moments;
+mod sieve;
 mod skim;
 
 use weft_read::{Correction, Trace};

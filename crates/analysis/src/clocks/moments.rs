@@ -40,25 +40,39 @@ impl<'a> Moments<'a> {
     }
 }
 
+#[inline]
+fn node(context: &Context, step: &Step) -> u32 {
+    context.process_of(step.thread as usize).node as u32
+}
+
+#[inline]
+fn length(step: &Step) -> u32 {
+    u32::try_from(step.leave.abs_diff(step.enter)).unwrap_or(u32::MAX)
+}
+
 impl Gates for Moments<'_> {
     type Output = Spool<Moment>;
 
+    #[inline(always)]
     fn depend(&mut self, waiter: Step, source: Step, bond: Bond) {
-        self.join(&[waiter], &[source], bond, Meeting::Pair);
+        let [from, to] = [source, waiter].map(|step| node(self.context, &step));
+        if from != to && bond.strict && waiter.leave != NEVER {
+            self.moments.push(Moment { time: source.enter, node: from, side: Side::Source });
+            let side = Side::Waiter(length(&waiter));
+            self.moments.push(Moment { time: waiter.leave, node: to, side });
+        }
     }
 
     /// That rests on the very times which are in doubt.
     fn pair(&mut self, _: Step, _: Step, _: Pattern, _: bool) {}
 
     fn join(&mut self, waiters: &[Step], sources: &[Step], bond: Bond, meeting: Meeting) {
-        let node = |step: &Step| self.context.process_of(step.thread as usize).node as u32;
+        let node = |step: &Step| node(self.context, step);
         let Some(first) = sources.first().map(node) else { return };
         let is_local = waiters.iter().chain(sources).all(|step| node(step) == first);
         if is_local || !bond.strict || waiters.iter().all(|step| step.leave == NEVER) {
             return;
         }
-        let length =
-            |step: &Step| u32::try_from(step.leave.abs_diff(step.enter)).unwrap_or(u32::MAX);
         let is_together = meeting != Meeting::Pair && waiters == sources;
         let member = waiters.iter().map(length).min().filter(|_| is_together).map(Side::Member);
         for steps in sources.chunk_by(|a, b| node(a) == node(b)) {

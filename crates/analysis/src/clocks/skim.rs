@@ -6,14 +6,12 @@ use weft_read::Channels;
 use crate::context::Context;
 use crate::graph::Step;
 use crate::place::{Class, NOWHERE};
-use crate::scan::ops::{Action, BATCH, Op};
+use crate::scan::batch::Batch;
+use crate::scan::ops::{Action, Op};
 
 struct Call<'a> {
-    emit: &'a mut dyn FnMut(&[Op]),
+    ops: Batch<'a>,
     step: Step,
-    /// Operations to be handed on, of which those from `first` on are this call's.
-    ops: Vec<Op>,
-    first: usize,
     /// The regions that are open from the call inwards.
     depth: usize,
     /// False if the reader closed it, at a gap or at the end.
@@ -59,26 +57,15 @@ impl Call<'_> {
 
     #[inline(always)]
     fn act(&mut self, action: Action) {
-        if !self.ops[self.first..].last_mut().is_some_and(|op| op.action.absorbs(&action)) {
-            let (time, step) = (self.step.enter, self.step);
-            self.ops.push(Op { time, step, region: NOWHERE, counts: false, action });
-        }
+        let (time, step) = (self.step.enter, self.step);
+        self.ops.push(Op { time, step, region: NOWHERE, counts: false, action });
     }
 
     #[inline(always)]
     fn end(&mut self) {
-        let Some(last) = self.ops[self.first..].last() else { return };
-        if self.has_returned && last.action.request().is_none() {
-            self.act(Action::Return);
-        }
         // Only a call that has returned is known to have taken its messages by then.
         let leave = if self.has_returned { self.step.leave } else { NEVER };
-        self.ops[self.first..].iter_mut().for_each(|op| op.step.leave = leave);
-        if self.ops.len() >= BATCH {
-            (self.emit)(&self.ops);
-            self.ops.clear();
-        }
-        self.first = self.ops.len();
+        self.ops.end_step(leave, || self.has_returned);
     }
 }
 
@@ -87,7 +74,7 @@ pub(super) const NEVER: u64 = u64::MAX / 4;
 
 pub(super) fn mpi_calls(context: &Context, thread: usize, emit: &mut dyn FnMut(&[Op])) {
     let step = Step { thread: thread as u32, ..Step::default() };
-    let mut call = Call { emit, step, ops: Vec::new(), first: 0, depth: 0, has_returned: false };
+    let mut call = Call { ops: Batch::new(emit), step, depth: 0, has_returned: false };
     let mut cursor = context.trace.events(context.process_of(thread), context.stream(thread));
     let is_mpi = |region: RegionId| context.facts(region.0).class == Class::Mpi;
     loop {
@@ -106,5 +93,5 @@ pub(super) fn mpi_calls(context: &Context, thread: usize, emit: &mut dyn FnMut(&
         }
     }
     call.end();
-    (call.emit)(&call.ops);
+    call.ops.flush();
 }

@@ -10,6 +10,9 @@ use crate::link::parcels::Part;
 use crate::scan::ops::Shape;
 use crate::store::{Merge, Spool};
 
+/// About this many are put in order at a time.
+const PARTS_AT_ONCE: usize = 2048;
+
 struct Member {
     side: usize,
     rank: u32,
@@ -35,20 +38,31 @@ pub(super) fn link(
     links: &mut impl Gates,
 ) -> u64 {
     let comm = context.trace.comm(CommId(id));
-    let seats: Vec<_> =
-        parts.iter().map(|&(at, _)| context.trace.processes[at].seat(CommId(id))).collect();
+    let seat = |&(process, _): &(usize, _)| {
+        (context.crews[process].threads.clone(), context.trace.processes[process].seat(CommId(id)))
+    };
+    let seats: Vec<_> = parts.iter().map(seat).collect();
     let mut call =
         OneCall { id, comm, members: Vec::new(), waiters: Vec::new(), sources: Vec::new() };
-    let mut partial = 0;
-    let mut merged = Merge::new(parts.iter().map(|(_, spool)| spool)).peekable();
-    while let Some((number, part)) = merged.next() {
-        call.members.extend(seats[number].map(|(side, rank)| Member { side, rank, part }));
-        if merged.peek().is_none_or(|(_, next)| next.call.ordinal != part.call.ordinal) {
-            partial += u64::from(call.members.len() < comm.traced());
-            if call.members.len() > 1 {
-                call.link(links);
+    let (mut merged, mut partial) = (Merge::new(parts.iter().map(|(_, spool)| spool)), 0);
+    while let Some(first) = merged.next_key() {
+        let calls = PARTS_AT_ONCE.div_ceil(parts.len()) as u64;
+        let taken = merged.take_keys(first..first + calls);
+        let (mut taken, mut at) = (taken.iter_from(0).peekable(), 0);
+        while let Some(part) = taken.next() {
+            // The parts of a call come in the order of their spools.
+            while !seats[at].0.contains(&(part.post.thread as usize)) {
+                at += 1;
             }
-            call.members.clear();
+            call.members.extend(seats[at].1.map(|(side, rank)| Member { side, rank, part }));
+            if taken.peek().is_none_or(|next| next.call.ordinal != part.call.ordinal) {
+                partial += u64::from(call.members.len() < comm.traced());
+                if call.members.len() > 1 {
+                    call.link(links);
+                }
+                call.members.clear();
+                at = 0;
+            }
         }
     }
     partial

@@ -65,8 +65,10 @@ pub(crate) struct Part {
 }
 
 impl Record for Part {
+    /// A spool holds one batch, for which the low bits will do.
+    #[inline]
     fn key(&self) -> u64 {
-        self.call.ordinal
+        (self.call.ordinal as u32).into()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The one pass over a thread's events. It leaves totals, a timeline and a list of operations.
 
 pub(crate) mod annotations;
+pub(crate) mod batch;
 mod counters;
 mod events;
 pub(crate) mod observed;
@@ -16,10 +17,11 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use weft_format::{Event, Misuse, Role};
 
+use self::batch::Batch;
 pub use self::counters::Number;
 pub(crate) use self::counters::{Counted, Series};
 use self::observed::{Observed, Whereabouts};
-use self::ops::{Action, BATCH, Op, Route};
+use self::ops::{Action, Op, Route};
 use self::polls::Polls;
 use self::timeline::{IDLE, ROOT, Timeline, TimelineWriter, UNRECORDED};
 use self::tree::{Node, Timer, Tree};
@@ -108,7 +110,6 @@ enum Watch {
 
 struct Scanner<'a> {
     context: &'a Context<'a>,
-    emit: &'a mut dyn FnMut(&[Op]),
     tree: Tree,
     timeline: TimelineWriter,
     notes: Notes,
@@ -128,9 +129,7 @@ struct Scanner<'a> {
     in_step: bool,
     /// Whether a step is open whose end `note_leave` must see.
     step_is_noted: bool,
-    /// Operations to be handed on. Those from `first_of_step` on still lack the end of their step.
-    ops: Vec<Op>,
-    first_of_step: usize,
+    ops: Batch<'a>,
     polls: Polls,
     watched: Vec<Watched>,
     /// Time in runtime steps, and idle.
@@ -183,7 +182,6 @@ pub(crate) fn scan(
     tree.nodes[0].spot = if worker { IDLE } else { ROOT };
     let mut scanner = Scanner {
         context,
-        emit,
         tree,
         timeline: TimelineWriter::new(context),
         notes: Notes::default(),
@@ -198,8 +196,7 @@ pub(crate) fn scan(
         step_class: Class::Unrecorded,
         in_step: true,
         step_is_noted: false,
-        ops: Vec::new(),
-        first_of_step: 0,
+        ops: Batch::new(emit),
         polls: Polls::default(),
         watched: Vec::new(),
         runtime_ns: 0,
@@ -339,7 +336,10 @@ impl Scanner<'_> {
 
     #[inline(never)]
     fn begin_step(&mut self, class: Class, region: u32) {
-        self.seal_ops();
+        self.ops.end_step(self.step.leave, || {
+            self.step_class == Class::Mpi
+                && !(self.ended && self.step.enter == self.notes.last.since)
+        });
         self.step.index = self.timeline.begin_step(region);
         (self.step.enter, self.step.leave) = (self.now, self.now);
         (self.step_class, self.step_region, self.in_step) = (class, region, true);
@@ -375,31 +375,8 @@ impl Scanner<'_> {
 
     #[inline(always)]
     fn act(&mut self, action: Action) {
-        if self.ops[self.first_of_step..].last_mut().is_some_and(|op| op.action.absorbs(&action)) {
-            return;
-        }
         let (time, step, region, counts) = (self.now, self.step, self.step_region, self.counts);
         self.ops.push(Op { time, step, region, counts, action });
-    }
-
-    /// Completes the step's operations, once nothing more can be added to it.
-    #[inline(always)]
-    fn seal_ops(&mut self) {
-        let own = &mut self.ops[self.first_of_step..];
-        own.iter_mut().for_each(|op| op.step.leave = self.step.leave);
-        let Some(last) = own.last() else { return };
-        let unfinished = self.ended && self.step.enter == self.notes.last.since;
-        // A request has taken up all that a return would end.
-        let is_taken_up = last.action.request().is_some();
-        if self.step_class == Class::Mpi && !unfinished && !is_taken_up {
-            let op = Op { action: Action::Return, ..*last };
-            self.ops.push(op);
-        }
-        if self.ops.len() >= BATCH {
-            (self.emit)(&self.ops);
-            self.ops.clear();
-        }
-        self.first_of_step = self.ops.len();
     }
 
     /// Remembers where the thread's own events ended.
@@ -438,7 +415,7 @@ impl Scanner<'_> {
         self.place_observations(u64::MAX);
         self.now = self.now.max(self.context.trace.end);
         self.end_step();
-        (self.emit)(&self.ops);
+        self.ops.flush();
         self.notes.annotations.messages = self.own_messages.finish();
         let Tree { nodes, names, .. } = self.tree;
         let (timeline, whereabouts) = (self.timeline.finish(), self.observed.finish());

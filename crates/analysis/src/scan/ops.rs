@@ -21,9 +21,6 @@ pub(crate) struct Op {
     pub action: Action,
 }
 
-/// Operations are handed on about this many at a time.
-pub(crate) const BATCH: usize = 64;
-
 impl Record for Op {
     fn key(&self) -> u64 {
         self.time
@@ -183,28 +180,6 @@ impl Action {
             }
             _ => return None,
         })
-    }
-
-    /// Makes the next action a part of this one, if it is the request of this send or receive.
-    #[inline(always)]
-    pub fn absorbs(&mut self, next: &Self) -> bool {
-        match (self, *next) {
-            (
-                Self::Send { request: own @ None, .. } | Self::Receive { request: own @ None, .. },
-                Self::Request { request },
-            ) => own.replace(request).is_none(),
-            _ => false,
-        }
-    }
-
-    /// The request that takes up all the operations which the call has open.
-    #[inline(always)]
-    pub fn request(&self) -> Option<u32> {
-        match *self {
-            Self::Send { request, .. } | Self::Receive { request, .. } => request,
-            Self::Request { request } => Some(request),
-            _ => None,
-        }
     }
 }
 

@@ -92,6 +92,12 @@ impl<'a, T: Record> Merge<'a, T> {
         self.unopened.iter().rev().nth(BLOCKS).map_or(u64::MAX, |turn| (turn >> 64) as u64)
     }
 
+    /// The least key that `take_keys` has not taken.
+    pub fn next_key(&self) -> Option<u64> {
+        let next = self.next_paused().min(self.next_unopened());
+        (next < Turn::MAX).then_some((next >> 64) as u64)
+    }
+
     /// The records with these keys, before which no others may remain. It counts them into their
     /// places, which is quicker than `next` where keys are dense and the spools take turns. A merge
     /// is read by one of the two alone.

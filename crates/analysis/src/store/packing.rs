@@ -38,6 +38,7 @@ pub(super) fn pack<T: Lanes>(rows: &Rows<T>) -> Vec<u8> {
 /// Replaces `rows` by the `count` rows that were packed.
 #[inline(never)]
 pub(super) fn unpack<T: Lanes>(bytes: &[u8], count: usize, rows: &mut Rows<T>) {
+    const { assert!(T::COUNT <= u64::BITS as usize, "`Rows::constant` has a bit for each lane") };
     let lanes = T::COUNT;
     let (widths, rest) = bytes.split_at(lanes);
     let (first, mut rest) = rest.split_at(4 * lanes);
@@ -190,7 +191,7 @@ mod tests {
 
     #[test]
     fn a_lane_takes_only_the_bytes_that_its_steps_need() {
-        let row = |n| [7, 127 * n, 20_000 - 128 * n, 128 * n, n << 15, n << 23];
+        let row = |n: u32| [7, 127 * n, 20_000 - 128 * n, 128 * n, n << 15, n << 23];
         let rows = Rows::<(u64, (u64, u64))>::from(Vec::from_iter((0..100).flat_map(row)));
         assert_eq!(pack(&rows).len(), 30 + 99 * (1 + 1 + 2 + 3 + 4));
     }

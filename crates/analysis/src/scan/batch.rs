@@ -1,0 +1,61 @@
+//! Collects a thread's operations until their step has ended, and hands them on many at a time.
+
+use super::ops::{Action, Op};
+
+pub(crate) struct Batch<'a> {
+    emit: &'a mut dyn FnMut(&[Op]),
+    ops: Vec<Op>,
+    /// Those from here on still lack the end of their step.
+    first_of_step: usize,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(emit: &'a mut dyn FnMut(&[Op])) -> Self {
+        Self { emit, ops: Vec::new(), first_of_step: 0 }
+    }
+
+    /// A request becomes a part of the send or receive just before it.
+    #[inline(always)]
+    pub fn push(&mut self, op: Op) {
+        if let Action::Request { request } = op.action
+            && let Some([.., last]) = self.ops.get_mut(self.first_of_step..)
+            && let Action::Send { request: own @ None, .. }
+            | Action::Receive { request: own @ None, .. } = &mut last.action
+        {
+            *own = Some(request);
+        } else {
+            self.ops.push(op);
+        }
+    }
+
+    /// Completes the step's operations, once nothing more can be added to it. `returned` says
+    /// whether it is an MPI call that was seen to return.
+    #[inline(always)]
+    pub fn end_step(&mut self, leave: u64, returned: impl FnOnce() -> bool) {
+        const LENGTH: usize = 64;
+        let Some([earlier @ .., last]) = self.ops.get_mut(self.first_of_step..) else { return };
+        last.step.leave = leave;
+        earlier.iter_mut().for_each(|op| op.step.leave = leave);
+        // A request has taken up all that a return would end.
+        let is_taken_up = matches!(
+            last.action,
+            Action::Send { request: Some(_), .. }
+                | Action::Receive { request: Some(_), .. }
+                | Action::Request { .. }
+        );
+        if !is_taken_up && returned() {
+            let op = Op { action: Action::Return, ..*last };
+            self.ops.push(op);
+        }
+        if self.ops.len() >= LENGTH {
+            self.flush();
+        }
+        self.first_of_step = self.ops.len();
+    }
+
+    #[inline(never)]
+    pub fn flush(&mut self) {
+        (self.emit)(&self.ops);
+        self.ops.clear();
+    }
+}
