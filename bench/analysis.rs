@@ -28,9 +28,10 @@ const CLUSTER: Job = Job {
 const MIXED: Job = Job { calls: 50, ..CLUSTER };
 const WIDE: Job = Job { ranks: 65_536, ranks_per_node: 128, steps: 20, calls: 2, ..CLUSTER };
 
-type Measure = fn(&Path, u64);
+/// Takes the folder with the job's trace, and its number of events.
+type Measure = fn(&Path, Job, u64);
 
-const CASES: [(&str, Job, Measure); 12] = [
+const CASES: [(&str, Job, Measure); 10] = [
     ("speed: regions", REGIONS.with_events(100 * MILLION), speed),
     (
         "speed: regions on 4 nodes",
@@ -39,10 +40,8 @@ const CASES: [(&str, Job, Measure); 12] = [
     ),
     ("speed: messages", MESSAGES.with_events(30 * MILLION), speed),
     ("speed: messages on 4 nodes", CLUSTER.with_events(30 * MILLION), speed),
-    ("size: 100 million events", MIXED.with_events(100 * MILLION), size),
-    ("size: a billion events", MIXED.with_events(1_000 * MILLION), size),
-    ("size: 100 million MPI events", CLUSTER.with_events(100 * MILLION), size),
-    ("size: a billion MPI events", CLUSTER.with_events(1_000 * MILLION), size),
+    ("size: up to a billion events", MIXED.with_events(100 * MILLION), tenfold),
+    ("size: up to a billion MPI events", CLUSTER.with_events(100 * MILLION), tenfold),
     ("size: 8,192 ranks", Job { ranks: 8_192, ..WIDE }, size),
     ("size: 65,536 ranks", WIDE, size),
     ("workers: 100 million events", MIXED.with_events(100 * MILLION), workers),
@@ -56,7 +55,7 @@ fn main() -> std::io::Result<()> {
             let folder = tempfile::tempdir()?;
             let events = job.write(&folder.path().join("trace"))?.events;
             println!("{name} ({events} events)");
-            measure(folder.path(), events);
+            measure(folder.path(), job, events);
         }
     }
     Ok(())
@@ -70,7 +69,7 @@ fn run(folder: &Path, words: &[&str]) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-fn speed(folder: &Path, events: u64) {
+fn speed(folder: &Path, _: Job, events: u64) {
     const ROUNDS: usize = 5;
     run(folder, &[WEFT, "export", "--no-cache", "--format", "otf2", "-o", "otf2", "trace"]);
     let report = |cores| [&["taskset", "-c", cores][..], &REPORT].concat();
@@ -100,13 +99,31 @@ fn confined(folder: &Path, launcher: &[&str]) -> (f64, Vec<u64>) {
     (seconds, peaks)
 }
 
-fn size(folder: &Path, events: u64) {
+fn size(folder: &Path, _: Job, events: u64) {
     let (seconds, peaks) = confined(folder, &[]);
     let each = seconds * 1e9 / events as f64;
     println!("  {seconds:.1} s, {each:.1} ns an event, {} MiB", peaks[0]);
 }
 
-fn workers(folder: &Path, _: u64) {
+/// Each run on the longer trace is set against the mean of those just before and after it.
+fn tenfold(folder: &Path, job: Job, _: u64) {
+    let longer = folder.join("longer");
+    Job { steps: 10 * job.steps, ..job }.write(&longer.join("trace")).unwrap();
+    let mut rounds = [(); 3].map(|()| {
+        let [before, long, after] = [folder, &longer, folder].map(|folder| confined(folder, &[]));
+        let short = before.0.midpoint(after.0);
+        (long.0 / short, [(short, after.1[0]), (long.0, long.1[0])])
+    });
+    rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let [(least, _), (ratio, [short, long]), (most, _)] = rounds;
+    println!(
+        "  {:.1} s and {} MiB; ten times the events, {:.1} s and {} MiB",
+        short.0, short.1, long.0, long.1
+    );
+    println!("  {ratio:.1} times as long ({least:.1} to {most:.1})");
+}
+
+fn workers(folder: &Path, _: Job, _: u64) {
     for count in ["1", "2", "3", "8"] {
         let (seconds, peaks) =
             confined(folder, &["mpirun.openmpi", "--bind-to", "none", "-n", count]);

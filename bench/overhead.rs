@@ -116,7 +116,7 @@ struct Tool {
     run: String,
     annotations: String,
     only_mpi: bool,
-    /// The source of an OMPT tool, for the cases that can link one.
+    /// What builds an OMPT tool, for the cases that can link one.
     ompt_tool: String,
 }
 
@@ -137,6 +137,11 @@ fn tools() -> Vec<Tool> {
         Tool {
             name: "empty-tool".into(),
             ompt_tool: format!("{SOURCES}/empty_tool.c"),
+            ..Tool::default()
+        },
+        Tool {
+            name: "clock-only".into(),
+            ompt_tool: format!("-DREAD_CLOCK {SOURCES}/empty_tool.c"),
             ..Tool::default()
         },
     ];

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+#include "clock.h"
 
 enum { BATCHES = 20, READS = 200000 };
 
@@ -18,14 +19,7 @@ UNTRACED static double seconds(void) {
 
 UNTRACED static double clock_read_ns(void) {
     double start = seconds();
-    for (int i = 0; i < READS; i++) {
-#if defined(__x86_64__)
-        __asm__ volatile("rdtsc" ::: "rax", "rdx");
-#else
-        uint64_t ticks;
-        __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-#endif
-    }
+    for (int i = 0; i < READS; i++) read_clock();
     return (seconds() - start) * 1e9 / READS;
 }
 
