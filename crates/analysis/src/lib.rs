@@ -70,7 +70,7 @@ pub const SCHEMA: u32 = 1;
 #[derive(Clone, Debug)]
 pub struct Options {
     pub limits: Limits,
-    /// Logs beyond this size go to a temporary file. The result does not depend on it.
+    /// Logs beyond this size go to temporary files. The result does not depend on it.
     pub memory_bytes: usize,
 }
 

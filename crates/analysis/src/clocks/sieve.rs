@@ -51,10 +51,14 @@ impl Tables {
     }
 }
 
+/// More nodes than this take turns in the places for a `Recent`.
+const RECENT_NODES: usize = 1024;
+
 /// What is known of the part of a node's life that came up last. Most moments are no better than
 /// that, and need no look at the tables.
 #[derive(Clone)]
 struct Recent {
+    node: u32,
     times: Range<u64>,
     part: u32,
     /// By slot.
@@ -62,21 +66,20 @@ struct Recent {
 }
 
 impl Recent {
-    fn new(times: Range<u64>, part: u32) -> Self {
-        Self { times, part, least_slack: [i64::MAX; _] }
+    fn new(node: u32, times: Range<u64>, part: u32) -> Self {
+        Self { node, times, part, least_slack: [i64::MAX; _] }
     }
 }
 
 struct Sieve<'a> {
     grid: &'a Grid,
     tables: Tables,
-    /// By node.
     recent: Vec<Recent>,
 }
 
 impl<'a> Sieve<'a> {
     fn new(grid: &'a Grid) -> Self {
-        let recent = vec![Recent::new(0..0, 0); grid.lives.len()];
+        let recent = vec![Recent::new(0, 0..0, 0); grid.lives.len().min(RECENT_NODES)];
         Self { grid, tables: Tables::default(), recent }
     }
 
@@ -118,9 +121,9 @@ impl<'a> Sieve<'a> {
         let (stamps, slack) =
             ([stamp(&source.1), stamp(&waiter.1)], waiter.0.saturating_sub(source.0));
         let (own, other) = (stamps[OWN], stamps[1 - OWN]);
-        let recent = &mut self.recent[own.node as usize];
-        if !recent.times.contains(&own.time) {
-            *recent = Recent::new(self.grid.part_around(own), self.grid.part(own));
+        let recent = &mut self.recent[own.node as usize % RECENT_NODES];
+        if recent.node != own.node || !recent.times.contains(&own.time) {
+            *recent = Recent::new(own.node, self.grid.part_around(own), self.grid.part(own));
         }
         let slot = 2 * (other.node.wrapping_mul(0x9e37_79b9) >> (32 - GROUP_BITS)) + OWN as u32;
         if slack <= recent.least_slack[slot as usize] && own.node != other.node {
@@ -167,13 +170,15 @@ mod tests {
         /// Each gate is a source and a waiter: their nodes, their times and the corrections of those.
         #[test]
         fn what_came_before_hides_nothing_better(
-            gates in prop::collection::vec([(0..3_u32, 0..60_u64, -3..3_i64), (0..3, 0..60, -3..3)], 0..300),
+            gates in prop::collection::vec([(0..3_usize, 0..60_u64, -3..3_i64), (0..3, 0..60, -3..3)], 0..300),
         ) {
-            let grid = Grid { lives: vec![0..40, 7..50, 20..21], parts: 4 };
+            let mut lives = vec![7..50; RECENT_NODES + 1];
+            (lives[0], lives[1]) = (0..40, 20..21);
+            let (grid, nodes) = (Grid { lives, parts: 4 }, [0, 1, RECENT_NODES as u32]);
             let (mut together, mut apart) = (Sieve::new(&grid), Tables::default());
             for [source, waiter] in gates {
                 let gate = [(source, Side::Source), (waiter, Side::Waiter(0))]
-                    .map(|((node, time, shift), side)| (time as i64 + shift, Moment { time, node, side }));
+                    .map(|((node, time, shift), side)| (time as i64 + shift, Moment { time, node: nodes[node], side }));
                 together.take_gate(&gate);
                 let mut alone = Sieve::new(&grid);
                 alone.take_wide_gate(&gate);

@@ -141,7 +141,10 @@ impl<'a> Requests<'a> {
             Action::Send { request, .. } | Action::Receive { request, .. } => {
                 let number = self.posted.add(op, self.next_order);
                 match request {
-                    Some(request) => self.make_request(thread, request, Some(number)),
+                    Some(request) => {
+                        self.next_order += 1; // As if the request had come by itself.
+                        self.make_request(thread, request, Some(number));
+                    }
                     None => self.threads[thread].open.push(number),
                 }
             }

@@ -19,6 +19,7 @@ impl<'a> Batch<'a> {
     pub fn push(&mut self, op: Op) {
         if let Action::Request { request } = op.action
             && let Some([.., last]) = self.ops.get_mut(self.first_of_step..)
+            && last.time == op.time
             && let Action::Send { request: own @ None, .. }
             | Action::Receive { request: own @ None, .. } = &mut last.action
         {

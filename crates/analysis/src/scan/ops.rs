@@ -34,6 +34,7 @@ pub(crate) enum Action {
     Send {
         route: Route,
         bytes: u64,
+        /// Stands for a `Request` that follows at once, here and in `Receive`.
         request: Option<u32>,
     },
     Receive {

@@ -1,5 +1,5 @@
 //! Packs a block of rows to about a quarter of its size. That is quicker than touching the memory
-//! which it saves, and makes a spilled block cost little more than one that is held.
+//! which it saves.
 //!
 //! The bytes are the width of each lane, the first row, and then lane by lane the difference from each
 //! row to the next, in that width. A lane that never changes has none.

@@ -14,7 +14,7 @@ thread_local! {
     static RECEIVING: RefCell<Option<Arc<Store>>> = const { RefCell::new(None) };
 }
 
-/// A block's first key, its number of records, and those as they are spilled.
+/// A block's first key, its number of records, and those as they are packed.
 pub(super) type Packed = (u64, usize, ByteBuf);
 
 impl Store {
