@@ -37,14 +37,13 @@ impl Digits {
         Self { groups, base: high * EIGHT_DIGITS }
     }
 
-    /// As `of`, and quicker for a number that is near.
+    /// As `of`, and quicker for a number that is near. Read them in place afterwards: a copy would
+    /// wait for this one group to reach the cache.
     #[inline(always)]
-    pub fn next(&self, number: u64) -> Self {
-        match (self.groups, number.checked_sub(self.base)) {
-            ([top, high, _], Some(low @ ..EIGHT_DIGITS)) => {
-                Self { groups: [top, high, spread(low)], ..*self }
-            }
-            _ => Self::of(number),
+    pub fn set(&mut self, number: u64) {
+        match number.checked_sub(self.base) {
+            Some(low @ ..EIGHT_DIGITS) => self.groups[2] = spread(low),
+            _ => *self = Self::of(number),
         }
     }
 
@@ -56,16 +55,19 @@ impl Digits {
             room[..8].copy_from_slice(&((group | ZEROS) >> (8 * zeros)).to_le_bytes());
             8 - zeros
         };
-        let (mut length, rest) = match &self.groups {
-            [0, 0, low] => return lead(*low),
-            [0, high, rest @ ..] => (lead(*high), &rest[..]),
-            [top, rest @ ..] => (lead(*top), &rest[..]),
-        };
-        for group in rest {
+        let follow = |room: &mut [u8; Self::ROOM], length: usize, group: u64| {
             room[length..][..8].copy_from_slice(&(group | ZEROS).to_le_bytes());
-            length += 8;
-        }
-        length
+            length + 8
+        };
+        let length = match self.groups {
+            [0, 0, low] => return lead(low),
+            [0, high, _] => lead(high),
+            [top, high, _] => {
+                let length = lead(top);
+                follow(room, length, high)
+            }
+        };
+        follow(room, length, self.groups[2])
     }
 
     /// Fills a field that is wide enough, with leading zeros.
@@ -91,10 +93,10 @@ mod tests {
         let edges = (0..20).flat_map(|power| [0, 1, 2].map(|at| 10_u64.pow(power) + at - 1));
         let scattered = (1..4_000_u64).map(|n| n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (n % 64));
         let lanes = (0..10_000).map(|four| four * 10_001);
-        let mut last = Digits::of(u64::MAX);
+        let mut digits = Digits::of(u64::MAX);
         for number in edges.chain(scattered).chain(lanes).chain([u64::MAX]) {
-            let (digits, text, mut room) = (last.next(number), number.to_string(), [0; 24]);
-            last = digits;
+            let (text, mut room) = (number.to_string(), [0; 24]);
+            digits.set(number);
             let length = digits.put(&mut room);
             assert_eq!(&room[..length], text.as_bytes());
             for width in text.len()..=20 {

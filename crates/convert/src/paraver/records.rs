@@ -115,8 +115,8 @@ impl<'a> Records<'a> {
         for &(time, row, step) in &batch.steps {
             if (row as usize, time) != (self.row, self.time) {
                 self.finish_moment(out)?;
-                (self.row, self.time, self.digits) =
-                    (row as usize, time, self.digits.next(time.min(end)));
+                (self.row, self.time) = (row as usize, time);
+                self.digits.set(time.min(end));
             }
             match step {
                 Step::Call(region) => self.enter(region, out),
@@ -155,10 +155,10 @@ impl<'a> Records<'a> {
     #[inline(always)]
     fn finish_moment(&mut self, out: &mut Output) -> io::Result<()> {
         let Some(row) = self.rows.get_mut(self.row) else { return Ok(()) };
-        let (had_line, digits) = (std::mem::take(&mut self.has_line), self.digits);
+        let (had_line, digits) = (std::mem::take(&mut self.has_line), &self.digits);
         let changes = row.state != row.written.map(|(state, _)| state);
         if let Some((_, end)) = row.written.take_if(|_| changes) {
-            out.fill(end, &digits);
+            out.fill(end, digits);
         }
         out.write(
             #[inline(always)]
@@ -169,7 +169,7 @@ impl<'a> Records<'a> {
                 let Some(state) = row.state.filter(|_| changes) else { return };
                 pen.byte(b'1');
                 pen.short(&row.place);
-                pen.digits(&digits);
+                pen.digits(digits);
                 row.written = Some((state, pen.blank()));
                 pen.byte(b':');
                 if state >= 10 {
@@ -185,13 +185,13 @@ impl<'a> Records<'a> {
     #[inline(always)]
     fn begin_line(&mut self, out: &mut Output) {
         if !std::mem::replace(&mut self.has_line, true) {
-            let (place, digits) = (&self.rows[self.row].place, self.digits);
+            let (place, digits) = (&self.rows[self.row].place, &self.digits);
             out.write(
                 #[inline(always)]
                 |pen| {
                     pen.byte(b'2');
                     pen.short(place);
-                    pen.digits(&digits);
+                    pen.digits(digits);
                 },
             );
         }

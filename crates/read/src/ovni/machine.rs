@@ -3,7 +3,7 @@
 use weft_format::field::Duration;
 use weft_format::{Event, MarkerLevel, RegionId, RegionKind, ThreadState};
 
-use super::catalogue::{Action, CATALOGUE, Channel, Entry, When};
+use super::catalogue::{Action, CATALOGUE, Catalogue, Channel, Entry, When};
 use super::meanings::{FIRST_MARK_TYPE, Mark, Meanings};
 use super::raw::RawEvent;
 
@@ -27,6 +27,19 @@ pub(super) struct Item {
     /// Whether it has been entered as a region before.
     pub was_shown: bool,
     pub since: u64,
+}
+
+impl Item {
+    #[inline(always)]
+    fn is_on(&self, channel: Channel) -> bool {
+        self.channel.is_some_and(|own| own.paraver_type == channel.paraver_type)
+    }
+}
+
+/// What happened to the last of all items.
+pub(super) enum Nesting<'a> {
+    Added(&'a mut Item),
+    Removed { serial: u64 },
 }
 
 pub(super) struct Machine<'a> {
@@ -100,6 +113,36 @@ impl<'a> Machine<'a> {
         }
         if bytes >= entry.bytes || matches!(entry.action, Action::Execute) {
             self.act(entry, event);
+        }
+    }
+
+    /// A short way for an event that only adds a state on top of all stacks, or takes it off again.
+    /// It looks for no faults. For any other event it does nothing.
+    #[inline(always)]
+    pub fn nest(&mut self, event: &RawEvent) -> Option<Nesting<'_>> {
+        let catalogue = &*CATALOGUE;
+        let entry = catalogue.entry(event.mcv)?;
+        if catalogue.models[entry.model].letter == KERNEL {
+            return None;
+        }
+        match entry.action {
+            Action::Push(index) if self.items.len() < MAX_STACK => {
+                let (region, state) = (self.meanings.states[index]?, &catalogue.states[index]);
+                let is_region = self.is_region(catalogue, index);
+                self.now = event.time;
+                let item = self.add(Some(state.channel), state.value, region);
+                item.is_region = is_region;
+                Some(Nesting::Added(item))
+            }
+            Action::Pop(index) => {
+                let state = &catalogue.states[index];
+                let is_state =
+                    |top: &mut Item| top.is_on(state.channel) && top.value == state.value;
+                let serial = self.items.pop_if(is_state)?.serial;
+                self.now = event.time;
+                Some(Nesting::Removed { serial })
+            }
+            _ => None,
         }
     }
 
@@ -262,9 +305,7 @@ impl<'a> Machine<'a> {
     }
 
     fn on(&self, channel: Channel) -> impl DoubleEndedIterator<Item = (usize, &Item)> {
-        let is_on =
-            move |item: &Item| item.channel.is_some_and(|c| c.paraver_type == channel.paraver_type);
-        self.items.iter().enumerate().filter(move |(_, item)| is_on(item))
+        self.items.iter().enumerate().filter(move |(_, item)| item.is_on(channel))
     }
 
     pub fn top(&self, channel: Channel) -> Option<usize> {
@@ -274,12 +315,17 @@ impl<'a> Machine<'a> {
     #[inline]
     fn push_state(&mut self, index: usize) {
         let Some(region) = self.meanings.states[index] else { return };
-        let state = &CATALOGUE.states[index];
-        let model = &CATALOGUE.models[state.model];
-        let is_repeated_mpi = model.kind == RegionKind::Mpi && self.meanings.has_own_mpi;
+        let (state, is_region) = (&CATALOGUE.states[index], self.is_region(&CATALOGUE, index));
         if let Some(item) = self.push(Some(state.channel), state.value, region) {
-            item.is_region = model.first_state != Some(index) && !is_repeated_mpi;
+            item.is_region = is_region;
         }
+    }
+
+    #[inline(always)]
+    fn is_region(&self, catalogue: &Catalogue, state: usize) -> bool {
+        let model = &catalogue.models[catalogue.states[state].model];
+        let is_repeated_mpi = model.kind == RegionKind::Mpi && self.meanings.has_own_mpi;
+        model.first_state != Some(state) && !is_repeated_mpi
     }
 
     fn pop_state(&mut self, index: usize) {
@@ -301,10 +347,15 @@ impl<'a> Machine<'a> {
             let is_shown = self.top(channel).is_some_and(|top| self.items[top].value == value);
             self.fault_if(is_shown && !channel.repeats, "enters the state that the thread is in");
         }
+        Some(self.add(channel, value, region))
+    }
+
+    #[inline(always)]
+    fn add(&mut self, channel: Option<Channel>, value: i64, region: RegionId) -> &mut Item {
         self.serial += 1;
         let (serial, since, is_region, task, is_suspended) =
             (self.serial, self.now, true, None, false);
-        Some(self.items.push_mut(Item {
+        self.items.push_mut(Item {
             serial,
             channel,
             value,
@@ -314,7 +365,7 @@ impl<'a> Machine<'a> {
             is_suspended,
             was_shown: false,
             since,
-        }))
+        })
     }
 
     /// A value that is not on top is taken out from beneath the others.

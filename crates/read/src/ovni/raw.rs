@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use weft_format::event::AsStored;
+use weft_format::event::{AsStored, opcode};
 use weft_format::field::{Field, take_varint};
 use weft_format::ovni::{self, MAX_JUMBO_BYTES};
 use weft_format::{Event, Mcv};
@@ -12,7 +12,7 @@ use crate::index::Chunk;
 use crate::{Process, Trace};
 
 /// The opcode of an event without a payload, as most are.
-const BARE: u8 = 80;
+const BARE: u8 = opcode::Ovni;
 
 #[derive(Clone, Debug)]
 pub struct RawEvent {
@@ -128,12 +128,26 @@ impl Emitted<'_> {
         Some(RawEvent { time, mcv, payload, ordinal: self.count, is_unsorted, is_early: false })
     }
 
+    /// Passes over events without a payload for as long as `is_done` has dealt with them. It must
+    /// leave `OU[` to `next`.
+    #[inline(always)]
+    pub fn skip_bare(&mut self, mut is_done: impl FnMut(u64, Mcv) -> bool) {
+        let (mut unread, mut clock, mut count) =
+            (&self.bytes[self.position..], self.clock, self.count);
+        while !self.in_unsorted
+            && let Some((step, mcv, rest)) = split_bare(unread)
+            && is_done(clock.wrapping_add(step), mcv)
+        {
+            (unread, clock, count) = (rest, clock.wrapping_add(step), count + 1);
+        }
+        (self.position, self.clock, self.count) = (self.bytes.len() - unread.len(), clock, count);
+    }
+
     #[inline(always)]
     fn next_bare(&mut self) -> Option<Mcv> {
-        let (&BARE, mut input) = self.bytes[self.position..].split_first()? else { return None };
-        let (step, mcv) = (take_varint(&mut input)?, Mcv::take(&mut input)?);
+        let (step, mcv, rest) = split_bare(&self.bytes[self.position..])?;
         (self.position, self.clock) =
-            (self.bytes.len() - input.len(), self.clock.wrapping_add(step));
+            (self.bytes.len() - rest.len(), self.clock.wrapping_add(step));
         Some(mcv)
     }
 
@@ -156,6 +170,13 @@ impl Emitted<'_> {
             }
         }
     }
+}
+
+/// The step of the clock and the name of an event without a payload, and what follows it.
+#[inline(always)]
+fn split_bare(bytes: &[u8]) -> Option<(u64, Mcv, &[u8])> {
+    let (&BARE, mut input) = bytes.split_first()? else { return None };
+    Some((take_varint(&mut input)?, Mcv::take(&mut input)?, input))
 }
 
 /// A thread's ovni events, with unsorted regions put in their places and times of the trace.
@@ -200,14 +221,5 @@ impl Trace {
     pub fn ovni_events<'a>(&self, process: &'a Process, thread: &'a OvniThread) -> RawEvents<'a> {
         let emitted = Emitted::new(&process.events_path, &thread.chunks);
         RawEvents { thread, emitted, held: None, unsorted: &thread.unsorted, clock: 0, now: 0 }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_short_way_has_the_opcode_of_the_table() {
-        let row = weft_format::event::EVENTS.iter().find(|row| row.opcode == super::BARE).unwrap();
-        assert_eq!((row.name, row.timed, row.fields), ("ovni", true, &[("mcv", "Mcv")][..]));
     }
 }

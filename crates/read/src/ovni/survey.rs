@@ -233,14 +233,18 @@ fn read(thread: &mut OvniThread, path: &Path) -> Findings {
         (first, last) = (first.min(event.time), last.max(event.time));
         if let Some(place) = catalogue.place(event.mcv) {
             seen[place] = true;
-            let (_, entry) = &catalogue.events[place];
-            if !matches!(entry.action, Action::Push(_) | Action::Pop(_)) {
-                findings.take(entry, &event, &mut is_running);
-            }
+            findings.take(&catalogue.events[place].1, &event, &mut is_running);
         }
         if event.is_unsorted {
             thread.unsorted.push(event);
         }
+        events.skip_bare(|time, mcv| {
+            let declares_nothing = |&place: &usize| {
+                matches!(catalogue.events[place].1.action, Action::Push(_) | Action::Pop(_))
+            };
+            (first, last) = (first.min(time), last.max(time));
+            catalogue.place(mcv).filter(declares_nothing).map(|place| seen[place] = true).is_some()
+        });
     }
     findings.seen.extend((0..seen.len()).filter(|&place| seen[place]));
     thread.clocks = (first <= last).then_some(first..last);

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use weft_format::{Event, MAX_DEPTH, RegionId, ThreadState};
 
-use super::machine::{Item, Machine};
+use super::machine::{Item, Machine, Nesting};
 use super::raw::{RawEvent, RawEvents};
 use super::{Meanings, OvniThread};
 use crate::Cursor;
@@ -25,6 +25,8 @@ pub(crate) struct Weaver<'a> {
     shown: Vec<Shown>,
     /// Whether the thread's own regions are closed because it is paused.
     is_asleep: bool,
+    /// Whether a gap has closed regions that should be open.
+    is_behind: bool,
 }
 
 struct Shown {
@@ -51,6 +53,7 @@ impl<'a> Weaver<'a> {
             machine: Machine::new(meanings),
             shown: Vec::new(),
             is_asleep: false,
+            is_behind: false,
         }
     }
 
@@ -92,14 +95,42 @@ impl<'a> Weaver<'a> {
         while out.len() < BATCH
             && let Some(event) = self.next_ovni.as_ref().filter(|event| event.time <= last)
         {
-            self.machine.take(event);
-            self.next_ovni = self.ovni.next();
-            if !self.machine.events.is_empty() {
-                self.pass_on(out);
+            let (now, is_stopped) = (event.time, self.is_stopped());
+            match if self.is_behind { None } else { self.machine.nest(event) } {
+                Some(Nesting::Added(item)) => {
+                    if item.is_region && !is_stopped && self.shown.len() < MAX_DEPTH {
+                        let Item { serial, region, .. } = *item;
+                        item.was_shown = true;
+                        self.shown.push(Shown { serial, region, task: None });
+                        out.push_back((now, Event::Enter { region }));
+                    }
+                }
+                Some(Nesting::Removed { serial }) => {
+                    if self.shown.pop_if(|shown| shown.serial == serial).is_some() {
+                        out.push_back((now, Event::Leave));
+                    }
+                }
+                None => {
+                    self.machine.take(event);
+                    self.follow_machine(out);
+                }
             }
-            self.show(out);
-            self.machine.ended.clear();
+            self.next_ovni = self.ovni.next();
         }
+    }
+
+    #[inline(never)]
+    fn follow_machine(&mut self, out: &mut Output) {
+        if !self.machine.events.is_empty() {
+            self.pass_on(out);
+        }
+        self.show(out);
+        self.machine.ended.clear();
+    }
+
+    #[inline(always)]
+    fn is_stopped(&self) -> bool {
+        matches!(self.machine.state, Some(ThreadState::Paused | ThreadState::Ended))
     }
 
     fn take_own(&mut self, event: Event, out: &mut Output) {
@@ -116,6 +147,7 @@ impl<'a> Weaver<'a> {
             }
             Event::Gap => {
                 self.leave_down_to(0, out);
+                self.is_behind = true;
                 return out.push_back((now, event));
             }
             _ if !event.is_timed() => return out.push_back((now, event)),
@@ -147,9 +179,8 @@ impl<'a> Weaver<'a> {
     /// Leaves and enters regions until those are open that should be.
     #[inline(always)]
     fn show(&mut self, out: &mut Output) {
-        let is_stopped =
-            matches!(self.machine.state, Some(ThreadState::Paused | ThreadState::Ended));
-        let (now, mut depth) = (self.machine.now, 0);
+        self.is_behind = false;
+        let (now, is_stopped, mut depth) = (self.machine.now, self.is_stopped(), 0);
         for at in 0..self.machine.items.len() {
             let item = &mut self.machine.items[at];
             let is_wanted = match item.channel {
