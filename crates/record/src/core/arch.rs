@@ -26,13 +26,17 @@ pub struct ThreadWords(usize);
 pub const READY_WORD: usize = 0;
 /// The thread's writer in any state.
 pub const OWNER_WORD: usize = 1;
-/// The same two for its writer of ovni events.
-pub const OVNI_READY_WORD: usize = 6;
-pub const OVNI_OWNER_WORD: usize = 7;
 /// The thread's sampler.
 pub const SAMPLER_WORD: usize = 2;
 /// The innermost function that `bodies::run` has called.
 pub const BODY_WORD: usize = 3;
+/// The parts of the `Tip` of the thread's ovni stream. The first is 0 unless that stream is ready
+/// and not in the middle of an event.
+pub const OVNI_COMMIT_WORD: usize = 4;
+pub const OVNI_OFFSET_WORD: usize = 5;
+pub const OVNI_LAST_WORD: usize = 6;
+/// Its writer of ovni events, in any state.
+pub const OVNI_OWNER_WORD: usize = 7;
 
 impl ThreadWords {
     /// Keep the result no longer than the call: a task may go on on another thread.
@@ -112,6 +116,18 @@ pub fn counter() -> u64 {
             asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags));
             ticks
         }
+    }
+}
+
+/// Starts to fetch a cache line that will soon be read. Any address will do.
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    // SAFETY: a prefetch has no effect, and never faults.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("prefetcht0 [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        asm!("prfm pldl1keep, [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
     }
 }
 

@@ -79,10 +79,46 @@ impl Room {
         unsafe { &*self.commit }
     }
 
+    /// Appends as one the events that `write` encodes, and returns the rest of the room.
+    #[inline(always)]
+    pub fn put<const LONG: bool>(self, write: impl FnOnce(&mut Encoder<LONG>)) -> Self {
+        let events = self.commit.cast::<u8>().cast_mut().wrapping_add(COMMIT_TO_EVENTS);
+        // SAFETY: no caller writes more than four events into one room.
+        let mut sink = unsafe { Encoder::new(events, self.offset) };
+        write(&mut sink);
+        self.commit().store(sink.offset() as u32, Ordering::Release);
+        Self { offset: sink.offset(), ..self }
+    }
+
+    #[inline(always)]
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
     /// Whether nothing has been written here yet.
     #[inline(always)]
     pub fn is_untouched(&self) -> bool {
         self.commit().load(Ordering::Relaxed) == self.offset as u32
+    }
+}
+
+/// All that it takes to add to a stream that pausing does not touch, which so is never in a gap.
+pub struct Tip {
+    pub commit: *const AtomicU32,
+    pub offset: usize,
+    /// The time of the last event.
+    pub last: u64,
+}
+
+impl Tip {
+    /// As `Stream::room`. `Stream::next_chunk` makes room.
+    ///
+    /// # Safety
+    /// This is the present tip of one of the calling thread's streams.
+    #[inline(always)]
+    pub unsafe fn room(&self) -> Option<Room> {
+        let Self { commit, offset, .. } = *self;
+        (offset < FULL as usize).then_some(Room { commit, offset })
     }
 }
 
@@ -139,19 +175,17 @@ impl Stream {
     /// A place for the next `EVENTS_PER_CHECK` events, unless `make_room` must come first.
     #[inline(always)]
     pub fn room(&self) -> Option<Room> {
-        self.room_below(LIMIT.load(Ordering::Relaxed))
-    }
-
-    /// As `room`, for a stream that pausing does not touch. `next_chunk` makes room in that.
-    #[inline(always)]
-    pub fn room_despite_pause(&self) -> Option<Room> {
-        self.room_below(FULL)
-    }
-
-    #[inline(always)]
-    fn room_below(&self, limit: u32) -> Option<Room> {
-        let (commit, length) = (self.length, self.length());
+        let (limit, commit, length) = (LIMIT.load(Ordering::Relaxed), self.length, self.length());
         (length < limit).then_some(Room { commit, offset: length as usize })
+    }
+
+    pub fn tip(&self) -> Tip {
+        Tip { commit: self.length, offset: self.length() as usize, last: self.last }
+    }
+
+    /// Takes note of the events that were added at its tip, of which the last had this time.
+    pub fn catch_up(&mut self, last: u64) {
+        self.last = last;
     }
 
     /// Writes out the chunk of a stream that has neither regions nor the process's clock.
@@ -203,12 +237,10 @@ impl Stream {
         ticks: u64,
         write: impl FnOnce(u64, &mut Encoder<LONG>),
     ) -> Room {
-        let events = room.commit.cast::<u8>().cast_mut().wrapping_add(COMMIT_TO_EVENTS);
-        // SAFETY: no caller writes more than four events into one room.
-        let mut sink = unsafe { Encoder::new(events, room.offset) };
-        write(self.step_to(ticks), &mut sink);
-        room.commit().store(sink.offset() as u32, Ordering::Release);
-        Room { offset: sink.offset(), ..room }
+        room.put(
+            #[inline(always)]
+            |sink| write(self.step_to(ticks), sink),
+        )
     }
 
     #[inline(always)]

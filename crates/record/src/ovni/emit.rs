@@ -22,17 +22,7 @@ unsafe extern "C" fn ovni_ev_emit(pointer: *const OvniEvent) {
         let (head, clock) = (u32::from_le_bytes(event.head), event.clock);
         usual(head as u8 == 0)?;
         let [_, mcv @ ..] = head.to_le_bytes();
-        writer::if_ready(|writer| {
-            let room = writer.stream.room_despite_pause()?;
-            let event = Event::Ovni { mcv: Mcv(mcv) };
-            writer.stream.put_in::<false>(
-                room,
-                clock,
-                #[inline(always)]
-                |delta, sink| event.put(delta, sink),
-            );
-            Some(())
-        })?
+        writer::put_bare(clock, Mcv(mcv))
     };
     // SAFETY: as above.
     quickly().unwrap_or_else(|| unsafe { emit_any(pointer) });

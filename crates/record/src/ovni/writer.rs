@@ -1,11 +1,19 @@
 //! Each thread's stream of ovni events, and its metadata.
+//!
+//! The stream's tip is kept in the thread's words. The next read of the clock waits for each load
+//! that depends on another, so following pointers to it would cost a tenth of an event.
 
 use serde_json::Value;
-use weft_format::{Event, StreamKind};
+use weft_format::event::opcode;
+use weft_format::field::Sink;
+use weft_format::{Event, Mcv, StreamKind};
 
-use crate::core::arch::{OVNI_OWNER_WORD, OVNI_READY_WORD, ThreadWords};
+use crate::core::arch::{
+    OVNI_COMMIT_WORD, OVNI_LAST_WORD, OVNI_OFFSET_WORD, OVNI_OWNER_WORD, ThreadWords,
+};
 use crate::core::caller::complain;
-use crate::core::stream::Stream;
+use crate::core::quick::usual;
+use crate::core::stream::{Stream, Tip};
 use crate::core::{shielded, thread_life};
 
 /// The owner word of a thread that `ovni_thread_free` has ended, and of one that is ready but has
@@ -13,7 +21,6 @@ use crate::core::{shielded, thread_life};
 const FREED: usize = 1;
 const UNTRACED: usize = 2;
 
-#[repr(C)]
 pub struct Writer {
     pub stream: Stream,
     /// What libovni keeps in `stream.json`.
@@ -42,28 +49,56 @@ pub fn open() {
     let words = ThreadWords::get();
     words.store::<OVNI_OWNER_WORD>(UNTRACED);
     if let Some(stream) = Stream::open(StreamKind::Ovni, std::iter::empty()) {
-        let writer =
-            Box::into_raw(Box::new(Writer { stream, metadata: Value::Null, lent: vec![] }));
-        words.store::<OVNI_OWNER_WORD>(writer as usize);
-        words.store::<OVNI_READY_WORD>(writer as usize);
+        let tip = stream.tip();
+        let writer = Box::new(Writer { stream, metadata: Value::Null, lent: vec![] });
+        words.store::<OVNI_OWNER_WORD>(Box::into_raw(writer) as usize);
+        make_ready(words, tip);
     }
+}
+
+#[inline(always)]
+fn make_ready(words: ThreadWords, Tip { commit, offset, last }: Tip) {
+    words.store::<OVNI_LAST_WORD>(last as usize);
+    words.store::<OVNI_OFFSET_WORD>(offset);
+    words.store::<OVNI_COMMIT_WORD>(commit as usize);
+}
+
+/// The tip, if the stream is ready. Signal handlers then keep off it until `make_ready`.
+#[inline(always)]
+fn claim(words: ThreadWords) -> Option<Tip> {
+    let commit = words.load::<OVNI_COMMIT_WORD>();
+    usual(commit != 0)?;
+    words.clear::<OVNI_COMMIT_WORD>();
+    let (offset, last) = (words.load::<OVNI_OFFSET_WORD>(), words.load::<OVNI_LAST_WORD>());
+    Some(Tip { commit: commit as _, offset, last: last as u64 })
+}
+
+/// As `claim`, for the whole writer.
+#[inline(always)]
+fn claim_writer(words: ThreadWords) -> Option<*mut Writer> {
+    let (tip, owner) = (claim(words)?, words.load::<OVNI_OWNER_WORD>());
+    // A child that a signal handler forked in the middle of an event has a tip, but no writer.
+    usual(owner > UNTRACED)?;
+    let writer = owner as *mut Writer;
+    // SAFETY: this is the thread's box from `open`, and the claim keeps signal handlers from it.
+    unsafe { (*writer).stream.catch_up(tip.last) };
+    Some(writer)
 }
 
 /// Ends the calling thread's stream. A slow path.
 pub fn close() {
     let words = ThreadWords::get();
-    let writer = words.load::<OVNI_READY_WORD>();
-    words.store::<OVNI_READY_WORD>(0);
+    let writer = claim_writer(words);
     words.store::<OVNI_OWNER_WORD>(FREED);
-    if writer != 0 {
+    if let Some(writer) = writer {
         // SAFETY: this is the box from `open`, and nothing points to it any more.
-        unsafe { Box::from_raw(writer as *mut Writer) }.stream.close();
+        unsafe { Box::from_raw(writer) }.stream.close();
     }
 }
 
 /// In a forked child, whose writer points into its parent's files.
 pub fn forget() {
-    ThreadWords::get().store::<OVNI_READY_WORD>(0);
+    ThreadWords::get().store::<OVNI_COMMIT_WORD>(0);
     ThreadWords::get().store::<OVNI_OWNER_WORD>(0);
 }
 
@@ -71,13 +106,43 @@ pub fn forget() {
 #[inline(always)]
 pub fn if_ready<R>(write: impl FnOnce(&mut Writer) -> R) -> Option<R> {
     let words = ThreadWords::get();
-    let pointer = words.load::<OVNI_READY_WORD>();
-    crate::core::quick::usual(pointer != 0)?;
-    words.clear::<OVNI_READY_WORD>();
-    // SAFETY: the writer is this thread's, and the cleared word keeps signal handlers from it.
-    let result = write(unsafe { &mut *(pointer as *mut Writer) });
-    words.store::<OVNI_READY_WORD>(pointer);
+    // SAFETY: the claim keeps signal handlers from the writer.
+    let writer = unsafe { &mut *claim_writer(words)? };
+    let result = write(writer);
+    make_ready(words, writer.stream.tip());
     Some(result)
+}
+
+/// Writes an event without a payload, by a path that makes no call. `None` if it could not.
+#[inline(always)]
+pub fn put_bare(clock: u64, mcv: Mcv) -> Option<()> {
+    let words = ThreadWords::get();
+    let tip = claim(words)?;
+    let step = clock.wrapping_sub(tip.last);
+    // SAFETY: the words hold the tip of the thread's stream.
+    match unsafe { tip.room() } {
+        // The same bytes as below, in fewer stores.
+        Some(room) if usual(step < 0x80).is_some() => {
+            let Mcv([model, category, value]) = mcv;
+            let rest = u32::from_le_bytes([0, model, category, value]) | step as u32;
+            let room = room.put::<false>(|sink| {
+                sink.bytes(&[opcode::Ovni]);
+                sink.bytes(&rest.to_le_bytes());
+            });
+            make_ready(words, Tip { offset: room.offset(), last: clock, ..tip });
+        }
+        // A longer step would need more registers than there are without a stack frame.
+        Some(room) if step < 0x4000 => {
+            let room = room.put::<true>(|sink| Event::Ovni { mcv }.put(step, sink));
+            make_ready(words, Tip { offset: room.offset(), last: clock, ..tip });
+        }
+        _ => {
+            std::hint::cold_path();
+            make_ready(words, tip);
+            return None;
+        }
+    }
+    Some(())
 }
 
 /// As `if_ready` under `shielded`, and puts up with a thread that was never made ready.
@@ -103,7 +168,8 @@ pub fn with<R>(write: impl FnOnce(&mut Writer) -> R) -> Option<R> {
 impl Writer {
     #[inline(never)]
     pub fn put(&mut self, clock: u64, event: Event) {
-        if self.stream.room_despite_pause().is_none() {
+        // SAFETY: the stream is the thread's own.
+        if unsafe { self.stream.tip().room() }.is_none() {
             shielded(|| self.stream.next_chunk());
         }
         self.stream.put(clock, event);
@@ -113,7 +179,5 @@ impl Writer {
 /// A number that changes with each of the calling thread's ovni events.
 #[inline(always)]
 pub fn progress() -> u32 {
-    let writer = ThreadWords::get().load::<OVNI_READY_WORD>() as *const Writer;
-    // SAFETY: the writer is this thread's, and nothing is using it while the word is set.
-    unsafe { writer.as_ref() }.map_or(0, |writer| writer.stream.length())
+    ThreadWords::get().load::<OVNI_OFFSET_WORD>() as u32
 }

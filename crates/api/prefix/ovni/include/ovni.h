@@ -25,7 +25,7 @@
 #define OVNI_MAX_HOSTNAME 512
 #define OVNI_MAX_EV_BUF (2LL << 20)
 
-/* Calling through the global offset table saves a jump in each of an event's four calls. */
+/* Calling through the global offset table saves a jump in each of an event's calls. */
 #if defined(__has_attribute)
 #if __has_attribute(noplt)
 #define WEFT_OVNI_CALL __attribute__((noplt))
@@ -127,6 +127,24 @@ void ovni_mark_label(int32_t type, int64_t value, const char *label);
 WEFT_OVNI_CALL void ovni_mark_push(int32_t type, int64_t value);
 WEFT_OVNI_CALL void ovni_mark_pop(int32_t type, int64_t value);
 WEFT_OVNI_CALL void ovni_mark_set(int32_t type, int64_t value);
+
+/* An optimising compiler may use these in place of the library's, which saves two calls an event. */
+#ifdef __GNUC__
+#define WEFT_OVNI_INLINE extern __inline__ __attribute__((gnu_inline, no_instrument_function))
+
+WEFT_OVNI_INLINE void ovni_ev_set_mcv(struct ovni_ev *ev, const char *mcv) {
+    /* One store, so that the processor can forward it to the load in ovni_ev_emit. */
+    uint32_t head = ev->header.flags | (uint32_t)(uint8_t)mcv[0] << 8 |
+                    (uint32_t)(uint8_t)mcv[1] << 16 | (uint32_t)(uint8_t)mcv[2] << 24;
+    memcpy(ev, &head, sizeof head);
+}
+
+WEFT_OVNI_INLINE void ovni_ev_set_clock(struct ovni_ev *ev, uint64_t clock) {
+    ev->header.clock = clock;
+}
+
+#undef WEFT_OVNI_INLINE
+#endif
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,7 @@
 //! ovni's functions, under `weft run` and alone.
 
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -13,6 +14,10 @@ const TAMPI_STATES: &str = "issue_nonblk_op check_global_array library_interface
 
 fn program(sandbox: &Sandbox) -> String {
     build(sandbox, "gcc", "ovni_api.c", "ovni", &[])
+}
+
+fn only_entry(folder: PathBuf) -> PathBuf {
+    fs::read_dir(folder).unwrap().next().unwrap().unwrap().path()
 }
 
 #[test]
@@ -48,8 +53,7 @@ fn every_function_works_under_weft_run_and_alone() {
 
         let exported = trace.path.with_extension("exported");
         trace.weft(&["export", "--format", "ovni", "-o", exported.to_str().unwrap()]).succeed();
-        let only = |folder| fs::read_dir(folder).unwrap().next().unwrap().unwrap().path();
-        let thread = only(only(exported.join("loom.node.0")));
+        let thread = only_entry(only_entry(exported.join("loom.node.0")));
         let metadata: Value =
             serde_json::from_slice(&fs::read(thread.join("stream.json")).unwrap()).unwrap();
         let list = json!([1, {"x": null}]);
@@ -62,6 +66,48 @@ fn every_function_works_under_weft_run_and_alone() {
         let data = &fs::read(thread.join("stream.obs")).unwrap()[8 + 28 + 16..][..600_001];
         assert!(data.iter().enumerate().all(|(at, &byte)| usize::from(byte) == at % 251));
     }
+}
+
+/// Without optimisation the program calls the library's setters, and else the header's.
+#[test]
+fn every_step_of_the_clock_is_kept_whatever_a_signal_handler_emits() {
+    const ROUNDS: usize = 20_000;
+    const STEPS: [u64; 8] = [0, 1, 127, 128, 129, 16_383, 16_384, 50];
+    for (compiler, level) in [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O2")] {
+        let sandbox = Sandbox::new();
+        let mut command =
+            sandbox.command(build(&sandbox, compiler, "ovni_api.c", "ovni", &[level]));
+        command.arg(ROUNDS.to_string()).args(STEPS.map(|step| step.to_string())).arg("steps");
+        command.succeed();
+        sandbox.weft(&["export", "--format", "ovni", "-o", "out", "ovni"]).succeed();
+
+        let thread = only_entry(only_entry(sandbox.path("out/loom.node.0")));
+        let (bytes, mut clocks) = (fs::read(thread.join("stream.obs")).unwrap(), Vec::new());
+        let mut unread = &bytes[8..];
+        while let Some((&[flags, model, category, value], rest)) = unread.split_first_chunk() {
+            let (stamp, rest) = rest.split_first_chunk().unwrap();
+            clocks.extend(
+                (&[model, category, value] == b"OB.").then_some(u64::from_le_bytes(*stamp)),
+            );
+            unread = &rest[usize::from(flags + u8::from(flags > 0))..];
+        }
+        let steps = clocks.windows(2).map(|pair| pair[1] - pair[0]);
+        assert!(steps.eq(STEPS.repeat(ROUNDS).split_off(1)), "{compiler} {level}");
+    }
+}
+
+#[test]
+fn a_state_that_a_gap_closed_goes_on_at_the_next_event() {
+    let sandbox = Sandbox::new();
+    let own = flags(&sandbox, &[]);
+    let own = Vec::from_iter(own.iter().map(String::as_str));
+    let (_, trace) = sandbox.record(&[&build(&sandbox, "gcc", "ovni_gap.c", "ovni", &own)]);
+    assert_eq!(
+        outline(&trace).join("; "),
+        "enter tampi_library_interface; leave tampi_library_interface; gap; \
+         resume tampi_library_interface; enter tampi_wait_ticket; leave tampi_wait_ticket; \
+         leave tampi_library_interface"
+    );
 }
 
 #[test]

@@ -1,9 +1,10 @@
-/* Uses ovni's API well and badly: ovni_api CASE. It exits with 9 if a result is wrong. */
+/* Uses ovni's API well and badly: ovni_api [ARGUMENTS] CASE. It exits with 9 if a result is wrong. */
 #define _GNU_SOURCE
 #include <instr_tampi.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stddef.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -124,6 +125,31 @@ static void *watch_clock(void *unused) {
     return unused;
 }
 
+static volatile uint64_t own_clock;
+
+static void emit_at_own_clock(const char *mcv, int size) {
+    struct ovni_ev event = {0};
+    ovni_ev_set_clock(&event, own_clock);
+    ovni_ev_set_mcv(&event, mcv);
+    if (size > 0) ovni_payload_add(&event, (const uint8_t *)"ab", size);
+    ovni_ev_emit(&event);
+}
+
+static void interrupt(int signal) { emit_at_own_clock("OHC", 0); }
+
+/* Takes these steps of the clock in turn, while a signal handler emits events too. */
+static void take_steps(char **steps, int count, int rounds) {
+    struct itimerval often = {{0, 100}, {0, 100}}, never = {0};
+    own_clock = ovni_clock_now();
+    signal(SIGALRM, interrupt);
+    setitimer(ITIMER_REAL, &often, NULL);
+    for (int i = 0; i < rounds * count; i++) {
+        own_clock += strtoull(steps[i % count], NULL, 10);
+        emit_at_own_clock("OB.", i % 7 == 0 ? 2 : 0);
+    }
+    setitimer(ITIMER_REAL, &never, NULL);
+}
+
 /* libovni aborts at each of these. */
 static void mistakes(void) {
     for (int i = 0; i < 3; i++) {
@@ -155,6 +181,7 @@ int main(int argc, char **argv) {
         watch_clock(NULL);
         pthread_join(thread, NULL);
     }
+    if (strcmp(name, "steps") == 0) take_steps(argv + 2, argc - 3, atoi(argv[1]));
     if (strcmp(name, "fork") == 0 && fork() == 0) {
         begin();
         REPEAT(5, add_queues)
