@@ -40,6 +40,12 @@ impl Ticket {
         self.cell()[0].store(0, Ordering::Relaxed);
     }
 
+    /// Starts to fetch the announcement from the other core, for `time`.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        super::arch::prefetch(std::ptr::from_ref(self.cell()).addr());
+    }
+
     #[inline(always)]
     pub fn announce(self, ticks: u64) {
         let [ticket, time] = self.cell();

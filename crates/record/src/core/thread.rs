@@ -294,10 +294,16 @@ impl Thread {
         self.stream.ticket().store(ticket.0, Ordering::Relaxed);
     }
 
+    /// The ticket of `defer_leaving`.
+    #[inline(always)]
+    pub fn deferred(&self) -> Ticket {
+        Ticket(self.stream.ticket().load(Ordering::Relaxed))
+    }
+
     /// Closes the regions of `defer_leaving` at the announced time, or failing that at `otherwise`.
     #[inline(always)]
     pub fn leave_deferred(&mut self, otherwise: Option<u64>) {
-        let ticket = Ticket(self.stream.ticket().load(Ordering::Relaxed));
+        let ticket = self.deferred();
         if let Some(ticks) = ticket.time().or(otherwise).filter(|_| ticket.0 != 0) {
             self.defer_leaving(Ticket(0));
             let ticks = ticks.max(self.stream.last());

@@ -20,6 +20,8 @@ pub struct PerThread {
     pub(super) asked_at: u64,
     /// The site of the call that a wrapper is passing to a runtime with OMPT, or 0.
     pub(super) wrapped_site: usize,
+    /// Where a runtime with OMPT kept the word of the thread's last team.
+    pub(super) team_word: usize,
 }
 
 #[derive(Clone, Copy)]

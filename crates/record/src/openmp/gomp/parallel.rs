@@ -4,7 +4,7 @@
 use super::runtime::Runtime;
 use super::{Arguments, Call, word};
 use crate::core::sites::Construct;
-use crate::core::{bodies, thread};
+use crate::core::{arch, bodies, thread};
 use crate::openmp::constructs::{PARALLEL, TEAMS};
 use crate::openmp::frames::{self, Kind};
 use crate::openmp::teams::{self, Request, Team};
@@ -38,6 +38,9 @@ impl Fork {
     /// Returns whether the team has a barrier to end with.
     #[inline(always)]
     fn begin_member(&self) -> bool {
+        // A worker then waits for both cache lines at once.
+        arch::prefetch(std::ptr::from_ref(self).addr());
+        thread::with(|thread| thread.deferred().prefetch());
         let (index, size) = self.runtime.place();
         thread::with(|thread| {
             teams::begin_member(thread, self.team, index, size);

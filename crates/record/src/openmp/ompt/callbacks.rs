@@ -12,7 +12,7 @@ use super::abi::{
 use super::{Registry, is_internal, site};
 use crate::core::sites::Construct;
 use crate::core::thread::{self, Thread};
-use crate::core::{clock, shielded, stream};
+use crate::core::{arch, clock, shielded, stream};
 use crate::openmp::constructs::*;
 use crate::openmp::frames::{self, Kind};
 use crate::openmp::locks;
@@ -75,8 +75,11 @@ extern "C" fn implicit_task(
     _flags: u32,
 ) {
     if endpoint == BEGIN {
-        if let Some(&team) = team.filter(|&&team| team != 0) {
-            thread::with(|thread| teams::begin_member(thread, Team(team), index, size));
+        if let Some(word) = team.filter(|&&team| team != 0) {
+            thread::with(|thread| {
+                thread.sources.openmp.team_word = std::ptr::from_ref(word).addr();
+                teams::begin_member(thread, Team(*word), index, size);
+            });
         }
     } else if index == 0 {
         thread::with(|thread| teams::end_members(thread, clock::now()));
@@ -191,6 +194,11 @@ extern "C" fn end_wait(team: usize) {
     thread::with(|thread| {
         if team != 0 || teams::membership(thread).is_none_or(|member| !member.is_worker) {
             frames::close_wait(thread);
+        } else {
+            // Its next region is about to begin, most likely with the word in the same place. These
+            // come from the forking thread's core while the runtime has cache misses of its own.
+            thread.deferred().prefetch();
+            arch::prefetch(thread.sources.openmp.team_word);
         }
     });
 }
