@@ -30,13 +30,11 @@ impl<K: Copy + Eq + Hash, V> Table<K, V> {
         &mut self.guesses[FxBuildHasher.hash_one(key) as usize % GUESSES]
     }
 
+    /// The place of a key that is where it was guessed to be.
     #[inline(always)]
-    fn find(&mut self, key: K) -> Option<usize> {
+    fn confirm(&mut self, key: K) -> Option<usize> {
         let guess = *self.guess(key) as usize;
-        match self.entries.get(guess) {
-            Some((known, _)) if *known == key => Some(guess),
-            _ => self.search(key),
-        }
+        (self.entries.get(guess)?.0 == key).then_some(guess)
     }
 
     #[cold]
@@ -49,25 +47,29 @@ impl<K: Copy + Eq + Hash, V> Table<K, V> {
 
     #[inline(always)]
     pub fn get(&mut self, key: K) -> Option<&mut V> {
-        let place = self.find(key)?;
-        Some(&mut self.entries[place].1)
+        match self.confirm(key) {
+            Some(place) => Some(&mut self.entries[place].1),
+            None => self.search(key).map(|place| &mut self.entries[place].1),
+        }
     }
 
     #[inline(always)]
     pub fn get_or_add(&mut self, key: K, make: impl FnOnce() -> V) -> &mut V {
-        let place = match self.find(key) {
-            Some(place) => place,
-            None => self.add(key, make),
-        };
-        &mut self.entries[place].1
+        match self.confirm(key) {
+            Some(place) => &mut self.entries[place].1,
+            None => self.search_or_add(key, make),
+        }
     }
 
     #[cold]
     #[inline(never)]
-    fn add(&mut self, key: K, make: impl FnOnce() -> V) -> usize {
-        self.places.insert(key, self.entries.len() as u32);
-        self.entries.push((key, make()));
-        self.entries.len() - 1
+    fn search_or_add(&mut self, key: K, make: impl FnOnce() -> V) -> &mut V {
+        let place = self.search(key).unwrap_or_else(|| {
+            self.places.insert(key, self.entries.len() as u32);
+            self.entries.push((key, make()));
+            self.entries.len() - 1
+        });
+        &mut self.entries[place].1
     }
 
     pub fn retain(&mut self, mut is_kept: impl FnMut(&mut V) -> bool) {

@@ -210,7 +210,7 @@ pub(crate) fn resolve(survey: &Survey, thread: usize, links: &[Sides]) -> Resolv
         let steps = first as u64..(first + run.len()) as u64;
         first += run.len();
         let links = (signals.take_keys(steps.clone()), dependencies.take_keys(steps.clone()));
-        search.take_run(steps.start as u32, run, &links);
+        search.take_run(steps.start as u32, run, links);
     }
     search.lister.finish();
     Resolved {
@@ -234,7 +234,7 @@ impl Search<'_> {
         &mut self,
         mut step: u32,
         slices: impl Iterator<Item = Slice>,
-        (signals, dependencies): &(Rows<Waking>, Rows<Dependency>),
+        (signals, dependencies): (&Rows<Waking>, &Rows<Dependency>),
     ) {
         let (mut next_signal, mut next_dependency, mut linked) = (0, 0, step);
         for slice in slices {
@@ -299,10 +299,10 @@ impl Search<'_> {
         next: &mut u32,
     ) -> (u32, Option<Release>) {
         let mut release: Option<Release> = None;
-        while let Some(Dependency { on, by, pattern, meeting, binds }) = dependencies.get(*next) {
-            if on.step != step {
-                return (on.step, release);
-            }
+        let step_of = |at| dependencies.get(at).map_or(u32::MAX, |next| next.on.step);
+        while step_of(*next) == step
+            && let Some(Dependency { on, by, pattern, meeting, binds }) = dependencies.get(*next)
+        {
             if binds {
                 self.awaits.push(on);
             }
@@ -314,7 +314,7 @@ impl Search<'_> {
             }
             *next += 1;
         }
-        (u32::MAX, release)
+        (step_of(*next), release)
     }
 
     /// For a slice in which the thread may have waited.

@@ -171,8 +171,15 @@ impl<'a> History<'a> {
                 return ControlFlow::Break(begin);
             }
             indexes.start += run.len();
+            // A slice that ends before this is all of its place.
+            let mut plain_until = waiting.start.min(to);
             for Slice { end, what } in run {
-                let (place, end) = (place_of[what as usize], end.min(to));
+                let place = place_of[what as usize];
+                if end < plain_until {
+                    spent.add(place, end - std::mem::replace(&mut begin, end));
+                    continue;
+                }
+                let end = end.min(to);
                 if waiting.start < end {
                     let start = waiting.start.max(begin);
                     spent.add(place, start - begin);
@@ -181,6 +188,7 @@ impl<'a> History<'a> {
                     }
                     spent.add(WAITING, waiting.end - start);
                     (begin, waiting) = (waiting.end, wait());
+                    plain_until = waiting.start.min(to);
                 }
                 spent.add(place, end - std::mem::replace(&mut begin, end));
                 if end == to {

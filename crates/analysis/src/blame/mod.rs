@@ -7,6 +7,7 @@
 mod claims;
 mod delays;
 mod history;
+mod order;
 mod sweep;
 
 use serde::{Deserialize, Serialize};

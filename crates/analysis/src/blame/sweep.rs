@@ -6,10 +6,9 @@ use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use rustc_hash::FxHashMap;
-
 use super::Cause;
 use super::delays::{Delay, Delays, Excess};
+use super::order::Order;
 use crate::place::Place;
 use crate::scope::Interval;
 use crate::store::{Reader, Spool, Writer};
@@ -50,11 +49,7 @@ impl Inheritance {
 }
 
 struct ThreadState<'a> {
-    delays: Reader<'a, Delay>,
     excesses: Reader<'a, Excess>,
-    /// How many of each are still to be read.
-    delays_left: usize,
-    excesses_left: usize,
     causes: Vec<Cause>,
     inheritance: Inheritance,
     /// Its own wait that was settled last.
@@ -77,10 +72,7 @@ pub(super) fn run(survey: &Survey, delays: &[Delays]) -> (Vec<Cause>, Vec<Spool<
     let last = endings.min_by_key(|&(_, time)| window.end.saturating_sub(time));
     let Some((on_path, _)) = last else { return (Vec::new(), Vec::new()) };
     let threads = delays.iter().map(|own| ThreadState {
-        delays: own.delays.reader(),
         excesses: own.excesses.reader(),
-        delays_left: own.delays.len(),
-        excesses_left: own.excesses.len(),
         causes: own.causes.clone(),
         inheritance: Inheritance::default(),
         settled: 0..0,
@@ -89,49 +81,28 @@ pub(super) fn run(survey: &Survey, delays: &[Delays]) -> (Vec<Cause>, Vec<Spool<
     let mut sweep =
         Sweep { threads: threads.collect(), on_path, path_time: window.end, strays: Vec::new() };
     let waits = delays.iter().map(|own| own.delays.len() as u64).sum();
-    sweep.settle_all(&survey.context.trace.progress.begin("passing on blame", waits));
+    sweep.settle_all(
+        Order::new(delays),
+        &survey.context.trace.progress.begin("passing on blame", waits),
+    );
     sweep.extend_path(window.start);
     let (causes, stretches): (Vec<_>, _) =
         sweep.threads.into_iter().map(|thread| (thread.causes, thread.critical.finish())).unzip();
     (causes.into_iter().flatten().chain(sweep.strays).collect(), stretches)
 }
 
-impl ThreadState<'_> {
-    fn next_end(&mut self) -> Option<u64> {
-        Some(self.delays.get(self.delays_left.checked_sub(1)?).claim.wait.end)
-    }
-
-    /// Also returns where its excesses begin.
-    fn take(&mut self) -> (Delay, usize) {
-        self.delays_left -= 1;
-        let delay = self.delays.get(self.delays_left);
-        self.excesses_left -= delay.claim.entries as usize;
-        (delay, self.excesses_left)
-    }
-}
-
 impl Sweep<'_> {
-    fn settle_all(&mut self, done: &AtomicU64) {
-        let threads = self.threads.iter_mut().enumerate();
-        let mut due: BinaryHeap<_> =
-            threads.filter_map(|(at, t)| Some((t.next_end()?, at))).collect();
-        let mut together = Vec::new();
-        while let Some(&(end, _)) = due.peek() {
-            while let Some(mut top) = due.peek_mut().filter(|top| top.0 == end) {
-                let thread = &mut self.threads[top.1];
-                together.push(thread.take());
-                match thread.next_end() {
-                    Some(next) => top.0 = next,
-                    None => _ = PeekMut::pop(top),
-                }
+    /// Another thread puts the next waits in order meanwhile.
+    fn settle_all(&mut self, order: Order, done: &AtomicU64) {
+        const BATCHES_AHEAD: usize = 4;
+        let (ordered, batches) = std::sync::mpsc::sync_channel(BATCHES_AHEAD);
+        std::thread::scope(|scope| {
+            scope.spawn(move || { order }.try_for_each(|batch| ordered.send(batch)));
+            for batch in batches {
+                batch.iter().for_each(|(delay, excesses)| self.settle(delay, *excesses));
+                done.fetch_add(batch.len() as u64, Relaxed);
             }
-            let by = together[0].0.claim.wait.by;
-            if together.iter().any(|(delay, _)| delay.claim.wait.by != by) {
-                order_chains(&mut together);
-            }
-            done.store(done.load(Relaxed) + together.len() as u64, Relaxed);
-            together.drain(..).for_each(|(delay, excesses)| self.settle(&delay, excesses));
-        }
+        });
     }
 
     fn settle(&mut self, delay: &Delay, first_excess: usize) {
@@ -169,24 +140,4 @@ impl Sweep<'_> {
             self.threads[self.on_path].critical.push(Interval { start, end });
         }
     }
-}
-
-/// Orders waits that end at one instant so that each comes before the wait of whoever ended it.
-fn order_chains(waits: &mut Vec<(Delay, usize)>) {
-    let wait = |at: usize| waits[at].0.claim.wait;
-    let of_waiter: FxHashMap<_, _> = (0..waits.len()).map(|at| (wait(at).waiter, at)).collect();
-    let behind = |at: usize| of_waiter.get(&wait(at).by).copied();
-    let mut ahead = vec![0; waits.len()];
-    (0..waits.len()).filter_map(behind).for_each(|at| ahead[at] += 1);
-    let mut order: Vec<_> = (0..waits.len()).filter(|&at| ahead[at] == 0).collect();
-    let mut done = 0;
-    while let Some(&at) = order.get(done) {
-        if let Some(next) = behind(at) {
-            ahead[next] -= 1;
-            order.extend((ahead[next] == 0).then_some(next));
-        }
-        done += 1;
-    }
-    order.extend((0..waits.len()).filter(|&at| ahead[at] > 0));
-    *waits = order.into_iter().map(|at| waits[at]).collect();
 }

@@ -85,7 +85,8 @@ struct Ends<'a> {
 impl Ends<'_> {
     #[inline(always)]
     fn push(&mut self, peer: u32, end: End) {
-        self.by_peer.push_if(peer, end, || (self.wanted)(peer));
+        let wanted = self.wanted;
+        self.by_peer.push_if(peer, end, move || wanted(peer));
     }
 }
 
@@ -155,7 +156,12 @@ impl<'a> Requests<'a> {
                 self.receive(route, posted, &op.step, EndKind::Receive);
             }
             Action::Complete { request } => {
-                self.close_request(request, op, |this, done| this.end(done, Some(&op.step)));
+                self.close_request(
+                    request,
+                    op,
+                    #[inline(always)]
+                    |this, done| this.end_inlined(done, Some(&op.step)),
+                );
             }
             Action::Arrived { request, ref route } => {
                 let mut posted = None;
@@ -261,14 +267,14 @@ impl<'a> Requests<'a> {
     fn close_request(&mut self, request: u32, op: &Op, mut each: impl FnMut(&mut Self, u32)) {
         let Some(queue) = self.requests.get(request) else { return };
         if queue.len() > 1 {
-            self.take_among_several(request, op).into_iter().for_each(|own| each(self, own));
+            self.close_among_several(request, op, &mut each);
         } else if let Some(only) = queue.pop_front() {
             each(self, only);
         }
     }
 
     #[inline(never)]
-    fn take_among_several(&mut self, request: u32, op: &Op) -> Vec<u32> {
+    fn close_among_several(&mut self, request: u32, op: &Op, each: &mut dyn FnMut(&mut Self, u32)) {
         /// Threads that were given one id at about the same time each mean their own.
         const RIVALS: usize = 64;
         let (queue, posted) = (self.requests.get_or_add(request, VecDeque::new), &self.posted);
@@ -277,10 +283,18 @@ impl<'a> Requests<'a> {
         let wanted = posted[queue[first]].request_order;
         let count =
             queue.range(first..).take_while(|&&own| posted[own].request_order == wanted).count();
-        queue.drain(first..first + count).collect()
+        Vec::from_iter(queue.drain(first..first + count))
+            .into_iter()
+            .for_each(|own| each(self, own));
     }
 
+    #[inline(never)]
     fn end(&mut self, number: u32, done: Option<&Step>) {
+        self.end_inlined(number, done);
+    }
+
+    #[inline(always)]
+    fn end_inlined(&mut self, number: u32, done: Option<&Step>) {
         let &Posted { ref op, order, .. } = self.posted.remove(number);
         let (post, done) = (op.step, done.copied());
         match op.action {
@@ -295,14 +309,20 @@ impl<'a> Requests<'a> {
                 self.sends.push(peer, End { order, label, post, done, kind });
             }
             Action::Collective(call) if self.context.finds_waits() => {
-                self.tally.traffic.comms.entry(call.comm).or_default().1 += u64::from(op.counts);
-                let (batch, is_last) = call.batch(self.context.trace);
-                self.parts.push((call.comm, batch), Part { call, post, done });
-                if is_last {
-                    self.parts.settle((call.comm, batch));
-                }
+                let counts = op.counts;
+                self.end_collective(Part { call, post, done }, counts);
             }
             _ => {}
+        }
+    }
+
+    #[inline(never)]
+    fn end_collective(&mut self, part: Part, counts: bool) {
+        let (comm, (batch, is_last)) = (part.call.comm, part.call.batch(self.context.trace));
+        self.tally.traffic.comms.entry(comm).or_default().1 += u64::from(counts);
+        self.parts.push((comm, batch), part);
+        if is_last {
+            self.parts.settle((comm, batch));
         }
     }
 

@@ -181,8 +181,14 @@ fn raise<const LANES: usize>(
     lead: u64,
     except: u8,
 ) {
-    for (lane, (time, floor)) in times.iter_mut().zip(floor).enumerate() {
-        let floor = floor - as_float(lead);
-        *time = if except >> lane & 1 == 0 && floor > *time { floor } else { *time };
+    // Which is the later cannot be predicted, so the usual case has no branch.
+    let mut floor = floor.map(|floor| floor - as_float(lead));
+    if except != 0 {
+        for lane in (0..LANES).filter(|lane| except >> lane & 1 == 1) {
+            floor[lane] = f64::NEG_INFINITY;
+        }
     }
+    *times = std::array::from_fn(|lane| {
+        std::hint::select_unpredictable(floor[lane] > times[lane], floor[lane], times[lane])
+    });
 }

@@ -31,6 +31,9 @@ pub(crate) struct Merge<'a, T> {
     current: Open<T>,
     slot: usize,
     until: u32,
+    /// What `take_keys` took last, and where in that the records of each key went.
+    taken: Rows<T>,
+    places: Vec<u32>,
 }
 
 struct Open<T> {
@@ -70,6 +73,8 @@ impl<'a, T: Record> Merge<'a, T> {
             current: Open::empty(),
             slot: 0,
             until: 0,
+            taken: Rows::default(),
+            places: Vec::new(),
         }
     }
 
@@ -101,7 +106,7 @@ impl<'a, T: Record> Merge<'a, T> {
     /// The records with these keys, before which no others may remain. It counts them into their
     /// places, which is quicker than `next` where keys are dense and the spools take turns. A merge
     /// is read by one of the two alone.
-    pub fn take_keys(&mut self, keys: Range<u64>) -> Rows<T> {
+    pub fn take_keys(&mut self, keys: Range<u64>) -> &Rows<T> {
         let limit = turn(keys.end, 0);
         let mut due = Vec::new();
         while let Some(top) = self.paused.peek_mut().filter(|top| top.0.0 < limit) {
@@ -112,33 +117,35 @@ impl<'a, T: Record> Merge<'a, T> {
         }
         due.sort_unstable_by_key(|&slot| self.slots[slot].block);
 
-        let mut places = vec![0; (keys.end - keys.start) as usize];
+        self.places.clear();
+        self.places.resize((keys.end - keys.start) as usize, 0);
+        let places = &mut self.places[..];
         let place = |record: T| (record.key() - keys.start) as usize;
         for open in due.iter().map(|&slot| &self.slots[slot]) {
             for record in open.records.iter_from(open.position) {
                 let Some(count) = places.get_mut(place(record)) else { break };
-                *count += T::COUNT;
+                *count += 1;
             }
         }
-        let lanes =
-            places.iter_mut().fold(0, |before, own| before + std::mem::replace(own, before));
-        let mut sorted = vec![0; lanes];
+        let rows = places.iter_mut().fold(0, |before, own| before + std::mem::replace(own, before));
+        self.taken.lanes.resize(rows as usize * T::COUNT, 0);
+        let sorted = &mut self.taken.lanes[..];
         for slot in due {
             let open = &mut self.slots[slot];
-            for row in
-                open.records.lanes[open.position as usize * T::COUNT..].chunks_exact(T::COUNT)
-            {
+            let mut position = open.position;
+            for row in open.records.lanes[position as usize * T::COUNT..].chunks_exact(T::COUNT) {
                 let Some(at) = places.get_mut(place(T::take(&mut { row }))) else { break };
-                sorted[*at..*at + T::COUNT].copy_from_slice(row);
-                *at += T::COUNT;
-                open.position += 1;
+                sorted[*at as usize * T::COUNT..][..T::COUNT].copy_from_slice(row);
+                *at += 1;
+                position += 1;
             }
+            open.position = position;
             match open.turn() {
                 Turn::MAX => self.free_slots.push(slot),
                 next => self.paused.push(Reverse((next, slot))),
             }
         }
-        sorted.into()
+        &self.taken
     }
 
     /// Goes on to the block that is due, if there is another.

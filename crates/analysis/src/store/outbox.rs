@@ -28,7 +28,8 @@ impl<K: Copy + Hash + Eq, T: Record> Outbox<K, T> {
     /// `is_wanted` is asked once for each address.
     #[inline(always)]
     pub fn push_if(&mut self, address: K, record: T, is_wanted: impl FnOnce() -> bool) {
-        let open = || is_wanted().then(|| Writer::new(&self.store));
+        let store = &self.store;
+        let open = move || is_wanted().then(|| Writer::new(store));
         if let Some(writer) = self.writers.get_or_add(address, open) {
             writer.push(record);
         }
