@@ -55,7 +55,7 @@ const MESSAGES: Case = Case {
 /// A region of two threads has 14 events: 9 on the forking thread and 5 on the worker.
 const OMP_REGIONS: Case = Case {
     name: "OpenMP region event, libgomp",
-    build: "$CC -O2 -fopenmp $S/openmp.c -o $OUT",
+    build: "$CC -O2 -fopenmp $S/openmp.c $GOMP_TOOL -o $OUT",
     arguments: "regions 2",
     iterations: 100_000,
     threads: 2,
@@ -75,6 +75,7 @@ const OMP_BARRIERS: Case = Case {
 /// On two threads, the cost of stealing empty tasks swings by more than recording them costs.
 const OMP_TASKS: Case = Case {
     name: "OpenMP task event, libgomp",
+    build: "$CC -O2 -fopenmp $S/openmp.c -o $OUT",
     arguments: "tasks 1",
     iterations: 2_000_000,
     threads: 1,
@@ -116,8 +117,9 @@ struct Tool {
     run: String,
     annotations: String,
     only_mpi: bool,
-    /// What builds an OMPT tool, for the cases that can link one.
-    ompt_tool: String,
+    /// What builds a tool into the program, for the cases that have one of these variables.
+    built_in: String,
+    variables: &'static [&'static str],
 }
 
 /// The untraced program first. `PEER_name_RUN` and `PEER_name_CC` add a tracer.
@@ -136,12 +138,14 @@ fn tools() -> Vec<Tool> {
         },
         Tool {
             name: "empty-tool".into(),
-            ompt_tool: format!("{SOURCES}/empty_tool.c"),
+            built_in: format!("{SOURCES}/least_tool.c"),
+            variables: &["$OMPT_TOOL"],
             ..Tool::default()
         },
         Tool {
-            name: "clock-only".into(),
-            ompt_tool: format!("-DREAD_CLOCK {SOURCES}/empty_tool.c"),
+            name: "times-only".into(),
+            built_in: format!("-DSTAMP {SOURCES}/least_tool.c"),
+            variables: &["$OMPT_TOOL", "$GOMP_TOOL"],
             ..Tool::default()
         },
     ];
@@ -193,18 +197,18 @@ fn spread(values: impl Iterator<Item = f64>) -> [f64; 3] {
 
 fn measure(case: &Case, tools: &[Tool], rounds: usize) {
     let programs = tempfile::tempdir().unwrap();
-    let tools = tools
-        .iter()
-        .filter(|tool| case.uses_mpi || !tool.only_mpi)
-        .filter(|tool| tool.ompt_tool.is_empty() || case.build.contains("$OMPT_TOOL"));
+    let tools = tools.iter().filter(|tool| case.uses_mpi || !tool.only_mpi).filter(|tool| {
+        tool.built_in.is_empty() || tool.variables.iter().any(|name| case.build.contains(name))
+    });
     let build = |tool: &Tool| {
         let [cc, fc] =
             if case.uses_mpi { ["mpicc.openmpi", "mpifort.openmpi"] } else { ["gcc", "gfortran"] };
-        let Tool { name, compile, annotations, ompt_tool, .. } = tool;
+        let Tool { name, compile, annotations, built_in, .. } = tool;
         let variables = format!(
             "S='{SOURCES}' OUT={name} CC='{compile} {cc}' FC='{compile} {fc}' ANNOTATIONS='{annotations}'"
         );
-        shell(programs.path(), &format!("{variables} OMPT_TOOL='{ompt_tool}'; {}", case.build))
+        let built_in = format!("OMPT_TOOL='{built_in}' GOMP_TOOL='{built_in}'");
+        shell(programs.path(), &format!("{variables} {built_in}; {}", case.build))
             .inspect_err(|error| println!("\n{}: {name} did not build: {error}", case.name))
             .ok()?;
         let launcher = if case.uses_mpi { "mpirun.openmpi -n 1" } else { "" };
