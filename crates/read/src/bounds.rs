@@ -54,6 +54,11 @@ impl Bounds {
         self.keep == Keep::Latest && self.full_at.is_some()
     }
 
+    /// For a stream that `settle` does not see.
+    pub fn note_dropped_until(&mut self, time: u64) {
+        self.kept.start = self.kept.start.max(time);
+    }
+
     /// Takes out the chunks and streams that later ones have replaced.
     pub fn settle(
         &mut self,

@@ -242,8 +242,15 @@ fn build_process(
     let drift = if has_only_ovni { Drift::default() } else { Drift::new(&files.anchors, &clocks) };
     let map = Some((clocks.of(Clock::Monotonic), Arc::new(drift)));
     files.ovni.threads.iter_mut().for_each(|thread| thread.map.clone_from(&map));
-    if files.ovni.threads.iter().any(|thread| thread.is_damaged) {
-        lose("Some of ovni's events are damaged and lost, so later states may be wrong.");
+    for thread in files.ovni.threads.iter().filter(|thread| thread.is_damaged) {
+        if bounds.drops_oldest() && thread.lacks_start() {
+            bounds.note_dropped_until(thread.life().map_or(0, |(start, _)| start));
+            lose(
+                "ovni's first events were dropped, so later states may be wrong. Use --keep start.",
+            );
+        } else {
+            lose("Some of ovni's events are damaged and lost, so later states may be wrong.");
+        }
     }
     let has_own_mpi = files.definitions.iter().any(|d| matches!(d, Definition::Comm(_)));
     let ovni = declarations.meanings(&mut files.ovni, tables, has_own_mpi);

@@ -59,6 +59,11 @@ impl Iterator for Samples<'_> {
                     continue;
                 }
                 Event::Sample { depth, cpu_ns } => {
+                    if cpu_ns > self.room_ns {
+                        let text = "A thread's samples claim over 400 days of processor time, so \
+                                    they are damaged. The time beyond that is left out.";
+                        self.cursor.lose(text.into());
+                    }
                     let cpu_ns = cpu_ns.min(self.room_ns);
                     self.room_ns -= cpu_ns;
                     (depth, Observation::Sample { cpu_ns })

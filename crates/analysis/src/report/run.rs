@@ -67,10 +67,11 @@ pub(super) fn recorder_cost(survey: &Survey) -> RecorderCost {
             + LIBRARY_EVENT * (library_events + 2 * polled_calls) as f64;
         reads * survey.context.process_of(thread).clock_read_ns + flush_ns as f64
     };
-    let most = survey.chosen_threads().map(cost).fold(0.0, f64::max);
+    // The clock may have been measured at a busy moment, but no thread spent more than the run.
+    let most = survey.chosen_threads().map(cost).fold(0.0, f64::max).min(trace.end as f64);
     RecorderCost {
         seconds: most / 1e9,
-        share: (most / trace.end.max(1) as f64).min(1.0),
+        share: most / trace.end.max(1) as f64,
         event_bytes: survey.chosen().map(|process| trace.processes[process].event_bytes).sum(),
     }
 }

@@ -2,6 +2,7 @@
 
 use weft_analysis::{Error, Options, Report, Session};
 use weft_format::definition::{Comm, Counter, Label, Rank, Region};
+use weft_format::field::Duration;
 use weft_format::writer::ProcessWriter;
 use weft_format::{
     CommId, CounterId, CounterType, Event, LabelId, MAX_DEPTH, Mcv, RegionId, RegionKind, Role,
@@ -98,6 +99,14 @@ fn samples_of_centuries_are_cut_to_what_a_run_can_hold() {
     .unwrap();
     let days = report.samples.iter().map(|row| (row.seconds / 86_400.0).round());
     assert_eq!(Vec::from_iter(days), [417.0; 4]);
+    assert_eq!(report.warnings.iter().filter(|text| text.contains("over 400 days")).count(), 1);
+}
+
+#[test]
+fn recording_never_costs_more_than_the_run_took() {
+    let flush = Event::Flush { duration: Duration(1 << 40) };
+    let report = report(|writer, _| writer.write(0, 1, flush).unwrap()).unwrap();
+    assert_eq!((report.recorder.seconds, report.recorder.share), (report.total_s, 1.0));
 }
 
 #[test]

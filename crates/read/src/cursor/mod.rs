@@ -199,7 +199,7 @@ impl<'a> Cursor<'a> {
         self.lose(format!("Regions nested deeper than {MAX_DEPTH} were left out."));
     }
 
-    fn lose(&self, text: String) {
+    pub(crate) fn lose(&self, text: String) {
         self.trace.problems.add(Severity::Loss, Some(self.process.rank), text);
     }
 

@@ -54,6 +54,10 @@ impl OvniThread {
         Some((start, if has_wrapped { i64::MAX as u64 } else { end }))
     }
 
+    pub(crate) fn lacks_start(&self) -> bool {
+        self.chunks.first().is_none_or(|chunk| chunk.header.sequence > 0)
+    }
+
     /// A member of the metadata's `ovni` object; null if there is none.
     pub fn fact(&self, name: &str) -> &Value {
         &self.metadata["ovni"][name]
