@@ -134,8 +134,8 @@ WEFT_OVNI_CALL void ovni_mark_set(int32_t type, int64_t value);
 
 WEFT_OVNI_INLINE void ovni_ev_set_mcv(struct ovni_ev *ev, const char *mcv) {
     /* One store, so that the processor can forward it to the load in ovni_ev_emit. */
-    uint32_t head = ev->header.flags | (uint32_t)(uint8_t)mcv[0] << 8 |
-                    (uint32_t)(uint8_t)mcv[1] << 16 | (uint32_t)(uint8_t)mcv[2] << 24;
+    uint32_t model = mcv[0] & 0xff, category = mcv[1] & 0xff, value = mcv[2] & 0xff;
+    uint32_t head = ev->header.flags | model << 8 | category << 16 | value << 24;
     memcpy(ev, &head, sizeof head);
 }
 

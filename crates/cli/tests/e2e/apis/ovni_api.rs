@@ -97,6 +97,33 @@ fn every_step_of_the_clock_is_kept_whatever_a_signal_handler_emits() {
 }
 
 #[test]
+fn keeping_the_latest_events_says_from_when_and_calls_nothing_damaged() {
+    let sandbox = Sandbox::new();
+    // The functions give it a stream of weft's own too, from the start of the process.
+    let words =
+        [&build(&sandbox, "gcc", "ovni_api.c", "ovni", &["-finstrument-functions"]), "many"];
+    let (mut command, trace) = sandbox.recorder_with("--max-size 2M --keep latest", &words);
+    command.succeed();
+    let warnings = trace.report()["warnings"].to_string();
+    assert!(warnings.contains("Use --keep start") && !warnings.contains("damaged"), "{warnings}");
+    assert!(warnings.contains("time from") && !warnings.contains("from 0.000 s"), "{warnings}");
+}
+
+#[test]
+fn the_header_passes_strict_compilers() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("empty.c"), "#include <ovni.h>\n").unwrap();
+    let include = format!("-I{}/include", flags(&sandbox, &["ovni", "--prefix"])[0]);
+    for compiler in ["gcc -std=c99", "clang", "g++ -Wold-style-cast", "clang++ -Wold-style-cast"] {
+        let mut words = compiler.split(' ');
+        let language = if compiler.contains("++") { "-xc++" } else { "-xc" };
+        let mut command = sandbox.command(words.next().unwrap());
+        command.args(words).args(["-O2", "-Wall", "-Wextra", "-Wconversion", "-Werror"]);
+        assert_eq!(command.args([language, "-c", "empty.c", &include]).succeed().stderr, "");
+    }
+}
+
+#[test]
 fn a_state_that_a_gap_closed_goes_on_at_the_next_event() {
     let sandbox = Sandbox::new();
     let own = flags(&sandbox, &[]);

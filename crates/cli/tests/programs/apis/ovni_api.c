@@ -182,6 +182,9 @@ int main(int argc, char **argv) {
         pthread_join(thread, NULL);
     }
     if (strcmp(name, "steps") == 0) take_steps(argv + 2, argc - 3, atoi(argv[1]));
+    if (strcmp(name, "many") == 0) {
+        REPEAT(1000000, add_queues)
+    }
     if (strcmp(name, "fork") == 0 && fork() == 0) {
         begin();
         REPEAT(5, add_queues)
