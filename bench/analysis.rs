@@ -70,12 +70,19 @@ fn run(folder: &Path, words: &[&str]) -> f64 {
 }
 
 fn speed(folder: &Path, _: Job, events: u64) {
-    const ROUNDS: usize = 5;
+    const ROUNDS: usize = 9;
     run(folder, &[WEFT, "export", "--no-cache", "--format", "otf2", "-o", "otf2", "trace"]);
     let report = |cores| [&["taskset", "-c", cores][..], &REPORT].concat();
-    let commands = [vec!["otf2-print", "--silent", "otf2/traces.otf2"], report("0"), report("0,1")];
+    // Two runs that share nothing show how much the machine's second core is worth.
+    let apart = ["sh", "-c", r#"taskset -c 0 "$@" & taskset -c 1 "$@" && wait $!"#, "sh"];
+    let commands = [
+        vec!["otf2-print", "--silent", "otf2/traces.otf2"],
+        [&apart[..], &REPORT].concat(),
+        report("0"),
+        report("0,1"),
+    ];
     let rounds = [(); ROUNDS].map(|()| commands.each_ref().map(|words| run(folder, words)));
-    let median = |of: fn(&[f64; 3]) -> f64| {
+    let median = |of: fn(&[f64; 4]) -> f64| {
         let mut values = rounds.each_ref().map(of);
         values.sort_by(f64::total_cmp);
         values[ROUNDS / 2]
@@ -83,8 +90,12 @@ fn speed(folder: &Path, _: Job, events: u64) {
     println!(
         "  {:.1} million a second on two cores: {:.2} times otf2-print, {:.2} times one core",
         events as f64 / 1e6 / median(|[.., two]| *two),
-        median(|[peer, _, two]| peer / two),
-        median(|[_, one, two]| one / two)
+        median(|[peer, .., two]| peer / two),
+        median(|[.., one, two]| one / two)
+    );
+    println!(
+        "  two separate runs at once do {:.2} times the work of one",
+        median(|[_, apart, one, _]| 2.0 * one / apart)
     );
 }
 
