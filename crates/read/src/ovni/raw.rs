@@ -223,3 +223,13 @@ impl Trace {
         RawEvents { thread, emitted, held: None, unsorted: &thread.unsorted, clock: 0, now: 0 }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    /// The recorder's short way writes the same fields by hand.
+    #[test]
+    fn the_short_way_has_the_fields_of_the_table() {
+        let row = weft_format::event::EVENTS.iter().find(|row| row.opcode == super::BARE).unwrap();
+        assert_eq!((row.name, row.timed, row.fields), ("ovni", true, &[("mcv", "Mcv")][..]));
+    }
+}
