@@ -54,7 +54,7 @@ impl Bounds {
         self.keep == Keep::Latest && self.full_at.is_some()
     }
 
-    /// For a stream that `settle` does not see.
+    /// Says that one of its streams has lost what came before `time`.
     pub fn note_dropped_until(&mut self, time: u64) {
         self.kept.start = self.kept.start.max(time);
     }
@@ -90,7 +90,7 @@ impl Bounds {
             let first = if has_exited { starts.next() } else { starts.next_back() };
             if let Some(&first) = first.filter(|_| !has_exited || !chunks.contains_key(&0)) {
                 *chunks = chunks.split_off(&first);
-                self.kept.start = self.kept.start.max(time.time(chunks[&first].header.start));
+                self.note_dropped_until(time.time(chunks[&first].header.start));
             }
         }
     }
