@@ -1,7 +1,7 @@
 //! A stream's channels: what their ids mean, and how many of their messages fell into gaps.
 
 use rustc_hash::FxHashSet;
-use weft_format::{ChannelId, CommId, MAX_CHANNELS};
+use weft_format::{ChannelId, CommId, Event, MAX_CHANNELS};
 
 /// The other end of a message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -52,11 +52,23 @@ impl Channels {
         self.entries.get(id.0 as usize).map(|entry| entry.channel).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count(&mut self, id: ChannelId, sent: u64, received: u64) {
         if let Some(entry) = self.entries.get_mut(id.0 as usize) {
             entry.sent = entry.sent.saturating_add(sent);
             entry.received = entry.received.saturating_add(received);
+        }
+    }
+
+    /// Counts the message that the event sends or receives, if any.
+    #[inline(always)]
+    pub(crate) fn count_event(&mut self, event: &Event) {
+        match *event {
+            Event::Send { channel, .. } => self.count(channel, 1, 0),
+            Event::Received { channel, .. } | Event::Arrived { channel, .. } => {
+                self.count(channel, 0, 1);
+            }
+            _ => {}
         }
     }
 

@@ -32,7 +32,7 @@ mod workers;
 
 pub use channels::{Channel, Channels, Peer};
 pub use comms::Comm;
-pub use cursor::Cursor;
+pub use cursor::{Completion, Cursor, Details, WholeCall};
 pub use error::Error;
 pub use problems::describe_ranks;
 pub use progress::Progress;

@@ -23,6 +23,20 @@ pub struct Piece {
     slope: i64,
 }
 
+impl Piece {
+    #[inline(always)]
+    fn holds(&self, time: u64) -> bool {
+        time.wrapping_sub(self.from) < self.length
+    }
+
+    #[inline(always)]
+    fn apply(&self, time: u64) -> i64 {
+        let rise =
+            (i128::from((time - self.from) as i64) * i128::from(self.slope)) >> FRACTION_BITS;
+        (time as i64).wrapping_add(self.shift).wrapping_add(rise as i64)
+    }
+}
+
 impl Warp {
     #[inline(never)]
     fn piece(&self, time: u64) -> Piece {
@@ -50,12 +64,27 @@ impl Warp {
     /// The corrected time, which may be negative. `last` may be any piece of this warp, or the default.
     #[inline(always)]
     pub fn apply(&self, time: u64, last: &mut Piece) -> i64 {
-        if time.wrapping_sub(last.from) >= last.length {
+        if !last.holds(time) {
             *last = self.piece(time);
         }
-        let rise =
-            (i128::from((time - last.from) as i64) * i128::from(last.slope)) >> FRACTION_BITS;
-        (time as i64).wrapping_add(last.shift).wrapping_add(rise as i64)
+        last.apply(time)
+    }
+
+    /// As `apply`, for times that are mostly in one piece.
+    #[inline(always)]
+    pub(crate) fn apply_to_both(&self, times: (u64, u64), last: &mut Piece) -> (i64, i64) {
+        if self.shifts.is_empty() {
+            (times.0 as i64, times.1 as i64)
+        } else if last.holds(times.0) && last.holds(times.1) {
+            (last.apply(times.0), last.apply(times.1))
+        } else {
+            self.apply_to_each(times, last)
+        }
+    }
+
+    #[cold]
+    fn apply_to_each(&self, times: (u64, u64), last: &mut Piece) -> (i64, i64) {
+        (self.apply(times.0, last), self.apply(times.1, last))
     }
 
     #[inline]

@@ -105,29 +105,6 @@ proptest! {
     }
 
     #[test]
-    fn the_shortcut_through_calls_gives_the_same_events(steps in steps(), at: prop::sample::Index, pause in 1..50_usize) {
-        let directory = tempfile::tempdir().unwrap();
-        let file = write_steps(directory.path(), &steps);
-        let mut bytes = fs::read(&file).unwrap();
-        *at.get_mut(&mut bytes) ^= 0x55;
-        fs::write(&file, bytes).unwrap();
-        let trace = Trace::open(directory.path()).unwrap();
-        let events = || trace.events(&trace.processes[0], &trace.processes[0].streams[0]);
-        let (mut cursor, mut found, mut slow) = (events(), Vec::new(), 0);
-        loop {
-            while cursor.take_calls(|time, event, _| {
-                found.push((time, event));
-                found.len() % pause == 0
-            }) {}
-            let Some(event) = cursor.next() else { break };
-            found.push(event);
-            slow += 1;
-        }
-        prop_assert!(slow < found.len() / 2);
-        prop_assert_eq!(found, Vec::from_iter(events()));
-    }
-
-    #[test]
     fn damage_costs_only_its_chunks_and_is_reported(steps in steps(), at: prop::sample::Index, kind in 0..3) {
         let directory = tempfile::tempdir().unwrap();
         let file = write_steps(directory.path(), &steps);

@@ -1,5 +1,6 @@
 //! Decodes one stream into well-nested events in order of time.
 
+mod calls;
 mod shortcuts;
 
 use std::collections::VecDeque;
@@ -9,6 +10,8 @@ use weft_format::chunk::AFTER_GAP;
 use weft_format::field::Translate;
 use weft_format::{CommId, CounterId, Event, LabelId, MAX_DEPTH, RegionId, Severity};
 
+use self::calls::Room;
+pub use self::calls::{Completion, Details, WholeCall};
 use crate::channels::{Channel, Channels, Peer};
 use crate::clock::TimeMap;
 use crate::index::Chunk;
@@ -40,6 +43,7 @@ pub struct Cursor<'a> {
     /// Enters past the depth limit, which are dropped with their leaves.
     too_deep: usize,
     channels: Channels,
+    room: Room,
     next_sequence: u64,
     /// Whether `open` holds the thread's regions as the next chunk begins.
     contiguous: bool,
@@ -121,6 +125,7 @@ impl<'a> Cursor<'a> {
             open: Vec::new(),
             too_deep: 0,
             channels: Channels::default(),
+            room: Room::default(),
             next_sequence: if skipped { chunks[0].header.sequence } else { 0 },
             contiguous: false,
             reopening: false,
@@ -155,12 +160,12 @@ impl<'a> Cursor<'a> {
                 self.too_deep -= 1;
                 return None;
             }
-            _ if !follow_call(event, &mut self.open, &mut self.channels) => {
-                if !matches!(event, Event::Leave) {
-                    self.drop_too_deep();
-                }
+            Event::Enter { .. } | Event::Resume { .. } if self.open.len() == MAX_DEPTH => {
+                self.drop_too_deep();
                 return None;
             }
+            Event::Enter { region } | Event::Resume { region } => self.open.push(region),
+            Event::Leave => _ = self.open.pop()?,
             Event::Poll { span, .. } => {
                 // Times are compared with a sign.
                 let end = self.now.saturating_add(span.0).min(i64::MAX as u64);
@@ -182,7 +187,7 @@ impl<'a> Cursor<'a> {
                 self.begin_gap();
                 return None;
             }
-            _ => {}
+            _ => self.channels.count_event(&event),
         }
         Some(event)
     }
@@ -274,22 +279,6 @@ impl<'a> Cursor<'a> {
         }
         true
     }
-}
-
-/// Follows regions and messages. False for an enter past the limit, or a leave of nothing.
-#[inline(always)]
-fn follow_call(event: Event, open: &mut Vec<RegionId>, channels: &mut Channels) -> bool {
-    match event {
-        Event::Enter { .. } | Event::Resume { .. } if open.len() == MAX_DEPTH => return false,
-        Event::Enter { region } | Event::Resume { region } => open.push(region),
-        Event::Leave => return open.pop().is_some(),
-        Event::Send { channel, .. } => channels.count(channel, 1, 0),
-        Event::Received { channel, .. } | Event::Arrived { channel, .. } => {
-            channels.count(channel, 0, 1);
-        }
-        _ => {}
-    }
-    true
 }
 
 impl Iterator for Cursor<'_> {

@@ -1,11 +1,10 @@
-//! Tight loops over runs of the commonest events. Each stops at any other, which `next` then gives.
+//! Tight loops over runs of enters and leaves. Each stops at any other, which `next` then gives.
 
 use weft_format::event::opcode;
 use weft_format::field::{Field, Translate, take_varint};
-use weft_format::{Event, MAX_DEPTH, RegionId};
+use weft_format::{MAX_DEPTH, RegionId};
 
-use super::{Cursor, follow_call};
-use crate::Channels;
+use super::Cursor;
 
 const ENTER: u8 = opcode::Enter;
 const LEAVE: u8 = opcode::Leave;
@@ -68,45 +67,5 @@ impl Cursor<'_> {
         (self.position, self.ticks) = (self.fast_until - unread.len(), ticks);
         let time = self.warp.apply(self.ids.time.time(ticks), &mut self.piece);
         self.now = time.max(self.now as i64) as u64;
-    }
-
-    /// Gives `take` the next events for as long as they are those of MPI's commonest calls. It is
-    /// compiled once for each, which then stays in registers. `take` ends the run by returning
-    /// true, and then so does this.
-    #[inline(always)]
-    pub fn take_calls(&mut self, mut take: impl FnMut(u64, Event, &Channels) -> bool) -> bool {
-        let unread = self.bytes.get(self.position..self.fast_until).filter(|_| self.too_deep == 0);
-        let Some(mut unread) = unread else { return false };
-        macro_rules! apart {
-            ($($name:ident)*) => {
-                match unread {
-                    $([opcode::$name, rest @ ..] => {
-                        let (mut rest, mut ticks) = (rest, self.ticks);
-                        let Some(event @ Event::$name { .. }) =
-                            Event::take_after(opcode::$name, &mut rest, &mut ticks, &self.ids)
-                        else {
-                            break false;
-                        };
-                        if !follow_call(event, &mut self.open, &mut self.channels) {
-                            break false;
-                        }
-                        unread = rest;
-                        if event.is_timed() {
-                            let time = self.warp.apply(self.ids.time.time(ticks), &mut self.piece);
-                            (self.ticks, self.now) = (ticks, time.max(self.now as i64) as u64);
-                        }
-                        if take(self.now, event, &self.channels) {
-                            break true;
-                        }
-                    })*
-                    _ => break false,
-                }
-            };
-        }
-        let has_asked = loop {
-            apart!(Enter Leave Send Receive Received Request Await Complete Arrived);
-        };
-        self.position = self.fast_until - unread.len();
-        has_asked
     }
 }
