@@ -91,6 +91,20 @@ impl<'a, T: Record> Merge<'a, T> {
         Some(record)
     }
 
+    /// Where some of the next records are: none only at the end. `skip_run` moves past them.
+    #[inline(always)]
+    pub fn peek_run(&mut self) -> (&Rows<T>, Range<u32>) {
+        if self.current.position == self.until {
+            self.switch();
+        }
+        (&self.current.records, self.current.position..self.until)
+    }
+
+    #[inline(always)]
+    pub fn skip_run(&mut self, count: u32) {
+        self.current.position += count;
+    }
+
     /// The key up to which `take_keys` opens only a few more blocks.
     pub fn reach(&self) -> u64 {
         const BLOCKS: usize = 32;
@@ -249,6 +263,16 @@ mod tests {
                 numbered.flat_map(|(n, records)| records.iter().map(move |&r| (n, r))).collect();
             expected.sort_by_key(|(_, record)| record.key());
             prop_assert_eq!(&Merge::new(&spools).collect::<Vec<_>>(), &expected);
+            let (mut merge, mut rest) = (Merge::new(&spools), &expected[..]);
+            while let (rows, run) = merge.peek_run() && !run.is_empty() {
+                let count = run.len().div_ceil(2);
+                let found = Vec::from_iter(rows.iter_from(run.start).take(count));
+                prop_assert_eq!(found, Vec::from_iter(rest[..count].iter().map(|own| own.1)));
+                merge.skip_run(count as u32);
+                prop_assert_eq!(merge.next(), rest.get(count).copied());
+                rest = rest.get(count + 1..).unwrap_or_default();
+            }
+            prop_assert_eq!(rest, []);
             let mut merge = Merge::new(&spools);
             for keys in (0..256).step_by(8).map(|first| first..first + 8) {
                 let sorted = Vec::from_iter(merge.take_keys(keys.clone()).iter_from(0));

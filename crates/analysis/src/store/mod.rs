@@ -1,6 +1,5 @@
 //! Logs that stay in memory up to a budget and go to temporary files beyond it.
 
-mod holes;
 pub(crate) mod lanes;
 mod merge;
 mod outbox;
@@ -49,6 +48,9 @@ impl Store {
         const LEAST_SHARE: usize = 32 << 20;
         /// A slice, a signal and a wait for one.
         const SWEEP_BYTES: usize = 64;
+        const MOST_PAGE_BYTES: usize = 256 << 10;
+        /// More than any record takes, with its share of a block's header.
+        const ROW_BYTES: usize = 512;
         // The sweeps hold those blocks of every thread at once, which takes up to half the budget.
         let affordable = memory_bytes / 2 / SWEEP_BYTES / threads.max(1);
         let block_records = 1 << affordable.clamp(16, 4096).ilog2();
@@ -56,7 +58,7 @@ impl Store {
         Arc::new(Self {
             room: AtomicUsize::new((room / workers).max(LEAST_SHARE.min(room))),
             block_records,
-            spill: Spill::default(),
+            spill: Spill::new(MOST_PAGE_BYTES.min(block_records * ROW_BYTES)),
         })
     }
 
@@ -68,8 +70,8 @@ impl Store {
 
     /// A block of records with so many lanes has two to the power of this many.
     fn block_bits(&self, lanes: usize) -> u32 {
-        /// Larger blocks would be slow to pack, as they leave the processor's nearer caches.
-        const MOST_LANES: usize = 24 << 10;
+        /// Larger blocks are slower, as those that are open together leave the processor's nearer caches.
+        const MOST_LANES: usize = 6 << 10;
         self.block_records.min(MOST_LANES / lanes).ilog2()
     }
 

@@ -114,15 +114,11 @@ impl<T: Record> Spool<T> {
     pub(super) fn add_packed(&mut self, (first_key, count, bytes): Packed) {
         /// What the allocator adds.
         const OVERHEAD: usize = 24;
-        let extent = if self.store().reserve(bytes.len() + OVERHEAD) {
+        let contents = if self.store().reserve(bytes.len() + OVERHEAD) {
             self.reserved_bytes += bytes.len() + OVERHEAD;
-            None
+            Contents::Held(bytes.into_vec().into())
         } else {
-            self.store().spill.write(&bytes)
-        };
-        let contents = match extent {
-            Some(extent) => Contents::Spilled(extent),
-            None => Contents::Held(bytes.into_vec().into()),
+            Contents::Spilled(self.store().spill.write(T::COUNT, &bytes))
         };
         // Most spools of a wide trace have one block.
         self.blocks.reserve_exact(usize::from(self.blocks.is_empty()));
@@ -130,10 +126,10 @@ impl<T: Record> Spool<T> {
         self.len += count;
     }
 
-    fn add_block(&mut self, rows: &mut Rows<T>, is_sorted: bool) {
-        if !is_sorted {
-            rows.lanes =
-                sorted(&rows.lanes, rows.iter_from(0).map(|record| record.key()).collect());
+    fn add_block(&mut self, rows: &mut Rows<T>) {
+        let keys = rows.iter_from(0).map(|record| record.key());
+        if !T::IS_WRITTEN_IN_ORDER && !keys.clone().is_sorted() {
+            rows.lanes = sorted(&rows.lanes, keys.collect());
         }
         let first_key = rows.get(0).map_or(0, |first| first.key());
         self.add_packed((first_key, rows.len() as usize, packing::pack(rows).into()));
@@ -154,14 +150,11 @@ pub(crate) struct Writer<T> {
     /// The first `count` rows are those of the next block, and the rest is room.
     tail: Rows<T>,
     count: u32,
-    /// The key of the last of those, and whether they are in order.
-    key: u64,
-    is_sorted: bool,
 }
 
 impl<T: Record> Writer<T> {
     pub fn new(store: &Arc<Store>) -> Self {
-        Self { spool: Spool::new(store), tail: Rows::default(), count: 0, key: 0, is_sorted: true }
+        Self { spool: Spool::new(store), tail: Rows::default(), count: 0 }
     }
 
     #[inline(always)]
@@ -175,10 +168,6 @@ impl<T: Record> Writer<T> {
             let (count, start) = (self.count, self.count as usize * T::COUNT);
             if let Some(mut row) = self.tail.lanes.get_mut(start..start + T::COUNT) {
                 self.count = count + 1;
-                if !T::IS_WRITTEN_IN_ORDER {
-                    self.is_sorted &=
-                        std::mem::replace(&mut self.key, record.key()) <= record.key();
-                }
                 return record.put(&mut row);
             }
             self.make_room();
@@ -190,8 +179,8 @@ impl<T: Record> Writer<T> {
     fn make_room(&mut self) {
         let (count, most) = (self.count as usize, 1 << self.spool.block_bits());
         if count == most {
-            self.spool.add_block(&mut self.tail, self.is_sorted);
-            (self.count, self.key, self.is_sorted) = (0, 0, true);
+            self.spool.add_block(&mut self.tail);
+            self.count = 0;
         } else {
             let (lanes, wanted) = (&mut self.tail.lanes, (4 * count).clamp(4, most) * T::COUNT);
             lanes.reserve_exact(wanted - lanes.len());
@@ -202,7 +191,7 @@ impl<T: Record> Writer<T> {
     pub fn finish(mut self) -> Spool<T> {
         if self.count > 0 {
             self.tail.lanes.truncate(self.count as usize * T::COUNT);
-            self.spool.add_block(&mut self.tail, self.is_sorted);
+            self.spool.add_block(&mut self.tail);
         }
         self.spool
     }
