@@ -282,6 +282,12 @@ fn gate(owner: u32, number: u32, is_join: bool) -> u64 {
     u64::from(owner) << 33 | u64::from(is_join) << 32 | u64::from(number)
 }
 
+/// The owner of a gate, and its number among that one's.
+#[inline(always)]
+pub(crate) fn gate_parts(id: u64) -> (u32, u32) {
+    ((id >> 33) as u32, id as u32)
+}
+
 /// The step that began last; of several, that of the first thread.
 pub(crate) fn latest(steps: impl IntoIterator<Item = Step>) -> Option<Step> {
     steps.into_iter().max_by_key(|step| (step.enter, std::cmp::Reverse(step.thread)))

@@ -211,6 +211,12 @@ impl ScopeCursor<'_> {
         }
     }
 
+    /// All of a stretch from `start` counts if it ends before this.
+    #[inline(always)]
+    pub fn whole_until(&self, start: u64) -> u64 {
+        if self.current.start <= start { self.current.end } else { 0 }
+    }
+
     /// How much of a stretch counts.
     #[inline(always)]
     pub fn overlap(&mut self, start: u64, end: u64) -> u64 {

@@ -8,9 +8,10 @@ use weft_read::{Process, Trace, describe_ranks};
 use crate::context::Context;
 use crate::exchange::{Matching, Unit, exchange};
 use crate::graph::{Links, Sides};
+use crate::link::outlet::link_threads;
 use crate::link::{Linked, Linker};
 use crate::listing::Wanted;
-use crate::scan::{Scanned, in_order, scan};
+use crate::scan::{Scanned, scan};
 use crate::scope::{Scope, ScopeCursor};
 use crate::share::Share;
 use crate::store::deliver_to_threads;
@@ -65,10 +66,11 @@ impl<'t> Survey<'t> {
         context.wanted = wanted;
         let mut scopes = Scope::of_each_process(&context, &limits)?;
         let read = context.read_processes("reading events", |process| {
-            let mut linker = Linker::new(&context, process);
-            let scan =
-                |thread, emit: &mut dyn FnMut(&[_])| scan(&context, thread, &scopes[process], emit);
-            (in_order(&context, process, &scan, &mut |ops| linker.take(ops)), linker.finish())
+            let mut linker = Linker::new(&context, process, &|_| true);
+            let scans = link_threads(&context, process, &mut linker, |thread, outlet| {
+                scan(&context, thread, &scopes[process], outlet)
+            });
+            (scans, linker.finish())
         });
         context.store.check()?;
 

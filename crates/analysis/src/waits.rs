@@ -236,42 +236,58 @@ impl Search<'_> {
         slices: impl Iterator<Item = Slice>,
         (signals, dependencies): (&Rows<Waking>, &Rows<Dependency>),
     ) {
-        let (mut next_signal, mut next_dependency, mut linked) = (0, 0, step);
+        let (mut next_signal, mut next_dependency) = (0, 0);
+        // The next steps that have signals, dependencies and a checkpoint, and the least of those.
+        let (mut signalling, mut depending, mut checked, mut due) = (step, step, step, step);
+        let (mut now, mut whole_until) = (self.now, 0);
         for slice in slices {
-            let mut release = None;
-            if step == linked {
-                let signalling = self.take_signals(step, signals, &mut next_signal);
-                let depending;
-                (depending, release) =
-                    self.take_dependencies(step, slice.end, dependencies, &mut next_dependency);
-                linked = signalling.min(depending);
+            let (begin, mut release) = (std::mem::replace(&mut now, slice.end), None);
+            if step == due {
+                if step == checked {
+                    checked = self.checkpoints.reach(step);
+                }
+                if step == signalling {
+                    signalling = self.take_signals(step, begin, signals, &mut next_signal);
+                }
+                if step == depending {
+                    (depending, release) = self.take_dependencies(
+                        step,
+                        begin..now,
+                        dependencies,
+                        &mut next_dependency,
+                    );
+                }
+                due = signalling.min(depending).min(checked);
             }
             let spot = &mut self.spots[slice.what as usize];
-            let begin = std::mem::replace(&mut self.now, slice.end);
-            self.checkpoints.add_slice(step, spot.place, slice.end - begin);
+            self.checkpoints.add_slice(spot.place, now - begin);
             if release.is_some() || spot.standing.is_some() {
                 self.take_wait(begin, slice, release);
+            } else if now < whole_until {
+                spot.ns += now - begin;
             } else {
-                spot.ns += self.scope.overlap(begin, slice.end);
+                spot.ns += self.scope.overlap(begin, now);
+                whole_until = self.scope.whole_until(now);
             }
             step = step.wrapping_add(1);
         }
+        self.now = now;
     }
 
-    /// Takes those of one step, and returns the next step that has any.
+    /// Takes those of one step, which begins `now`, and returns the next step that has any.
     #[inline(always)]
-    fn take_signals(&mut self, step: u32, signals: &Rows<Waking>, next: &mut u32) -> u32 {
+    fn take_signals(&mut self, step: u32, now: u64, signals: &Rows<Waking>, next: &mut u32) -> u32 {
         while let Some((mut signal, wakes)) = signals.get(*next) {
             if signal.step != step {
                 return signal.step;
             }
-            self.note_waking(wakes);
+            self.note_waking(wakes, now);
             *next += 1;
             // A broadcast's root signals one gate for each member. Once will do for a replay.
             while let Some((again, wakes)) = signals.get(*next)
                 && (again.gate, again.inputs) == (signal.gate, 1)
             {
-                self.note_waking(wakes);
+                self.note_waking(wakes, now);
                 signal.takers += again.takers;
                 *next += 1;
             }
@@ -283,18 +299,18 @@ impl Search<'_> {
     }
 
     #[inline(always)]
-    fn note_waking(&mut self, wakes: Option<ThreadId>) {
+    fn note_waking(&mut self, wakes: Option<ThreadId>, now: u64) {
         if let Some(woken) = wakes {
-            self.meetings.note(self.context, Meeting::Pair, woken, self.now);
+            self.meetings.note(self.context, Meeting::Pair, woken, now);
         }
     }
 
-    /// As `take_signals`, for a step that ends at `end`. It also returns what let the step go on.
+    /// As `take_signals`. It also returns what let the step go on.
     #[inline(always)]
     fn take_dependencies(
         &mut self,
         step: u32,
-        end: u64,
+        Range { start, end }: Range<u64>,
         dependencies: &Rows<Dependency>,
         next: &mut u32,
     ) -> (u32, Option<Release>) {
@@ -306,7 +322,7 @@ impl Search<'_> {
             if binds {
                 self.awaits.push(on);
             }
-            if on.opened <= end && (on.opened > self.now || meeting != Meeting::Pair) {
+            if on.opened <= end && (on.opened > start || meeting != Meeting::Pair) {
                 self.met.push((meeting, by, on.opened));
             }
             if release.is_none_or(|r| (on.opened, r.pattern) > (r.time, pattern)) {

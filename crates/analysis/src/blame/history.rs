@@ -67,11 +67,18 @@ impl CheckpointWriter {
         Self { totals: Writer::new(store), stride, so_far: vec![0; places] }
     }
 
+    /// Must come before the first slice and each that it names. Returns the next such.
     #[inline(always)]
-    pub fn add_slice(&mut self, index: u32, place: u32, ns: u64) {
-        if index as usize & (self.stride - 1) == 0 {
+    pub fn reach(&mut self, index: u32) -> u32 {
+        let within = self.stride as u32 - 1;
+        if index & within == 0 {
             self.take_totals();
         }
+        (index | within).saturating_add(1)
+    }
+
+    #[inline(always)]
+    pub fn add_slice(&mut self, place: u32, ns: u64) {
         self.so_far[place as usize] += ns;
     }
 

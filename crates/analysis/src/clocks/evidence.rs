@@ -5,10 +5,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use weft_read::{Trace, Warp};
 
-use super::moments::Moment;
+use super::moments::Testimony;
 use super::sieve::{Tables, sift};
 use crate::context::Context;
-use crate::store::Spool;
 
 /// Cuts each node's life into equally many parts.
 pub(super) struct Grid {
@@ -76,15 +75,10 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
-    pub fn gather(
-        context: &Context,
-        moments: &[Spool<Moment>],
-        grid: &Grid,
-        warps: &[Warp],
-    ) -> Self {
+    pub fn gather(context: &Context, moments: &[Testimony], grid: &Grid, warps: &[Warp]) -> Self {
         let batches = moments.chunks(1 + moments.len() / (4 * rayon::current_num_threads()));
         let mut own = Tables::default();
-        let sifted = context.stage("aligning clocks", batches, |spools| sift(spools, grid, warps));
+        let sifted = context.stage("aligning clocks", batches, |batch| sift(batch, grid, warps));
         for tables in sifted {
             own.absorb(tables.orders, tables.coincidences);
         }

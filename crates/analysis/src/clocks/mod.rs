@@ -16,11 +16,11 @@ use weft_read::{Correction, Trace};
 
 use self::evidence::{Evidence, Grid};
 use self::fit::Model;
-use self::moments::{Moment, Moments};
+use self::moments::{Moments, Testimony};
 use crate::context::Context;
 use crate::exchange::exchange;
-use crate::link::requests::Requests;
-use crate::store::Spool;
+use crate::link::Linker;
+use crate::link::outlet::link_threads;
 use crate::{Error, Options};
 
 /// Passes that may go to messages which still run backwards once the clocks are fitted.
@@ -75,23 +75,21 @@ pub fn find_correction(trace: &Trace, options: &Options) -> Result<Option<Correc
     conclude(&fitted, &examine(&fitted, &grid))
 }
 
-fn find_moments(context: &Context) -> Result<Vec<Spool<Moment>>, Error> {
+fn find_moments(context: &Context) -> Result<Vec<Testimony>, Error> {
     let trace = context.trace;
     let parcels = context.read_processes("aligning clocks", |process| {
         let node = trace.processes[process].node;
         let is_far = |rank| trace.process(rank).is_some_and(|other| other.node != node);
-        let mut requests = Requests::new(context, process, &is_far);
-        let skim = |thread, emit: &mut dyn FnMut(&[_])| skim::mpi_calls(context, thread, emit);
-        crate::scan::in_order(context, process, &skim, &mut |ops| {
-            for op in ops {
-                requests.take(op);
-            }
+        let mut linker = Linker::new(context, process, &is_far);
+        link_threads(context, process, &mut linker, |thread, outlet| {
+            skim::mpi_calls(context, thread, outlet);
         });
-        let (.., mut parcels) = requests.finish();
+        let (_, mut parcels, _) = linker.finish();
         parcels.epochs.clear();
         parcels
     });
     let (_, units) = exchange(context, parcels, |_| Moments::new(context));
     context.store.check()?;
-    Ok(units.into_iter().map(|(_, moments)| moments).filter(|moments| moments.len() > 0).collect())
+    let found = units.into_iter().map(|(_, found)| found);
+    Ok(found.filter(|found| found.crossings.len() + found.moments.len() > 0).collect())
 }

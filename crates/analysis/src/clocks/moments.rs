@@ -29,14 +29,37 @@ pub(super) enum Side {
 
 impl Record for Moment {}
 
+/// A gate with one source and one waiter, which most are.
+#[macro_rules_derive(derive_lanes)]
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Crossing {
+    pub sent: u64,
+    /// From then to the waiter's end, by the two clocks. It wraps, and packs smaller than that end.
+    pub flight: u64,
+    pub from: u32,
+    pub to: u32,
+    /// The waiter's call took this long.
+    pub waited: u32,
+}
+
+impl Record for Crossing {}
+
+/// What one unit of the exchange leaves.
+pub(super) struct Testimony {
+    pub crossings: Spool<Crossing>,
+    pub moments: Spool<Moment>,
+}
+
 pub(super) struct Moments<'a> {
     context: &'a Context<'a>,
+    crossings: Writer<Crossing>,
     moments: Writer<Moment>,
 }
 
 impl<'a> Moments<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
-        Self { context, moments: Writer::new(&context.store) }
+        let store = &context.store;
+        Self { context, crossings: Writer::new(store), moments: Writer::new(store) }
     }
 }
 
@@ -51,15 +74,14 @@ fn length(step: &Step) -> u32 {
 }
 
 impl Gates for Moments<'_> {
-    type Output = Spool<Moment>;
+    type Output = Testimony;
 
     #[inline(always)]
     fn depend(&mut self, waiter: Step, source: Step, bond: Bond) {
-        let [from, to] = [source, waiter].map(|step| node(self.context, &step));
+        let (from, to) = (node(self.context, &source), node(self.context, &waiter));
         if from != to && bond.strict && waiter.leave != NEVER {
-            self.moments.push(Moment { time: source.enter, node: from, side: Side::Source });
-            let side = Side::Waiter(length(&waiter));
-            self.moments.push(Moment { time: waiter.leave, node: to, side });
+            let (sent, flight) = (source.enter, waiter.leave.wrapping_sub(source.enter));
+            self.crossings.push(Crossing { sent, flight, from, to, waited: length(&waiter) });
         }
     }
 
@@ -88,7 +110,7 @@ impl Gates for Moments<'_> {
         }
     }
 
-    fn finish(self) -> Spool<Moment> {
-        self.moments.finish()
+    fn finish(self) -> Testimony {
+        Testimony { crossings: self.crossings.finish(), moments: self.moments.finish() }
     }
 }

@@ -7,8 +7,7 @@ use rustc_hash::FxHashMap;
 use weft_read::{Piece, Warp};
 
 use super::evidence::{Grid, Order, Stamp};
-use super::moments::{Moment, Side};
-use crate::store::Spool;
+use super::moments::{Crossing, Moment, Side, Testimony};
 
 /// A node keeps its tightest order with each of this many groups of other nodes.
 const GROUP_BITS: u32 = 4;
@@ -83,20 +82,15 @@ impl<'a> Sieve<'a> {
         Self { grid, tables: Tables::default(), recent }
     }
 
-    /// The last source is the tightest for each waiter, and the first waiter for each source.
     #[inline(always)]
-    fn take_gate(&mut self, gate: &[(i64, Moment)]) {
-        match gate {
-            [source, waiter] if source.1.side == Side::Source && waiter.1.side != Side::Source => {
-                self.take_order::<WAITER>(source, waiter);
-                self.take_order::<SOURCE>(source, waiter);
-            }
-            _ => self.take_wide_gate(gate),
-        }
+    fn take_crossing(&mut self, source: (i64, Moment), waiter: (i64, Moment)) {
+        self.take_order::<WAITER>(&source, &waiter);
+        self.take_order::<SOURCE>(&source, &waiter);
     }
 
+    /// The last source is the tightest for each waiter, and the first waiter for each source.
     #[inline(never)]
-    fn take_wide_gate(&mut self, gate: &[(i64, Moment)]) {
+    fn take_gate(&mut self, gate: &[(i64, Moment)]) {
         let (sources, waiters) = gate.split_at(gate.partition_point(|m| m.1.side == Side::Source));
         let last = sources.iter().max_by_key(|source| source.0);
         let Some((last, first)) = last.zip(waiters.iter().min_by_key(|waiter| waiter.0)) else {
@@ -140,21 +134,31 @@ fn stamp(moment: &Moment) -> Stamp {
     Stamp { node: moment.node, time: moment.time }
 }
 
-pub(super) fn sift(spools: &[Spool<Moment>], grid: &Grid, warps: &[Warp]) -> Tables {
+pub(super) fn sift(batch: &[Testimony], grid: &Grid, warps: &[Warp]) -> Tables {
     let (mut sieve, mut gate) = (Sieve::new(grid), Vec::<(i64, Moment)>::new());
     let mut pieces = vec![Piece::default(); warps.len()];
-    for spool in spools {
-        spool.for_each(|moment| {
+    let mut corrected = |moment: Moment| {
+        let node = moment.node as usize;
+        (warps[node].apply(moment.time, &mut pieces[node]), moment)
+    };
+    for Testimony { crossings, moments } in batch {
+        crossings.for_each(|Crossing { sent, flight, from, to, waited }| {
+            let (time, side) = (sent.wrapping_add(flight), Side::Waiter(waited));
+            sieve.take_crossing(
+                corrected(Moment { time: sent, node: from, side: Side::Source }),
+                corrected(Moment { time, node: to, side }),
+            );
+        });
+        moments.for_each(|moment| {
             if moment.side == Side::Source && gate.last().is_some_and(|m| m.1.side != Side::Source)
             {
                 sieve.take_gate(&gate);
                 gate.clear();
             }
-            let node = moment.node as usize;
-            gate.push((warps[node].apply(moment.time, &mut pieces[node]), moment));
+            gate.push(corrected(moment));
         });
     }
-    sieve.take_wide_gate(&gate);
+    sieve.take_gate(&gate);
     sieve.tables
 }
 
@@ -179,9 +183,9 @@ mod tests {
             for [source, waiter] in gates {
                 let gate = [(source, Side::Source), (waiter, Side::Waiter(0))]
                     .map(|((node, time, shift), side)| (time as i64 + shift, Moment { time, node: nodes[node], side }));
-                together.take_gate(&gate);
+                together.take_crossing(gate[0], gate[1]);
                 let mut alone = Sieve::new(&grid);
-                alone.take_wide_gate(&gate);
+                alone.take_gate(&gate);
                 apart.absorb(alone.tables.orders, []);
             }
             prop_assert_eq!(together.tables.orders, apart.orders);

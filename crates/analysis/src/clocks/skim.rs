@@ -1,16 +1,17 @@
 //! Reads a thread for its MPI operations alone, which is several times as fast as a scan.
 
 use weft_format::{Event, RegionId};
-use weft_read::Channels;
+use weft_read::{Channels, Cursor, WholeCall};
 
 use crate::context::Context;
 use crate::graph::Step;
+use crate::link::outlet::Outlet;
 use crate::place::{Class, NOWHERE};
 use crate::scan::batch::Batch;
 use crate::scan::ops::{Action, Op};
 
-struct Call<'a> {
-    ops: Batch<'a>,
+struct Call<'a, 'b> {
+    ops: Batch<'a, 'b>,
     step: Step,
     /// The regions that are open from the call inwards.
     depth: usize,
@@ -18,8 +19,7 @@ struct Call<'a> {
     has_returned: bool,
 }
 
-impl Call<'_> {
-    /// True if the event enters a region that has nothing to do with MPI.
+impl Call<'_, '_> {
     #[inline(always)]
     fn take(
         &mut self,
@@ -27,14 +27,13 @@ impl Call<'_> {
         event: Event,
         channels: &Channels,
         is_mpi: impl Fn(RegionId) -> bool,
-    ) -> bool {
+    ) {
         match event {
             Event::Enter { .. } | Event::Resume { .. } if self.depth > 0 => self.depth += 1,
             Event::Enter { region } | Event::Resume { region } if is_mpi(region) => {
                 self.end();
                 (self.step.enter, self.has_returned, self.depth) = (now, false, 1);
             }
-            Event::Enter { .. } => return true,
             Event::Leave if self.depth > 0 => {
                 (self.step.leave, self.has_returned, self.depth) = (now, true, self.depth - 1);
             }
@@ -47,12 +46,27 @@ impl Call<'_> {
             }
             Event::Failed { .. } => self.act(Action::Failed),
             _ => {
-                if let Some(action) = Action::of_mpi(event, channels) {
+                if let Some(action) = Action::of_mpi(&event, channels) {
                     self.act(action);
                 }
             }
         }
-        false
+    }
+
+    #[inline(always)]
+    fn take_whole(&mut self, call: WholeCall) {
+        if !self.ops.is_empty() {
+            self.flush();
+        }
+        let step = Step { enter: call.enter, leave: call.leave, ..self.step };
+        (self.step, self.has_returned) = (step, true);
+        self.ops.take_call(call, step, false);
+    }
+
+    #[inline(never)]
+    fn flush(&mut self) {
+        self.end();
+        self.ops.flush();
     }
 
     #[inline(always)]
@@ -72,26 +86,34 @@ impl Call<'_> {
 /// The end of a call that was not seen to return.
 pub(super) const NEVER: u64 = u64::MAX / 4;
 
-pub(super) fn mpi_calls(context: &Context, thread: usize, emit: &mut dyn FnMut(&[Op])) {
+pub(super) fn mpi_calls(context: &Context, thread: usize, outlet: Outlet) {
     let step = Step { thread: thread as u32, ..Step::default() };
-    let mut call = Call { ops: Batch::new(emit), step, depth: 0, has_returned: false };
+    let mut call = Call { ops: Batch::new(outlet), step, depth: 0, has_returned: false };
     let mut cursor = context.trace.events(context.process_of(thread), context.stream(thread));
     let is_mpi = |region: RegionId| context.facts(region.0).class == Class::Mpi;
     loop {
-        let mut is_outside = cursor.take_calls(
-            #[inline(always)]
-            |now, event, channels| call.take(now, event, channels, is_mpi),
-        );
-        if !is_outside {
-            let Some((now, event)) = cursor.next() else { break };
-            let is_cut_off = call.depth > 0 && cursor.still_open().is_some();
-            is_outside = call.take(now, event, cursor.channels(), is_mpi);
-            call.has_returned &= !is_cut_off;
-        }
-        if is_outside {
+        if call.depth == 0 {
             cursor.skip_regions(is_mpi);
+            if take_whole_calls(context, &mut cursor, &mut call) {
+                continue;
+            }
         }
+        let Some((now, event)) = cursor.next() else { break };
+        let is_cut_off = call.depth > 0 && cursor.still_open().is_some();
+        call.take(now, event, cursor.channels(), is_mpi);
+        call.has_returned &= !is_cut_off;
     }
-    call.end();
-    call.ops.flush();
+    call.flush();
+}
+
+#[inline(never)]
+fn take_whole_calls(context: &Context, cursor: &mut Cursor, call: &mut Call) -> bool {
+    cursor.take_calls(
+        |region| context.facts(region.0).class == Class::Mpi,
+        #[inline(always)]
+        |whole| {
+            call.take_whole(whole);
+            true
+        },
+    )
 }

@@ -35,6 +35,11 @@ struct Matcher<'a> {
     sends: Merge<'a, End>,
     /// Sends that were read in search of another.
     passed: FxHashMap<Label, VecDeque<End>>,
+    pairs: Pairs<'a>,
+}
+
+/// Takes the matches.
+struct Pairs<'a> {
     doubtful: FxHashSet<Label>,
     /// The posts of each label's last match, if either rank has several threads.
     previous: Option<FxHashMap<Label, [Step; 2]>>,
@@ -52,9 +57,7 @@ pub(super) fn pair_up<'a>(
     links: &mut impl Gates,
 ) -> Outcome {
     let threaded = |rank| context.trace.process(rank).is_some_and(|p| p.threads().len() > 1);
-    let mut matcher = Matcher {
-        sends: Merge::new(sends),
-        passed: FxHashMap::default(),
+    let pairs = Pairs {
         doubtful: FxHashSet::default(),
         previous: (threaded(from) || threaded(to)).then(FxHashMap::default),
         outcome: Outcome::default(),
@@ -62,10 +65,13 @@ pub(super) fn pair_up<'a>(
         lister: Lister::new(context),
         linking: context.finds_waits(),
     };
-    for (_, receive) in Merge::new(receives) {
-        matcher.receive(receive, links);
+    let mut matcher = Matcher { sends: Merge::new(sends), passed: FxHashMap::default(), pairs };
+    let mut receives = Merge::new(receives);
+    loop {
+        while matcher.passed.is_empty() && matcher.pair_in_step(&mut receives, links) {}
+        let Some((_, receive)) = receives.next() else { return matcher.finish() };
+        matcher.search(receive, links);
     }
-    matcher.finish()
 }
 
 impl Matcher<'_> {
@@ -83,7 +89,7 @@ impl Matcher<'_> {
         }
         for (_, send) in &mut self.sends {
             if let EndKind::Missed { exact: false, .. } = send.kind {
-                self.doubtful.insert(send.label);
+                self.pairs.doubtful.insert(send.label);
             }
             match send.kind {
                 EndKind::Missed { count: 0, .. } => {}
@@ -94,25 +100,30 @@ impl Matcher<'_> {
         None
     }
 
-    /// Nearly always, the next send is the receive's own.
-    #[inline(always)]
-    fn receive(&mut self, receive: End, links: &mut impl Gates) {
-        if receive.kind == EndKind::Receive
-            && self.passed.is_empty()
-            && let Some(send) = self.sends.next_if(|send| {
-                send.label == receive.label && matches!(send.kind, EndKind::Send { .. })
-            })
+    /// Nearly always, the next send is the next receive's own. False if it is not.
+    #[inline(never)]
+    fn pair_in_step(&mut self, receives: &mut Merge<End>, links: &mut impl Gates) -> bool {
+        let ((sent, sends), (received, run)) = (self.sends.peek_run(), receives.peek_run());
+        let (mut count, most) = (0, sends.len().min(run.len()) as u32);
+        while count < most
+            && let Some(send) = sent.get(sends.start + count)
+            && let Some(receive) = received.get(run.start + count)
+            && matches!((send.kind, receive.kind), (EndKind::Send { .. }, EndKind::Receive))
+            && send.label == receive.label
         {
-            return self.pair(send, receive, links);
+            self.pairs.add(send, receive, links);
+            count += 1;
         }
-        self.search(receive, links);
+        self.sends.skip_run(count);
+        receives.skip_run(count);
+        count > 0
     }
 
     #[inline(never)]
     fn search(&mut self, receive: End, links: &mut impl Gates) {
         let mut wanted = match receive.kind {
             EndKind::Missed { count, exact } => {
-                self.doubtful.extend((!exact).then_some(receive.label));
+                self.pairs.doubtful.extend((!exact).then_some(receive.label));
                 count
             }
             _ => 1,
@@ -120,23 +131,23 @@ impl Matcher<'_> {
         let seen = receive.kind == EndKind::Receive && receive.label.medium != Medium::Epoch;
         while wanted > 0 {
             let Some(send) = self.next_send(receive.label) else {
-                self.outcome.unsent += u64::from(seen);
+                self.pairs.outcome.unsent += u64::from(seen);
                 return;
             };
             let (taken, left) = match (send.kind, receive.kind) {
                 (EndKind::Missed { count, exact }, _) => {
-                    self.outcome.half_seen += u64::from(seen);
+                    self.pairs.outcome.half_seen += u64::from(seen);
                     let taken = count.min(wanted);
                     let kind = EndKind::Missed { count: count - taken, exact };
                     (taken, (taken < count).then_some(End { kind, ..send }))
                 }
                 (_, EndKind::Missed { .. }) => {
-                    self.outcome.half_seen += 1;
-                    self.lister.message(send, self.to, None);
+                    self.pairs.outcome.half_seen += 1;
+                    self.pairs.lister.message(send, self.pairs.to, None);
                     (1, None)
                 }
                 _ => {
-                    self.pair(send, receive, links);
+                    self.pairs.add(send, receive, links);
                     (1, None)
                 }
             };
@@ -147,9 +158,23 @@ impl Matcher<'_> {
         }
     }
 
+    fn finish(mut self) -> Outcome {
+        let rest = self.passed.into_values().flatten().chain(self.sends.map(|(_, send)| send));
+        for send in rest {
+            if matches!(send.kind, EndKind::Send { .. }) && send.label.medium != Medium::Epoch {
+                *self.pairs.outcome.unreceived.entry(send.label).or_default() += 1;
+                self.pairs.lister.message(send, self.pairs.to, None);
+            }
+        }
+        self.pairs.lister.finish();
+        self.pairs.outcome
+    }
+}
+
+impl Pairs<'_> {
     #[inline(always)]
-    fn pair(&mut self, send: End, receive: End, links: &mut impl Gates) {
-        if receive.kind == EndKind::Receive && self.lister.wanted.sent {
+    fn add(&mut self, send: End, receive: End, links: &mut impl Gates) {
+        if matches!(receive.kind, EndKind::Receive) {
             self.lister.message(send, self.to, receive.done);
         }
         if self.linking {
@@ -206,17 +231,5 @@ impl Matcher<'_> {
             ambiguous |= before.is_some_and(|before| before.iter().zip(&posts).any(rivals));
         }
         ambiguous
-    }
-
-    fn finish(mut self) -> Outcome {
-        let rest = self.passed.into_values().flatten().chain(self.sends.map(|(_, send)| send));
-        for send in rest {
-            if matches!(send.kind, EndKind::Send { .. }) && send.label.medium != Medium::Epoch {
-                *self.outcome.unreceived.entry(send.label).or_default() += 1;
-                self.lister.message(send, self.to, None);
-            }
-        }
-        self.lister.finish();
-        self.outcome
     }
 }

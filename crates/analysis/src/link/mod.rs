@@ -2,8 +2,10 @@
 //! their teams, locks and tasks. What involves other processes is left in parcels for them.
 
 mod locks;
+pub(crate) mod outlet;
+mod packer;
 pub(crate) mod parcels;
-mod posted;
+pub(crate) mod posted;
 pub(crate) mod requests;
 pub(crate) mod tasks;
 pub(crate) mod teams;
@@ -46,9 +48,10 @@ pub(crate) struct Linked {
 }
 
 impl<'a> Linker<'a> {
-    pub fn new(context: &'a Context<'a>, process: usize) -> Self {
+    /// It leaves out the messages to and from ranks that are not `wanted`.
+    pub fn new(context: &'a Context<'a>, process: usize, wanted: &'a dyn Fn(u32) -> bool) -> Self {
         Self {
-            requests: Requests::new(context, process, &|_| true),
+            requests: Requests::new(context, process, wanted),
             teams: Teams::default(),
             locks: Locks::default(),
             tasks: Tasks::new(context, process),
@@ -57,11 +60,10 @@ impl<'a> Linker<'a> {
     }
 
     /// Operations must come in order of time.
-    pub fn take(&mut self, ops: &[Op]) {
-        for op in ops {
-            if !self.requests.take(op) {
-                self.take_openmp(op);
-            }
+    #[inline(always)]
+    fn take(&mut self, op: &Op) {
+        if !self.requests.take(op) {
+            self.take_openmp(op);
         }
     }
 

@@ -1,63 +1,141 @@
-//! The operations that are open, each under a number. Only the numbers move from calls to requests.
+//! The operations that are open.
 
-use std::ops::{Index, IndexMut};
+use std::collections::VecDeque;
 
-use crate::scan::ops::{Action, Op};
+use serde::{Deserialize, Serialize};
 
+use crate::context::{Context, ThreadId};
+use crate::graph::Step;
+use crate::place::NOWHERE;
+use crate::scan::ops::{Call, Route};
+
+/// Libraries often send less than this without waiting for the receive, and seldom more.
+const EAGER_BYTES: u64 = 32 << 10;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Operation {
+    pub what: What,
+    pub post: Step,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[repr(u32)]
+pub(crate) enum What {
+    Send {
+        route: Route,
+        buffered: bool,
+        bytes: u64,
+    },
+    Receive(Route),
+    Collective(Call),
+    /// Of a request that involves no other rank.
+    Nothing,
+}
+
+impl What {
+    /// A send in a call of `region`, which may be `NOWHERE`.
+    #[inline(always)]
+    pub(super) fn send(context: &Context, region: u32, route: Route, bytes: u64) -> Self {
+        let is_synchronous = region != NOWHERE && context.facts(region).synchronous;
+        Self::Send { route, bytes, buffered: bytes < EAGER_BYTES && !is_synchronous }
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Posted {
-    /// A send, receive or collective. Anything else only keeps the turn of its request.
-    pub op: Op,
+    pub operation: Operation,
+    /// Whether it is within the report's limits.
+    pub counts: bool,
     pub order: u64,
-    /// The same for all operations of one request.
-    pub request_order: u64,
 }
 
 impl Posted {
     #[inline(always)]
     pub fn is_receive(&self) -> bool {
-        matches!(self.op.action, Action::Receive { .. })
+        matches!(self.operation.what, What::Receive(_))
+    }
+
+    pub fn is_of(&self, thread: ThreadId) -> bool {
+        self.operation.post.thread == thread
     }
 }
 
+/// The operations of the open requests that have one id, oldest first.
 #[derive(Default)]
-pub(super) struct Operations {
-    slots: Vec<Posted>,
-    free: Vec<u32>,
+pub(super) struct Queue {
+    /// There is seldom more than one. If there is, all are in `several`.
+    only: Option<Posted>,
+    /// Each with a number that those of one request share.
+    several: VecDeque<(u64, Posted)>,
 }
 
-impl Operations {
-    #[inline(always)]
-    pub fn add(&mut self, op: &Op, order: u64) -> u32 {
-        let Some(number) = self.free.pop() else {
-            self.slots.push(Posted { op: *op, order, request_order: 0 });
-            return self.slots.len() as u32 - 1;
-        };
-        let posted = &mut self[number];
-        posted.op = *op;
-        posted.order = order;
-        number
+impl Queue {
+    pub fn is_empty(&self) -> bool {
+        self.only.is_none() && self.several.is_empty()
     }
 
-    /// The operation can be read until the next is added.
-    #[inline(always)]
-    pub fn remove(&mut self, number: u32) -> &Posted {
-        self.free.push(number);
-        &self[number]
+    pub fn iter(&self) -> impl Iterator<Item = &Posted> {
+        self.only.iter().chain(self.several.iter().map(|(_, posted)| posted))
     }
-}
 
-impl Index<u32> for Operations {
-    type Output = Posted;
-
+    /// Adds a request of one operation.
     #[inline(always)]
-    fn index(&self, number: u32) -> &Posted {
-        &self.slots[number as usize]
+    pub fn push(&mut self, make: impl FnOnce() -> Posted) {
+        if self.is_empty() { self.only = Some(make()) } else { self.push_all(&[make()]) }
     }
-}
 
-impl IndexMut<u32> for Operations {
+    /// Adds a request of any number.
+    #[inline(never)]
+    pub fn push_all(&mut self, all: &[Posted]) {
+        self.several.extend(self.only.take().map(|only| (only.order, only)));
+        self.several.extend(all.iter().map(|&posted| (all[0].order, posted)));
+    }
+
+    /// Takes the operations of the oldest request.
     #[inline(always)]
-    fn index_mut(&mut self, number: u32) -> &mut Posted {
-        &mut self.slots[number as usize]
+    pub fn close(&mut self, thread: ThreadId, mut each: impl FnMut(&Posted)) {
+        match &self.only {
+            Some(only) => each(only),
+            None => self.close_among_several(thread, &mut { each }),
+        }
+        self.only = None;
+    }
+
+    /// As `close`, but returns the order and step of its receive.
+    #[inline(always)]
+    pub fn close_receive(
+        &mut self,
+        thread: ThreadId,
+        mut other: impl FnMut(&Posted),
+    ) -> Option<(u64, Step)> {
+        let place = |posted: &Posted| (posted.order, posted.operation.post);
+        if let Some(found) = self.only.as_ref().filter(|only| only.is_receive()).map(place) {
+            self.only = None;
+            return Some(found);
+        }
+        let mut found = None;
+        self.close(
+            thread,
+            |own| if own.is_receive() { found = Some(place(own)) } else { other(own) },
+        );
+        found
+    }
+
+    #[inline(never)]
+    fn close_among_several(&mut self, thread: ThreadId, each: &mut dyn FnMut(&Posted)) {
+        /// Threads that were given one id at about the same time each mean their own.
+        const RIVALS: usize = 64;
+        let mut rivals = self.several.iter().take(RIVALS);
+        let at = rivals.position(|(_, posted)| posted.is_of(thread)).unwrap_or(0);
+        let Some(&(request, _)) = self.several.get(at) else { return };
+        while let Some((_, posted)) = self.several.get(at).filter(|own| own.0 == request) {
+            each(posted);
+            self.several.remove(at);
+        }
+    }
+
+    pub fn remove_those_of(&mut self, thread: ThreadId) {
+        self.only.take_if(|only| only.is_of(thread));
+        self.several.retain(|(_, posted)| !posted.is_of(thread));
     }
 }

@@ -6,7 +6,7 @@ use super::{Call, Dependence, Message, Thread, Wait, Wanted};
 use crate::context::{Context, ThreadId};
 use crate::graph::Step;
 use crate::link::parcels::{End, EndKind};
-use crate::scan::ops::Medium;
+use crate::scan::ops::{Label, Medium};
 use crate::store::{Lanes, Merge, Outbox, Record, Spool};
 use crate::waits::Symptom;
 
@@ -106,15 +106,21 @@ impl<'a> Lister<'a> {
         Call { thread: self.thread(step.thread), enter: step.enter, leave: step.leave }
     }
 
+    #[inline(always)]
     pub fn message(&mut self, end: End, to: u32, received: Option<Step>) {
-        let EndKind::Send { bytes, .. } = end.kind else { return };
-        if !self.wanted.sent || end.label.medium == Medium::Epoch {
-            return;
+        let End { order, label: Label { comm, tag, medium }, post, kind, .. } = end;
+        if let EndKind::Send { bytes, .. } = kind
+            && self.wanted.sent
+            && medium != Medium::Epoch
+        {
+            let (send, receive) = (self.call(post), received.map(|step| self.call(step)));
+            let id = u64::from(send.thread.rank) << NUMBER_BITS | order;
+            self.add_message(Message { id, to, comm, tag, bytes, send, receive });
         }
-        let (send, receive) = (self.call(end.post), received.map(|step| self.call(step)));
-        let id = u64::from(send.thread.rank) << NUMBER_BITS | end.order;
-        let (comm, tag) = (end.label.comm, end.label.tag);
-        let message = Message { id, to, comm, tag, bytes, send, receive };
+    }
+
+    fn add_message(&mut self, message: Message) {
+        let Message { to, send, receive, .. } = message;
         self.sent.push((send.thread, to), Timed(send.enter, message));
         if let Some(receive) = receive.filter(|_| self.wanted.received) {
             self.received.push((receive.thread, send.thread.rank), Timed(receive.leave, message));

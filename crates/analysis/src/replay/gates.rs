@@ -1,16 +1,16 @@
 //! The gates that a replay has reached and that some step still needs.
 
-use std::collections::hash_map::{Entry, OccupiedEntry};
-
 use rustc_hash::FxHashMap;
 
 use super::Times;
 use crate::context::ThreadId;
+use crate::graph::gate_parts;
 
 const NOBODY: ThreadId = ThreadId::MAX;
 /// In place of a count of signals, before the first has said how many there are.
 const UNKNOWN: u32 = u32::MAX;
 
+#[derive(Clone, Copy)]
 struct Gate<const LANES: usize> {
     opens: Times<LANES>,
     signals_due: u32,
@@ -21,18 +21,65 @@ struct Gate<const LANES: usize> {
 
 impl<const LANES: usize> Gate<LANES> {
     const NEW: Self = Self { opens: [0.0; LANES], signals_due: UNKNOWN, takers: 0, parked: NOBODY };
+}
 
+/// Stands for no gate.
+const FREE: u64 = u64::MAX;
+/// A thread's gates take turns in two to the power of this many slots.
+const OWN_BITS: u32 = 6;
+const MOST_SLOTS: usize = 1 << 16;
+
+#[derive(Clone)]
+struct Slot<const LANES: usize> {
+    id: u64,
+    gate: Gate<LANES>,
+    /// How many gates have had to leave it.
+    evicted: u32,
+}
+
+/// Most gates are passed soon after they are reached, and so never leave the slot that their id names.
+struct Gates<const LANES: usize> {
+    slots: Vec<Slot<LANES>>,
+    evicted: FxHashMap<u64, Gate<LANES>>,
+}
+
+impl<const LANES: usize> Gates<LANES> {
+    fn new(threads: usize) -> Self {
+        let count = (threads << OWN_BITS).next_power_of_two().min(MOST_SLOTS);
+        let slots = vec![Slot { id: FREE, gate: Gate::NEW, evicted: 0 }; count];
+        Self { slots, evicted: FxHashMap::default() }
+    }
+
+    /// Adds the gate if it is new. Setting the slot's id to `FREE` removes it.
     #[inline(always)]
-    fn at(gates: &mut FxHashMap<u64, Self>, id: u64) -> OccupiedEntry<'_, u64, Self> {
-        match gates.entry(id) {
-            Entry::Occupied(entry) => entry,
-            Entry::Vacant(entry) => entry.insert_entry(Self::NEW),
+    fn at(&mut self, id: u64) -> &mut Slot<LANES> {
+        let (owner, number) = gate_parts(id);
+        let at = (owner << OWN_BITS | number % (1 << OWN_BITS)) as usize & (self.slots.len() - 1);
+        let slot = &mut self.slots[at];
+        if slot.id == FREE && slot.evicted == 0 {
+            (slot.id, slot.gate) = (id, Gate::NEW);
+        } else if slot.id != id {
+            slot.change(id, &mut self.evicted);
         }
+        slot
+    }
+}
+
+impl<const LANES: usize> Slot<LANES> {
+    #[cold]
+    fn change(&mut self, id: u64, evicted: &mut FxHashMap<u64, Gate<LANES>>) {
+        let known = (self.evicted > 0).then(|| evicted.remove(&id)).flatten();
+        self.evicted -= u32::from(known.is_some());
+        if self.id != FREE {
+            evicted.insert(self.id, self.gate);
+            self.evicted += 1;
+        }
+        (self.id, self.gate) = (id, known.unwrap_or(Gate::NEW));
     }
 }
 
 pub(super) struct PendingGates<const LANES: usize> {
-    gates: FxHashMap<u64, Gate<LANES>>,
+    gates: Gates<LANES>,
     /// By parked thread: its gate, and the next thread in that one's chain.
     parked: Vec<Option<(u64, ThreadId)>>,
     /// Threads that were parked and can go on.
@@ -41,13 +88,12 @@ pub(super) struct PendingGates<const LANES: usize> {
 
 impl<const LANES: usize> PendingGates<LANES> {
     pub fn new(threads: usize) -> Self {
-        Self { gates: FxHashMap::default(), parked: vec![None; threads], woken: Vec::new() }
+        Self { gates: Gates::new(threads), parked: vec![None; threads], woken: Vec::new() }
     }
 
     #[inline(always)]
     pub fn signal(&mut self, id: u64, times: &Times<LANES>, inputs: u32, takers: u32) {
-        let mut entry = Gate::at(&mut self.gates, id);
-        let gate = entry.get_mut();
+        let Slot { id: held, gate, .. } = self.gates.at(id);
         super::raise(&mut gate.opens, times, 0, 0);
         gate.signals_due = gate.signals_due.min(inputs).saturating_sub(1);
         gate.takers += takers;
@@ -57,7 +103,7 @@ impl<const LANES: usize> PendingGates<LANES> {
                 gate.parked = parked.take().map_or(NOBODY, |(_, next)| next);
             }
             if gate.takers == 0 {
-                entry.remove();
+                *held = FREE;
             }
         }
     }
@@ -65,15 +111,17 @@ impl<const LANES: usize> PendingGates<LANES> {
     /// When the gate opens. If that is not known yet, the thread is parked.
     #[inline(always)]
     pub fn pass(&mut self, id: u64, thread: usize) -> Option<Times<LANES>> {
-        let mut entry = Gate::at(&mut self.gates, id);
-        let gate = entry.get_mut();
+        let Slot { id: held, gate, .. } = self.gates.at(id);
         if gate.signals_due > 0 {
             self.parked[thread] =
                 Some((id, std::mem::replace(&mut gate.parked, thread as ThreadId)));
             return None;
         }
         gate.takers = gate.takers.saturating_sub(1);
-        Some(if gate.takers == 0 { entry.remove().opens } else { gate.opens })
+        if gate.takers == 0 {
+            *held = FREE;
+        }
+        Some(gate.opens)
     }
 
     pub fn is_parked(&self, thread: usize) -> bool {
@@ -83,7 +131,7 @@ impl<const LANES: usize> PendingGates<LANES> {
     /// Takes a parked thread out of its gate's chain.
     pub fn free(&mut self, thread: usize) {
         let Some((id, after)) = self.parked[thread].take() else { return };
-        let gate = self.gates.get_mut(&id).expect("a gate stays while a thread is parked at it");
+        let gate = &mut self.gates.at(id).gate;
         let mut at = gate.parked as usize;
         if at == thread {
             gate.parked = after;
@@ -93,6 +141,38 @@ impl<const LANES: usize> PendingGates<LANES> {
             if at == thread {
                 *next = after;
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::store::seeded())]
+
+        /// Each step counts a taker at one of many gates that share two slots, and may remove it.
+        #[test]
+        fn gates_that_share_a_slot_stay_apart(
+            steps in prop::collection::vec((0..12_u64, 0..2_u64, any::<bool>()), 0..300),
+        ) {
+            let (mut gates, mut takers) = (Gates::<1>::new(1), FxHashMap::<u64, u32>::default());
+            for (turn, number, removes) in steps {
+                let id = turn << OWN_BITS | number;
+                let (slot, expected) = (gates.at(id), takers.entry(id).or_default());
+                prop_assert_eq!(slot.gate.takers, *expected);
+                slot.gate.takers += 1;
+                *expected += 1;
+                if removes {
+                    slot.id = FREE;
+                    takers.remove(&id);
+                }
+            }
+            let held = gates.slots.iter().filter(|slot| slot.id != FREE).count();
+            prop_assert_eq!(held + gates.evicted.len(), takers.len());
         }
     }
 }

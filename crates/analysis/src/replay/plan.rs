@@ -58,6 +58,14 @@ pub(super) struct Change<const LANES: usize> {
     is_levelled: bool,
 }
 
+impl<const LANES: usize> Change<LANES> {
+    /// Adds a slice of this length, of which so much is changed.
+    #[inline(always)]
+    fn add(&self, spent: Times<LANES>, length: f64, changed: f64) -> Times<LANES> {
+        std::array::from_fn(|lane| spent[lane] + (length + changed * self.growth[lane]))
+    }
+}
+
 /// A lane, the mean work of each turn, and one thread's count of those.
 type Turns<'a> = (usize, &'a [f64], TurnCounter<'a>);
 
@@ -117,13 +125,13 @@ impl<'a, const LANES: usize> Planner<'a, LANES> {
         let (mut signal, mut wait) =
             (self.signals.try_get(self.done_signals), self.awaits.try_get(self.done_awaits));
         let (mut spent, mut recorded) = (self.spent, self.recorded);
-        let mut linked = self.done_slices;
+        let (mut step, mut linked, mut plain_until) = (self.done_slices, self.done_slices, 0);
         'all: loop {
-            let run = self.slices.run_from(self.done_slices);
+            let run = self.slices.run_from(step);
             if run.len() == 0 {
                 break;
             }
-            for (Slice { end, what }, step) in run.zip(self.done_slices..) {
+            for Slice { end, what } in run {
                 let change = &self.changes[what as usize];
                 if step == linked {
                     if moves.len() >= wanted {
@@ -158,22 +166,26 @@ impl<'a, const LANES: usize> Planner<'a, LANES> {
                     );
                 }
 
-                let (own, changed) = (as_float(end - recorded), self.scope.overlap(recorded, end));
-                for (spent, growth) in spent.iter_mut().zip(change.growth) {
-                    *spent += own + as_float(changed) * growth;
-                }
+                let own = as_float(end - recorded);
                 self.done_steps += u64::from(!change.is_work);
-                if change.is_levelled {
-                    let added = level::<LANES>(&mut self.turns, what, self.done_steps, changed);
-                    spent = std::array::from_fn(|lane| spent[lane] + added[lane]);
+                if end < plain_until && !change.is_levelled {
+                    spent = change.add(spent, own, own);
+                } else {
+                    let changed = self.scope.overlap(recorded, end);
+                    spent = change.add(spent, own, as_float(changed));
+                    if change.is_levelled {
+                        let added = level::<LANES>(&mut self.turns, what, self.done_steps, changed);
+                        spent = std::array::from_fn(|lane| spent[lane] + added[lane]);
+                    }
+                    if let Some(stop) = self.stop.take_if(|stop| *stop <= end) {
+                        moves.push(Move::after(&mut spent, Deed::Stop { lead: end - stop }));
+                    }
+                    plain_until = self.scope.whole_until(end).min(self.stop.unwrap_or(u64::MAX));
                 }
-                if let Some(stop) = self.stop.take_if(|stop| *stop <= end) {
-                    moves.push(Move::after(&mut spent, Deed::Stop { lead: end - stop }));
-                }
-                (recorded, self.done_slices) = (end, step + 1);
+                (recorded, step) = (end, step + 1);
             }
         }
-        (self.spent, self.recorded) = (spent, recorded);
+        (self.spent, self.recorded, self.done_slices) = (spent, recorded, step);
     }
 }
 

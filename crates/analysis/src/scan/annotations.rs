@@ -53,7 +53,7 @@ impl Record for MessageEnd {
     }
 }
 
-impl Scanner<'_> {
+impl Scanner<'_, '_, '_> {
     pub(super) fn take_annotation(&mut self, time: u64, event: Event) {
         self.reach(time, NOWHERE);
         let (counts, annotations) = (self.counts, &mut self.notes.annotations);

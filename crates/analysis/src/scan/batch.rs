@@ -1,17 +1,32 @@
 //! Collects a thread's operations until their step has ended, and hands them on many at a time.
 
-use super::ops::{Action, Op};
+use weft_read::WholeCall;
 
-pub(crate) struct Batch<'a> {
-    emit: &'a mut dyn FnMut(&[Op]),
+use super::ops::{Action, Op};
+use crate::graph::Step;
+use crate::link::outlet::Outlet;
+
+pub(crate) struct Batch<'a, 'b> {
+    outlet: Outlet<'a, 'b>,
     ops: Vec<Op>,
     /// Those from here on still lack the end of their step.
     first_of_step: usize,
 }
 
-impl<'a> Batch<'a> {
-    pub fn new(emit: &'a mut dyn FnMut(&[Op])) -> Self {
-        Self { emit, ops: Vec::new(), first_of_step: 0 }
+impl<'a, 'b> Batch<'a, 'b> {
+    pub fn new(outlet: Outlet<'a, 'b>) -> Self {
+        Self { outlet, ops: Vec::new(), first_of_step: 0 }
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.ops.is_empty()
+    }
+
+    /// Hands on the operations of a call at once. All others must have been flushed.
+    #[inline(always)]
+    pub fn take_call(&mut self, call: WholeCall, step: Step, counts: bool) {
+        self.outlet.take_call(call, step, counts);
     }
 
     /// A request becomes a part of the send or receive just before it.
@@ -56,7 +71,8 @@ impl<'a> Batch<'a> {
 
     #[inline(never)]
     pub fn flush(&mut self) {
-        (self.emit)(&self.ops);
+        self.outlet.take_all(&self.ops);
         self.ops.clear();
+        self.first_of_step = 0;
     }
 }

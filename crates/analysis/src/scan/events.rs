@@ -22,27 +22,34 @@ pub(super) fn is_noted(role: Role) -> bool {
     )
 }
 
-impl Scanner<'_> {
-    /// True if the event enters one of the program's own regions.
+/// What an event adds to the bytes of its call.
+#[inline(always)]
+pub(super) fn sent_bytes(event: &Event) -> Option<u64> {
+    match *event {
+        Event::Send { bytes, .. } | Event::Collective { sent: bytes, .. } => Some(bytes),
+        Event::Rma { sent, received, .. } => Some(sent.saturating_add(received)),
+        _ => None,
+    }
+}
+
+impl Scanner<'_, '_, '_> {
     #[inline(always)]
-    pub(super) fn take(&mut self, now: u64, event: Event, channels: &Channels) -> bool {
+    pub(super) fn take(&mut self, now: u64, event: Event, channels: &Channels) {
         self.notes.events += 1;
         match event {
             Event::Enter { region } => self.enter(now, region.0, 1),
             Event::Leave => self.leave(now),
             _ => self.take_detail(now, event, channels),
         }
-        matches!(event, Event::Enter { .. }) && !self.in_step
     }
 
     #[inline(always)]
     fn take_detail(&mut self, now: u64, event: Event, channels: &Channels) {
         let route = |channel| Route::from(channels.get(channel));
+        if let Some(bytes) = sent_bytes(&event) {
+            self.count_bytes(bytes);
+        }
         match event {
-            Event::Send { bytes, .. } | Event::Collective { sent: bytes, .. } => {
-                self.count_bytes(bytes);
-            }
-            Event::Rma { sent, received, .. } => self.count_bytes(sent.saturating_add(received)),
             Event::Await { request } if self.polls.is_empty() => {
                 return self.notes.last.awaited.push(request.0);
             }
@@ -53,7 +60,7 @@ impl Scanner<'_> {
             Event::Probe { channel } => return self.polls.probed.push(route(channel)),
             _ => {}
         }
-        match Action::of_mpi(event, channels) {
+        match Action::of_mpi(&event, channels) {
             Some(action) => self.act(action),
             None => self.take_other(now, event),
         }

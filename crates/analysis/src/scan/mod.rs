@@ -10,6 +10,7 @@ mod own_regions;
 mod polls;
 pub(crate) mod timeline;
 pub(crate) mod tree;
+mod whole_calls;
 
 use std::collections::BTreeMap;
 
@@ -27,10 +28,10 @@ use self::timeline::{IDLE, ROOT, Timeline, TimelineWriter, UNRECORDED};
 use self::tree::{Node, Timer, Tree};
 use crate::context::Context;
 use crate::graph::Step;
+use crate::link::outlet::Outlet;
 use crate::place::{Class, NOWHERE};
 use crate::scope::{Scope, ScopeCursor};
-use crate::share::in_parallel;
-use crate::store::{Merge, Spool, Writer};
+use crate::store::{Spool, Writer};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scanned {
@@ -108,7 +109,7 @@ enum Watch {
     Lock { lock: u64 },
 }
 
-struct Scanner<'a> {
+struct Scanner<'a, 'l, 'o> {
     context: &'a Context<'a>,
     tree: Tree,
     timeline: TimelineWriter,
@@ -129,7 +130,7 @@ struct Scanner<'a> {
     in_step: bool,
     /// Whether a step is open whose end `note_leave` must see.
     step_is_noted: bool,
-    ops: Batch<'a>,
+    ops: Batch<'l, 'o>,
     polls: Polls,
     watched: Vec<Watched>,
     /// Time in runtime steps, and idle.
@@ -144,34 +145,7 @@ struct Scanner<'a> {
     ended: bool,
 }
 
-/// Reads one thread, and hands on its operations.
-type Reading<'a, R> = dyn Fn(usize, &mut dyn FnMut(&[Op])) -> R + Sync + 'a;
-
-/// Reads each thread of a process, and gives `take` all their operations in order of time.
-pub(crate) fn in_order<R: Send>(
-    context: &Context,
-    process: usize,
-    read: &Reading<R>,
-    take: &mut dyn FnMut(&[Op]),
-) -> Vec<R> {
-    let threads = context.crews[process].threads.clone();
-    if threads.len() == 1 {
-        return vec![read(threads.start, take)];
-    }
-    let apart = in_parallel(threads, |thread| {
-        let mut ops = Writer::new(&context.store);
-        (read(thread, &mut |batch| batch.iter().for_each(|&op| ops.push(op))), ops.finish())
-    });
-    Merge::new(apart.iter().map(|(_, ops)| ops)).for_each(|(_, op)| take(&[op]));
-    apart.into_iter().map(|(result, _)| result).collect()
-}
-
-pub(crate) fn scan(
-    context: &Context,
-    thread: usize,
-    scope: &Scope,
-    emit: &mut dyn FnMut(&[Op]),
-) -> Scanned {
+pub(crate) fn scan(context: &Context, thread: usize, scope: &Scope, outlet: Outlet) -> Scanned {
     let (process, stream) = (context.process_of(thread), context.stream(thread));
     let info = &context.threads[thread];
     let worker = info.number > 0 && stream.ovni.is_none() && is_worker(context, thread);
@@ -196,7 +170,7 @@ pub(crate) fn scan(
         step_class: Class::Unrecorded,
         in_step: true,
         step_is_noted: false,
-        ops: Batch::new(emit),
+        ops: Batch::new(outlet),
         polls: Polls::default(),
         watched: Vec::new(),
         runtime_ns: 0,
@@ -210,20 +184,17 @@ pub(crate) fn scan(
 
     let mut cursor = context.trace.events(process, stream);
     loop {
-        let mut is_in_own = cursor.take_calls(
-            #[inline(always)]
-            |now, event, channels| scanner.take(now, event, channels),
-        );
-        if !is_in_own {
-            let Some((now, event)) = cursor.next() else { break };
-            if cursor.still_open().is_some() {
-                scanner.note_end();
-            }
-            is_in_own = scanner.take(now, event, cursor.channels());
-        }
-        if is_in_own {
+        if !scanner.in_step {
             scanner.take_own_regions(&mut cursor);
+            if scanner.take_whole_calls(&mut cursor) {
+                continue;
+            }
         }
+        let Some((now, event)) = cursor.next_inlined() else { break };
+        if cursor.still_open().is_some() {
+            scanner.note_end();
+        }
+        scanner.take(now, event, cursor.channels());
     }
     scanner.notes.inherited = cursor.inherited().iter().map(|region| region.0).collect();
     scanner.finish(life.end)
@@ -239,7 +210,7 @@ fn is_worker(context: &Context, thread: usize) -> bool {
     first.is_none_or(|role| role == Role::ImplicitTask)
 }
 
-impl Scanner<'_> {
+impl Scanner<'_, '_, '_> {
     /// Brings the totals up to `now`, where the thread is about to enter `next` or `NOWHERE`.
     #[inline(always)]
     fn reach(&mut self, now: u64, next: u32) {
@@ -336,10 +307,7 @@ impl Scanner<'_> {
 
     #[inline(never)]
     fn begin_step(&mut self, class: Class, region: u32) {
-        self.ops.end_step(self.step.leave, || {
-            self.step_class == Class::Mpi
-                && !(self.ended && self.step.enter == self.notes.last.since)
-        });
+        self.complete_ops();
         self.step.index = self.timeline.begin_step(region);
         (self.step.enter, self.step.leave) = (self.now, self.now);
         (self.step_class, self.step_region, self.in_step) = (class, region, true);
@@ -349,6 +317,15 @@ impl Scanner<'_> {
             last.awaited.clear();
             last.probed.clear();
         }
+    }
+
+    /// Nothing more can be added to the last step.
+    #[inline(always)]
+    fn complete_ops(&mut self) {
+        self.ops.end_step(self.step.leave, || {
+            self.step_class == Class::Mpi
+                && !(self.ended && self.step.enter == self.notes.last.since)
+        });
     }
 
     #[inline(always)]

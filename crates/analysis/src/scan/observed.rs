@@ -46,7 +46,7 @@ impl<'a> Observed<'a> {
     }
 }
 
-impl Scanner<'_> {
+impl Scanner<'_, '_, '_> {
     /// Places the observations before `end`, until which the thread stays where it is.
     #[cold]
     pub(super) fn place_observations(&mut self, end: u64) {

@@ -150,9 +150,9 @@ pub(crate) enum Action {
 impl Action {
     /// What an event does, if it is one of MPI's operations.
     #[inline(always)]
-    pub fn of_mpi(event: Event, channels: &Channels) -> Option<Self> {
+    pub fn of_mpi(event: &Event, channels: &Channels) -> Option<Self> {
         let route = |channel| Route::from(channels.get(channel));
-        Some(match event {
+        Some(match *event {
             Event::Send { channel, bytes } => {
                 Self::Send { route: route(channel), bytes, request: None }
             }
@@ -207,6 +207,7 @@ pub(crate) struct Label {
 
 #[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[repr(u32)]
 pub(crate) enum Medium {
     Plain,
     Partitioned,

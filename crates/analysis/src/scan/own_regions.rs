@@ -5,7 +5,7 @@ use weft_read::Cursor;
 use super::Scanner;
 use crate::place::{Class, NOWHERE};
 
-impl Scanner<'_> {
+impl Scanner<'_, '_, '_> {
     /// Takes events for as long as they lead from work to work on known paths.
     #[inline(never)]
     pub(super) fn take_own_regions(&mut self, cursor: &mut Cursor) {

@@ -36,7 +36,7 @@ impl Polls {
     }
 }
 
-impl Scanner<'_> {
+impl Scanner<'_, '_, '_> {
     pub(super) fn add_poll(&mut self, now: u64, region: u32, calls: u64, inside: u64, span: u64) {
         if !self.polls.run.goes_on_at(now) {
             self.reach(now, NOWHERE);

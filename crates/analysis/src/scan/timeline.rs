@@ -104,21 +104,41 @@ impl TimelineWriter {
     }
 
     /// Writes the work that led up to a step of `region`, and returns the step's index.
-    #[inline(always)]
+    #[inline(never)]
     pub fn begin_step(&mut self, region: u32) -> u32 {
         if !self.is_wanted {
             self.steps = self.steps.wrapping_add(1);
             return self.steps;
         }
         for at in 0..self.worked.len() {
-            let mut what = self.worked[at];
-            self.end += std::mem::take(&mut self.work[what as usize]);
-            if what == ROOT {
-                what = self.spot_between(self.last_site, region);
-            }
-            self.slices.push(Slice { end: self.end, what });
+            let spot = self.worked[at];
+            let duration = std::mem::take(&mut self.work[spot as usize]);
+            self.write_work(spot, duration, region);
         }
         self.worked.clear();
+        self.end_work(region)
+    }
+
+    /// As `work` and then `begin_step`. Between two calls in a row, it is all the work there is.
+    #[inline(always)]
+    pub fn work_and_begin_step(&mut self, spot: u32, duration: u64, region: u32) -> u32 {
+        if self.is_wanted && self.worked.is_empty() && duration > 0 {
+            self.write_work(spot, duration, region);
+            return self.end_work(region);
+        }
+        self.work(spot, duration);
+        self.begin_step(region)
+    }
+
+    #[inline(always)]
+    fn write_work(&mut self, spot: u32, duration: u64, region: u32) {
+        let what = if spot == ROOT { self.spot_between(self.last_site, region) } else { spot };
+        self.end += duration;
+        self.slices.push(Slice { end: self.end, what });
+    }
+
+    #[inline(always)]
+    fn end_work(&mut self, region: u32) -> u32 {
         if self.root_is_observed || !self.counted_in_root.is_empty() {
             self.name_root(region);
         }

@@ -42,6 +42,12 @@ impl Timer {
         self.open += 1;
     }
 
+    /// A start and a stop that are so far apart.
+    #[inline(always)]
+    fn add(&mut self, duration: u64) {
+        self.total = self.total.wrapping_add(if self.open == 0 { duration } else { 0 });
+    }
+
     #[inline(always)]
     fn stop(&mut self, clock: u64) {
         self.open -= 1;
@@ -131,6 +137,19 @@ impl Tree {
         node.calls += calls;
         node.inclusive.start(self.clock);
         self.names[node.name as usize].1.start(self.clock);
+    }
+
+    /// Enters a child, spends a time there and leaves it.
+    #[inline(always)]
+    pub fn call_child(&mut self, child: usize, duration: u64, bytes: u64) {
+        self.nodes[self.top].last_child = child as u32;
+        self.clock += duration;
+        let node = &mut self.nodes[child];
+        node.calls += 1;
+        node.exclusive += duration;
+        node.bytes = node.bytes.saturating_add(bytes);
+        node.inclusive.add(duration);
+        self.names[node.name as usize].1.add(duration);
     }
 
     #[inline(always)]

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weft_format::{ANY, CommId, Role};
 
 use super::graph::Graph;
-use crate::link::requests::{Operation, What};
+use crate::link::posted::{Operation, What};
 use crate::names::Names;
 use crate::scan::ops::{ANY_PEER, Call, Label, Route, Shape, UNKNOWN_PEER};
 use crate::survey::Survey;

@@ -12,4 +12,5 @@ mod random;
 mod script;
 mod status;
 mod waits;
+mod whole_calls;
 mod workers;

@@ -221,12 +221,20 @@ pub fn hybrid(processes: impl IntoIterator<Item = Vec<Script>>) -> Job {
 
 /// `killed` says which ranks never exit. Those end with the latest script.
 pub fn write(processes: Vec<Vec<Script>>, killed: impl Fn(u32) -> bool) -> Job {
+    write_in_chunks(processes, killed, 512)
+}
+
+pub fn write_in_chunks(
+    processes: Vec<Vec<Script>>,
+    killed: impl Fn(u32) -> bool,
+    chunk_bytes: usize,
+) -> Job {
     let (directory, size) = (tempfile::tempdir().unwrap(), processes.len() as u32);
     for (rank, threads) in (0..).zip(processes).filter(|(_, threads)| !threads.is_empty()) {
         // No process has such an id, so none is taken to be running.
         let pid = (1 << 23) + rank;
         let mut writer = ProcessWriter::create(directory.path(), "node", pid).unwrap();
-        writer.set_chunk_bytes(512);
+        writer.set_chunk_bytes(chunk_bytes);
         writer.define(Rank { job: 0, rank, size }).unwrap();
         writer.define(Comm::world(WORLD, rank, size)).unwrap();
         let (kind, origin, parent) = (CommKind::Window, CommOrigin::Derived, Some(WORLD));
