@@ -54,7 +54,7 @@ impl<const LANES: usize> Gates<LANES> {
     #[inline(always)]
     fn at(&mut self, id: u64) -> &mut Slot<LANES> {
         let (owner, number) = gate_parts(id);
-        let at = (owner << OWN_BITS | number % (1 << OWN_BITS)) as usize & (self.slots.len() - 1);
+        let at = ((owner << OWN_BITS) + number % (1 << OWN_BITS)) as usize & (self.slots.len() - 1);
         let slot = &mut self.slots[at];
         if slot.id == FREE && slot.evicted == 0 {
             (slot.id, slot.gate) = (id, Gate::NEW);
