@@ -70,7 +70,7 @@ fn run(folder: &Path, words: &[&str]) -> f64 {
 }
 
 fn speed(folder: &Path, _: Job, events: u64) {
-    const ROUNDS: usize = 9;
+    const ROUNDS: usize = 21;
     run(folder, &[WEFT, "export", "--no-cache", "--format", "otf2", "-o", "otf2", "trace"]);
     let report = |cores| [&["taskset", "-c", cores][..], &REPORT].concat();
     // Two runs that share nothing show how much the machine's second core is worth.
@@ -80,8 +80,13 @@ fn speed(folder: &Path, _: Job, events: u64) {
         [&apart[..], &REPORT].concat(),
         report("0"),
         report("0,1"),
+        report("1"),
     ];
-    let rounds = [(); ROUNDS].map(|()| commands.each_ref().map(|words| run(folder, words)));
+    let rounds = [(); ROUNDS].map(|()| {
+        let [peer, apart, first, two, second] = commands.each_ref().map(|words| run(folder, words));
+        // On a shared host the cores differ in speed, so one core is the mean of both.
+        [peer, apart, first.midpoint(second), two]
+    });
     let median = |of: fn(&[f64; 4]) -> f64| {
         let mut values = rounds.each_ref().map(of);
         values.sort_by(f64::total_cmp);
@@ -118,15 +123,17 @@ fn size(folder: &Path, _: Job, events: u64) {
 
 /// Each run on the longer trace is set against the mean of those just before and after it.
 fn tenfold(folder: &Path, job: Job, _: u64) {
+    const ROUNDS: usize = 5;
     let longer = folder.join("longer");
     Job { steps: 10 * job.steps, ..job }.write(&longer.join("trace")).unwrap();
-    let mut rounds = [(); 3].map(|()| {
+    let mut rounds = [(); ROUNDS].map(|()| {
         let [before, long, after] = [folder, &longer, folder].map(|folder| confined(folder, &[]));
         let short = before.0.midpoint(after.0);
         (long.0 / short, [(short, after.1[0]), (long.0, long.1[0])])
     });
     rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let [(least, _), (ratio, [short, long]), (most, _)] = rounds;
+    let (least, (ratio, [short, long]), most) =
+        (rounds[0].0, rounds[ROUNDS / 2], rounds[ROUNDS - 1].0);
     println!(
         "  {:.1} s and {} MiB; ten times the events, {:.1} s and {} MiB",
         short.0, short.1, long.0, long.1
