@@ -7,9 +7,11 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use rustc_hash::FxHashMap;
+
+use crate::share::in_parallel;
 
 /// The kernel lets one thread write to a file at a time, so each has its own, up to this many.
 const FILES: usize = 16;
@@ -31,9 +33,9 @@ struct Pages {
 
 #[derive(Default)]
 struct Page {
-    /// Empty once it is in the file.
-    unwritten: Vec<u8>,
-    /// Its blocks, and one more while it is open.
+    /// Empty once it is in the file. It is shared only with the thread that puts it there.
+    unwritten: Arc<Vec<u8>>,
+    /// Its blocks, and one more while it is open or being written.
     users: u32,
 }
 
@@ -52,7 +54,7 @@ impl Pages {
             self.all.push(Page::default());
             self.all.len() - 1
         });
-        self.all[page] = Page { unwritten: Vec::with_capacity(bytes), users: 1 };
+        self.all[page] = Page { unwritten: Vec::with_capacity(bytes).into(), users: 1 };
         self.open.insert(kind, page);
         page
     }
@@ -75,30 +77,39 @@ impl Spill {
     /// A page that cannot be written stays in memory, and sets `failure`.
     pub fn write(&self, kind: usize, bytes: &[u8]) -> Extent {
         assert!(bytes.len() <= self.page_bytes, "a block fits in a page");
-        let fail = |error| drop(self.failure.set(error));
-        let number = rayon::current_thread_index().unwrap_or(0) % FILES;
-        let file = self.files[number].0.get_or_init(|| tempfile::tempfile().map_err(fail).ok());
-        let mut pages = self.pages(number);
-        let page = match pages.open.get(&kind).copied() {
-            Some(open) if pages.all[open].unwritten.len() + bytes.len() <= self.page_bytes => open,
-            Some(full) => {
-                let (unwritten, offset) = (&mut pages.all[full].unwritten, full * self.page_bytes);
-                // Whole pages spare the kernel reading what is left of an earlier one.
-                unwritten.resize(self.page_bytes, 0);
-                let write = |file: &File| file.write_all_at(unwritten, offset as u64).map_err(fail);
-                if file.as_ref().map(write) == Some(Ok(())) {
-                    *unwritten = Vec::new();
-                }
-                pages.release(full);
-                pages.open_new(kind, self.page_bytes)
-            }
-            None => pages.open_new(kind, self.page_bytes),
-        };
+        let file = rayon::current_thread_index().unwrap_or(0) % FILES;
+        let mut pages = self.pages(file);
+        let open = pages.open.get(&kind).copied();
+        let fits = |&open: &usize| pages.all[open].unwritten.len() + bytes.len() <= self.page_bytes;
+        let page = open.filter(fits).unwrap_or_else(|| pages.open_new(kind, self.page_bytes));
         let Page { unwritten, users } = &mut pages.all[page];
         let (start, length) = (unwritten.len() as u32, bytes.len() as u32);
-        unwritten.extend(bytes);
+        Arc::make_mut(unwritten).extend(bytes);
         *users += 1;
-        Extent { page: page as u32, start, length, file: number as u8 }
+        drop(pages);
+        if let Some(full) = open.filter(|&open| open != page) {
+            self.write_out(file, full);
+        }
+        Extent { page: page as u32, start, length, file: file as u8 }
+    }
+
+    /// Does not hold the lock meanwhile, since other threads need it to read and drop blocks.
+    fn write_out(&self, file: usize, page: usize) {
+        let bytes = {
+            let unwritten = &mut self.pages(file).all[page].unwritten;
+            // Whole pages spare the kernel reading what is left of an earlier one.
+            Arc::make_mut(unwritten).resize(self.page_bytes, 0);
+            unwritten.clone()
+        };
+        let (offset, fail) = (page * self.page_bytes, |error| drop(self.failure.set(error)));
+        let opened = self.files[file].0.get_or_init(|| tempfile::tempfile().map_err(fail).ok());
+        let written =
+            opened.as_ref().map(|to| to.write_all_at(&bytes, offset as u64).map_err(fail));
+        let mut pages = self.pages(file);
+        if written == Some(Ok(())) {
+            pages.all[page].unwritten = Arc::default();
+        }
+        pages.release(page);
     }
 
     pub fn read(&self, Extent { page, start, length, file }: Extent) -> Vec<u8> {
@@ -120,6 +131,13 @@ impl Spill {
 
     fn pages(&self, file: usize) -> MutexGuard<'_, Pages> {
         self.files[file].1.lock().expect("finding room does not panic")
+    }
+}
+
+impl Drop for Spill {
+    /// The kernel takes about a second to let go of a few gigabytes, so each core closes some.
+    fn drop(&mut self) {
+        in_parallel(self.files.iter_mut().filter_map(|(file, _)| file.take()), drop);
     }
 }
 
@@ -153,6 +171,26 @@ mod tests {
         let extents = Vec::from_iter((0..9).map(|n| spill.write(0, &[n; 40])));
         assert_eq!(spill.failure.get().unwrap().kind(), io::ErrorKind::StorageFull);
         assert!((0..).zip(extents).all(|(n, extent)| spill.read(extent) == [n; 40]));
+    }
+
+    /// Threads outside rayon's pool all use the first file.
+    #[test]
+    fn blocks_come_back_while_other_threads_write_and_drop_theirs() {
+        let spill = Spill::new(100);
+        let work = |thread: u8| {
+            let block = |n: u16| [&[thread][..], &n.to_le_bytes()].concat().repeat(9);
+            let mut kept = std::collections::VecDeque::new();
+            for n in 0..5000 {
+                kept.push_back((spill.write(0, &block(n)), n));
+                let dropped = (kept.len() > 5).then(|| kept.pop_front()).flatten();
+                for &(extent, n) in kept.iter().chain(&dropped) {
+                    assert_eq!(spill.read(extent), block(n));
+                }
+                dropped.into_iter().for_each(|(extent, _)| spill.free(extent));
+            }
+        };
+        std::thread::scope(|scope| (0..4).for_each(|n| _ = scope.spawn(move || work(n))));
+        assert!(file_bytes(&spill) <= 40 * 100);
     }
 
     proptest! {
