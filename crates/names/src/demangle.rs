@@ -16,7 +16,8 @@ pub fn readable(symbol: &str) -> String {
 fn cpp(symbol: &str) -> Option<String> {
     let options = DemangleOptions::new().no_params().no_return_type();
     let mangled = Some(symbol).filter(|symbol| symbol.starts_with("_Z"))?;
-    Symbol::new(mangled).ok()?.demangle_with_options(&options).ok()
+    // The parser stops at some of GCC's return types, but those and the parameters are not shown.
+    Symbol::with_tail(mangled).ok()?.0.demangle_with_options(&options).ok()
 }
 
 /// Module procedures, as GNU's and Intel's compilers name them.
@@ -36,6 +37,11 @@ mod tests {
             ("smooth._omp_fn.0", "smooth"),
             ("_ZN9LAMMPS_NS9PairLJCut7computeEii", "LAMMPS_NS::PairLJCut::compute"),
             ("_Z4stepPdi.constprop.0", "step"),
+            (
+                "_ZSt9__fill_a1IPiiEN9__gnu_cxx11__enable_ifIXsrSt11__is_scalarIT0_E7__valueEvE6__typeET_S8_RKS4_",
+                "std::__fill_a1<int*, int>",
+            ),
+            ("_Zero", "_Zero"),
             ("__mesh_MOD_refine", "mesh::refine"),
             ("mesh_mp_refine_", "mesh::refine"),
             ("_ZN6solver4step17h0123456789abcdefE", "solver::step"),
