@@ -6,13 +6,27 @@ use serde_json::Value;
 use weft_format::definition::OvniAttribute;
 
 use super::life::text;
-use super::writer::{self, Writer};
+use super::writer::{self, with_attributes};
 use crate::core::caller::complain;
 use crate::core::{definitions, shielded};
 
 const MAX_KEY_PARTS: usize = 64;
 
-impl Writer {
+#[derive(Default)]
+pub struct Attributes {
+    /// `None` on a thread that has nowhere to record.
+    stream: Option<u32>,
+    /// What libovni keeps in `stream.json`.
+    metadata: Value,
+    /// The strings that `ovni_attr_get_str` has lent out.
+    lent: Vec<CString>,
+}
+
+impl Attributes {
+    pub fn of_stream(id: u32) -> Self {
+        Self { stream: Some(id), ..Self::default() }
+    }
+
     pub fn get(&self, key: &str) -> Option<&Value> {
         key.split('.').try_fold(&self.metadata, |parent, name| parent.get(name))
     }
@@ -32,7 +46,8 @@ impl Writer {
     }
 
     fn store(&self, key: &str, appends: bool, value: &Value) {
-        let (stream, key, json) = (self.stream.id(), key.into(), (&value.to_string()).into());
+        let Some(stream) = self.stream else { return };
+        let (key, json) = (key.into(), (&value.to_string()).into());
         definitions::define(OvniAttribute { stream, key, appends, json });
     }
 
@@ -49,11 +64,11 @@ impl Writer {
 /// # Safety
 /// `key` is null or a string.
 unsafe fn set(key: *const c_char, value: impl FnOnce() -> Option<Value>) {
-    writer::with(|writer| {
+    with_attributes(|attributes| {
         let is_fit = |key: &str| !key.is_empty() && key.split('.').count() <= MAX_KEY_PARTS;
         // SAFETY: see above.
         match unsafe { text(key) }.filter(|key| is_fit(key)).zip(value()) {
-            Some((key, value)) => writer.set(&key, value),
+            Some((key, value)) => attributes.set(&key, value),
             None => complain("An ovni attribute was not set: it needs a key and a valid value."),
         }
     });
@@ -63,7 +78,7 @@ unsafe fn set(key: *const c_char, value: impl FnOnce() -> Option<Value>) {
 /// `key` is null or a string.
 unsafe fn get<T>(key: *const c_char, take: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
     // SAFETY: see above.
-    let found = writer::with(|writer| take(writer.get(&unsafe { text(key) }?)?)).flatten();
+    let found = with_attributes(|all| take(all.get(&unsafe { text(key) }?)?)).flatten();
     if found.is_none() {
         complain("An ovni attribute that is missing or of another type was read as empty.");
     }
@@ -73,7 +88,7 @@ unsafe fn get<T>(key: *const c_char, take: impl FnOnce(&Value) -> Option<T>) -> 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ovni_attr_has(key: *const c_char) -> c_int {
     // SAFETY: the header asks for a string.
-    let found = writer::with(|writer| writer.get(&unsafe { text(key) }?).map(drop));
+    let found = with_attributes(|all| all.get(&unsafe { text(key) }?).map(drop));
     found.flatten().is_some().into()
 }
 
@@ -120,7 +135,7 @@ unsafe extern "C" fn ovni_attr_get_boolean(key: *const c_char) -> c_int {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ovni_attr_get_str(key: *const c_char) -> *const c_char {
     let lend = |text: CString| {
-        writer::with(|Writer { lent, .. }| {
+        with_attributes(|Attributes { lent, .. }| {
             let known = lent.iter().find(|known| **known == text).map(|known| known.as_ptr());
             known.unwrap_or_else(|| lent.push_mut(text).as_ptr())
         })

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use serde_json::json;
 use weft_format::ovni::{LIBRARY_VERSION, is_compatible, version};
 
-use super::writer::{self, Phase};
+use super::writer::{self, Phase, with_attributes};
 use crate::core::caller::{bytes, complain};
 use crate::core::{identity, process, shielded};
 
@@ -58,7 +58,7 @@ pub fn begin_thread(tid: c_int) {
         },
     });
     writer::open();
-    writer::if_ready(|writer| writer.set("", metadata));
+    with_attributes(|attributes| attributes.set("", metadata));
 }
 
 /// A forked child is a new process, which may begin again.
@@ -130,9 +130,9 @@ extern "C" fn ovni_proc_fini() {
 
 #[unsafe(no_mangle)]
 extern "C" fn ovni_proc_set_rank(rank: c_int, ranks: c_int) {
-    writer::with(|writer| {
-        writer.set("ovni.rank", rank.into());
-        writer.set("ovni.nranks", ranks.into());
+    with_attributes(|attributes| {
+        attributes.set("ovni.rank", rank.into());
+        attributes.set("ovni.nranks", ranks.into());
     });
 }
 
@@ -141,7 +141,9 @@ extern "C" fn ovni_add_cpu(index: c_int, physical: c_int) {
     if index < 0 || physical < 0 {
         return complain("ovni_add_cpu was given a negative number, and was ignored.");
     }
-    writer::with(|w| w.append("ovni.loom_cpus", json!({ "index": index, "phyid": physical })));
+    with_attributes(|all| {
+        all.append("ovni.loom_cpus", json!({ "index": index, "phyid": physical }))
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -162,12 +164,14 @@ extern "C" fn ovni_thread_init(tid: c_int) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ovni_thread_require(model: *const c_char, wanted: *const c_char) {
-    writer::with(|writer| {
+    with_attributes(|attributes| {
         // SAFETY: the header asks for strings.
         let (model, wanted) = unsafe { (text(model), text(wanted)) };
         let model = model.filter(|m| (2..=114).contains(&m.len()) && !m.contains([' ', '.']));
         match model.zip(wanted.filter(|wanted| version(wanted).is_some())) {
-            Some((model, wanted)) => writer.set(&format!("ovni.require.{model}"), wanted.into()),
+            Some((model, wanted)) => {
+                attributes.set(&format!("ovni.require.{model}"), wanted.into())
+            }
             None => complain(
                 "ovni_thread_require was ignored: it takes a name without spaces or dots, and a \
                  version such as 1.0.0.",
@@ -181,7 +185,7 @@ extern "C" fn ovni_thread_free() {
     if writer::phase() != Phase::Ready {
         return complain("ovni_thread_free was called on a thread that is not ready.");
     }
-    writer::with(|writer| writer.set("ovni.finished", 1.into()));
+    with_attributes(|attributes| attributes.set("ovni.finished", 1.into()));
     shielded(writer::close);
 }
 

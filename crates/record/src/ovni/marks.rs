@@ -6,7 +6,8 @@ use serde_json::json;
 use weft_format::{Event, Mcv};
 
 use super::life::text;
-use super::{clock, emit, writer};
+use super::writer::with_attributes;
+use super::{clock, emit};
 use crate::core::caller::complain;
 
 const STACK: c_long = 1;
@@ -14,13 +15,13 @@ const TYPES: std::ops::Range<i32> = 0..100;
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ovni_mark_type(mark: i32, flags: c_long, title: *const c_char) {
-    writer::with(|writer| {
+    with_attributes(|attributes| {
         let key = format!("ovni.mark.{mark}");
         let channel = if flags & STACK != 0 { "stack" } else { "single" };
         // SAFETY: the header asks for a string.
         match unsafe { text(title) }.filter(|title| !title.is_empty()) {
-            Some(title) if TYPES.contains(&mark) && writer.get(&key).is_none() => {
-                writer.set(&key, json!({ "title": title, "chan_type": channel }));
+            Some(title) if TYPES.contains(&mark) && attributes.get(&key).is_none() => {
+                attributes.set(&key, json!({ "title": title, "chan_type": channel }));
             }
             _ => complain(
                 "ovni_mark_type was ignored: it takes a title and a type from 0 to 99, once.",
@@ -31,13 +32,13 @@ unsafe extern "C" fn ovni_mark_type(mark: i32, flags: c_long, title: *const c_ch
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ovni_mark_label(mark: i32, value: i64, label: *const c_char) {
-    writer::with(|writer| {
+    with_attributes(|attributes| {
         let key = format!("ovni.mark.{mark}.labels.{value}");
-        let is_new =
-            writer.get(&format!("ovni.mark.{mark}")).is_some() && writer.get(&key).is_none();
+        let is_new = attributes.get(&format!("ovni.mark.{mark}")).is_some()
+            && attributes.get(&key).is_none();
         // SAFETY: the header asks for a string.
         match unsafe { text(label) }.filter(|label| !label.is_empty()) {
-            Some(label) if is_new && value > 0 => writer.set(&key, label.into()),
+            Some(label) if is_new && value > 0 => attributes.set(&key, label.into()),
             _ => complain(
                 "ovni_mark_label was ignored: it names a value above 0, once, of a type that the \
                  same thread has declared.",

@@ -3,11 +3,11 @@
 //! The stream's tip is kept in the thread's words. The next read of the clock waits for each load
 //! that depends on another, so following pointers to it would cost a tenth of an event.
 
-use serde_json::Value;
 use weft_format::event::opcode;
 use weft_format::field::Sink;
 use weft_format::{Event, Mcv, StreamKind};
 
+use super::attributes::Attributes;
 use crate::core::arch::{
     OVNI_COMMIT_WORD, OVNI_LAST_WORD, OVNI_OFFSET_WORD, OVNI_OWNER_WORD, ThreadWords,
 };
@@ -17,16 +17,18 @@ use crate::core::stream::{Stream, Tip};
 use crate::core::{shielded, thread_life};
 
 /// The owner word of a thread that `ovni_thread_free` has ended, and of one that is ready but has
-/// nowhere to record.
+/// nowhere to record. The latter is added to the address of its `Attributes`, unless those are in use.
 const FREED: usize = 1;
 const UNTRACED: usize = 2;
 
 pub struct Writer {
     pub stream: Stream,
-    /// What libovni keeps in `stream.json`.
-    pub metadata: Value,
-    /// The strings that `ovni_attr_get_str` has lent out.
-    pub lent: Vec<std::ffi::CString>,
+    attributes: Attributes,
+}
+
+#[inline(always)]
+fn is_writer(owner: usize) -> bool {
+    owner > FREED && owner & UNTRACED == 0
 }
 
 #[derive(PartialEq)]
@@ -49,10 +51,12 @@ pub fn open() {
     let words = ThreadWords::get();
     words.store::<OVNI_OWNER_WORD>(UNTRACED);
     if let Some(stream) = Stream::open(StreamKind::Ovni, std::iter::empty()) {
-        let tip = stream.tip();
-        let writer = Box::new(Writer { stream, metadata: Value::Null, lent: vec![] });
+        let (tip, attributes) = (stream.tip(), Attributes::of_stream(stream.id()));
+        let writer = Box::new(Writer { stream, attributes });
         words.store::<OVNI_OWNER_WORD>(Box::into_raw(writer) as usize);
         make_ready(words, tip);
+    } else {
+        keep_untraced(words, Box::default());
     }
 }
 
@@ -78,16 +82,31 @@ fn claim(words: ThreadWords) -> Option<Tip> {
 fn claim_writer(words: ThreadWords) -> Option<*mut Writer> {
     let (tip, owner) = (claim(words)?, words.load::<OVNI_OWNER_WORD>());
     // A child that a signal handler forked in the middle of an event has a tip, but no writer.
-    usual(owner > UNTRACED)?;
+    usual(is_writer(owner))?;
     let writer = owner as *mut Writer;
     // SAFETY: this is the thread's box from `open`, and the claim keeps signal handlers from it.
     unsafe { (*writer).stream.catch_up(tip.last) };
     Some(writer)
 }
 
+/// The attributes of a thread that has no writer. Signal handlers keep off them until they are put back.
+fn take_untraced(words: ThreadWords) -> Option<Box<Attributes>> {
+    let owner = words.load::<OVNI_OWNER_WORD>();
+    (owner > UNTRACED && !is_writer(owner)).then(|| {
+        words.store::<OVNI_OWNER_WORD>(UNTRACED);
+        // SAFETY: this is the box from `keep_untraced`, and nothing else points to it now.
+        unsafe { Box::from_raw((owner - UNTRACED) as *mut Attributes) }
+    })
+}
+
+fn keep_untraced(words: ThreadWords, attributes: Box<Attributes>) {
+    words.store::<OVNI_OWNER_WORD>(Box::into_raw(attributes) as usize + UNTRACED);
+}
+
 /// Ends the calling thread's stream. A slow path.
 pub fn close() {
     let words = ThreadWords::get();
+    drop(take_untraced(words));
     let writer = claim_writer(words);
     words.store::<OVNI_OWNER_WORD>(FREED);
     if let Some(writer) = writer {
@@ -159,10 +178,24 @@ pub fn with<R>(write: impl FnOnce(&mut Writer) -> R) -> Option<R> {
         Phase::Ready => {}
     }
     let result = if_ready(|writer| shielded(|| write(writer)));
-    if result.is_none() && ThreadWords::get().load::<OVNI_OWNER_WORD>() > UNTRACED {
+    if result.is_none() && is_writer(ThreadWords::get().load::<OVNI_OWNER_WORD>()) {
         thread_life::note_interruption();
     }
     result?
+}
+
+/// As `with`. The program reads its attributes back, whether or not they are recorded.
+pub fn with_attributes<R>(work: impl FnOnce(&mut Attributes) -> R) -> Option<R> {
+    if phase() == Phase::New {
+        with(|_| {});
+    }
+    let words = ThreadWords::get();
+    let Some(mut attributes) = take_untraced(words) else {
+        return with(|writer| work(&mut writer.attributes));
+    };
+    let result = shielded(|| work(&mut attributes));
+    keep_untraced(words, attributes);
+    result
 }
 
 impl Writer {

@@ -68,6 +68,20 @@ fn every_function_works_under_weft_run_and_alone() {
     }
 }
 
+/// The program checks the values itself.
+#[test]
+fn attributes_are_read_back_where_nothing_is_recorded() {
+    let sandbox = Sandbox::new();
+    let program = program(&sandbox);
+    let mut alone = sandbox.command(&program);
+    alone.arg("everything").env("OVNI_TRACEDIR", "/dev/null/trace");
+    let (totals, _) = sandbox.recorder_with("--profile-only", &[&program, "everything"]);
+    for mut command in [alone, totals] {
+        let stderr = command.succeed().stderr;
+        assert!(!stderr.contains("attribute") && !stderr.contains("ignored"), "{stderr}");
+    }
+}
+
 /// Without optimisation the program calls the library's setters, and else the header's.
 #[test]
 fn every_step_of_the_clock_is_kept_whatever_a_signal_handler_emits() {
