@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use rayon::prelude::*;
 use weft_format::{Event, Misuse, RegionId, RegionKind, Severity};
-use weft_read::{INVALID_REGION, Process, ProcessState, Stream, Trace};
+use weft_read::{INVALID_COUNTER, INVALID_REGION, Process, ProcessState, Stream, Trace};
 
 const PROBLEMS_SHOWN: usize = 50;
 
@@ -66,7 +66,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     Ok(if sound { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// The number of events, and a sentence for each way in which the program misused a region.
+/// The number of events, and a sentence for each way in which the program misused the annotations.
 fn check_stream(
     trace: &Trace,
     process: &Process,
@@ -77,11 +77,19 @@ fn check_stream(
     let mut events = 0;
     // The first time and the count of each.
     let mut misuses: BTreeMap<(RegionId, Option<Misuse>), (u64, u64)> = BTreeMap::new();
+    let mut stray_values = None;
     for (time, event) in cursor.by_ref() {
         events += 1;
         let misuse = match event {
             Event::Misuse { what, region } => (region, Some(what)),
             Event::Enter { region: INVALID_REGION } => (INVALID_REGION, None),
+            Event::Int64 { counter: INVALID_COUNTER, .. }
+            | Event::Uint64 { counter: INVALID_COUNTER, .. }
+            | Event::Float { counter: INVALID_COUNTER, .. }
+            | Event::Double { counter: INVALID_COUNTER, .. } => {
+                stray_values.get_or_insert((time, 0)).1 += 1;
+                continue;
+            }
             _ => continue,
         };
         // A function that merely calls weft_leave is not the program's mistake.
@@ -90,17 +98,20 @@ fn check_stream(
         }
     }
 
-    let about = |region: RegionId| {
-        format!("Rank {}, thread {thread}: region '{}'", process.rank, trace.region(region).name)
-    };
-    let misused = misuses.into_iter().map(|((region, what), (first, count))| {
+    let who = format!("Rank {}, thread {thread}", process.rank);
+    let about = |region: RegionId| format!("{who}: region '{}'", trace.region(region).name);
+    let when = |(first, count)| format!("(count {count}, first at {:.6} s)", first as f64 / 1e9);
+    let misused = misuses.into_iter().map(|((region, what), times)| {
         let (fault, remedy) = match what {
             Some(Misuse::NotOpen) => ("was left out of order, or without being open", REMEDY),
             Some(Misuse::NotClosed) => ("was still open when the region around it ended", REMEDY),
             None => ("was entered", "Pass weft_enter the result of weft_region."),
         };
-        let (region, first) = (about(region), first as f64 / 1e9);
-        format!("{region} {fault} (count {count}, first at {first:.6} s). {remedy}")
+        format!("{} {fault} {}. {remedy}", about(region), when(times))
+    });
+    let strays = stray_values.map(|times| {
+        let remedy = "Pass weft_set_* the result of weft_counter.";
+        format!("{who}: a value had an invalid counter id {}. {remedy}", when(times))
     });
     let exited = matches!(process.state, ProcessState::Exited(_));
     let mut open = cursor.still_open().unwrap_or_default().to_vec();
@@ -109,7 +120,7 @@ fn check_stream(
     open.sort();
     open.dedup();
     let unclosed = open.iter().map(|&region| format!("{} was never left. {REMEDY}", about(region)));
-    (events, misused.chain(unclosed).collect())
+    (events, misused.chain(strays).chain(unclosed).collect())
 }
 
 const REMEDY: &str = "Pair each enter with a leave, innermost first.";

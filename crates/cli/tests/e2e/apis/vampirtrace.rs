@@ -164,6 +164,7 @@ fn mistakes_are_named_once_and_the_program_runs_on() {
         problems.contains("thread 0: region '(invalid region id)' was entered (count 3"),
         "{problems}"
     );
+    assert!(problems.contains("0: a value had an invalid counter id (count 3"), "{problems}");
     assert!(
         problems.contains("'never begun' was left out of order, or without being open (count 3"),
         "{problems}"
