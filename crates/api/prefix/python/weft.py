@@ -11,6 +11,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import inspect
+import math
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast, overload
@@ -148,6 +149,8 @@ class Counter:
         except (TypeError, ValueError, OverflowError):
             return self._drop()
         if self._limits and not self._limits[0] <= number < self._limits[1]:
+            return self._drop()
+        if self._type == "float" and math.isinf(ctypes.c_float(number).value) != math.isinf(number):
             return self._drop()
         self._set(self._id, number)
 

@@ -97,11 +97,13 @@ fn python_drops_what_a_counter_cannot_hold_and_takes_any_name() {
     let words = ["env", &path, "/usr/bin/python3", "-B", &script];
     assert_eq!(sandbox.command(words[0]).args(&words[1..]).succeed().stderr, "");
     let (output, trace) = sandbox.record(&words);
-    assert_eq!(output.stderr.matches("drops values").count(), 2, "{}", output.stderr);
+    assert_eq!(output.stderr.matches("drops values").count(), 3, "{}", output.stderr);
     let expected = [
         "uint64 bytes 18446744073709551615",
         "marker note dropped value the counter 'bytes' drops values that are no uint64.",
         "marker note dropped value the counter 'cells' drops values that are no int64.",
+        "marker note dropped value the counter 'error' drops values that are no float.",
+        "float error -Infinity",
         "enter 5",
         "marker note step 5",
         "leave 5",
