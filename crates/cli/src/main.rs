@@ -95,6 +95,11 @@ fn main() -> ExitCode {
         }
         error.exit()
     });
+    // A write past `ulimit -f` then fails with a reason. The program of `weft run` must not inherit this.
+    if !matches!(cli.command, Command::Run(_)) {
+        // SAFETY: as above.
+        unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    }
     cli.command.execute().unwrap_or_else(|error| {
         say(format_args!("{error:#}"));
         ExitCode::FAILURE

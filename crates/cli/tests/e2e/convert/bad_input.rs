@@ -85,7 +85,7 @@ fn nothing_is_overwritten_and_a_failure_leaves_nothing() {
         assert_fails(sandbox.weft(&export).args(["out", "--ranks", "3"]), "it has rank 0");
         assert_fails(sandbox.weft(&export).args(["out", "--from", "99"]), "nothing ran");
         let mut full_disk = sandbox.command("sh");
-        full_disk.args(["-c", "trap '' XFSZ; ulimit -f 4; exec \"$@\"", "sh", WEFT]);
+        full_disk.args(["-c", "ulimit -f 4; exec \"$@\"", "sh", WEFT]);
         assert_fails(full_disk.args(export).arg("out"), "cannot write \"out/");
     }
     let mut export = sandbox.weft(&["export", "trace", "--format", "otf2", "-o", "out"]);
