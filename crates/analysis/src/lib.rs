@@ -59,7 +59,7 @@ pub use session::Session;
 pub use share::own_processes;
 pub use whatif::{Change, Prediction};
 
-use crate::place::Class;
+use crate::place::{Class, Place};
 use crate::share::Share;
 use crate::survey::Survey;
 use crate::waits::Resolved;
@@ -117,5 +117,25 @@ impl<'t> Analysis<'t> {
             .filter(|(s, _)| wanted(s.class))
             .map(|(_, ns)| ns)
             .sum()
+    }
+
+    /// Says so if a thread that ends the run slept for much of it. Nothing links a pause to its cause.
+    fn doubt_on_pauses(&self) -> Option<String> {
+        const HARMLESS: f64 = 0.05;
+        let survey = &self.survey;
+        let paused_ns = |(thread, _): (usize, u64)| {
+            let mut spots = survey.scans[thread].timeline.spots.iter();
+            Some(self.resolved[thread].spot_ns[spots.position(|s| s.place == Place::Paused)?])
+        };
+        let most =
+            survey.chosen().filter_map(|process| paused_ns(survey.ending(process)?)).max()?;
+        let share = most as f64 / (survey.window.end - survey.window.start) as f64;
+        (share > HARMLESS).then(|| {
+            format!(
+                "A main thread was paused for {} of the run, and ovni's events do not say what it \
+                 waited for. So a change may save more than a replay shows.",
+                words::percent(share)
+            )
+        })
     }
 }

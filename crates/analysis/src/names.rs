@@ -93,6 +93,7 @@ impl<'a> Names<'a> {
             Place::Waiting => plain("(waiting)", "waiting"),
             Place::Idle => plain("(starting OpenMP workers)", "starting OpenMP workers"),
             Place::Unrecorded => plain("(not recorded)", "time that was not recorded"),
+            Place::Paused => plain("(paused)", "a pause of the task runtime's"),
             Place::Unexplained => plain("(unexplained)", "no known delay"),
             Place::Region(region) => self.describe_region(region),
             Place::Between(from, to) => {

@@ -13,6 +13,8 @@ pub(crate) enum Place {
     Idle,
     /// A gap in the trace, or the time before and after a thread's life.
     Unrecorded,
+    /// A task runtime has put the thread to sleep.
+    Paused,
     /// Stands for waiting that no delay explains.
     Unexplained,
     /// The innermost region.
@@ -41,6 +43,7 @@ impl Place {
             Self::Idle => (0, 1),
             Self::Unrecorded => (0, 2),
             Self::Unexplained => (0, 3),
+            Self::Paused => (0, 4),
             Self::Region(region) => (1, region),
             Self::Between(from, to) => (from.wrapping_add(3), to.wrapping_add(1)),
         };

@@ -97,6 +97,7 @@ impl Analysis<'_> {
             }
         }
         let predicted = replay::predict(self, &[&scenario])[0];
+        warnings.extend(self.doubt_on_pauses());
         warnings.extend(survey.context.trace.warnings());
         warnings.extend(crate::report::doubts_on_matching(survey));
         let elapsed_s = seconds(survey.window.end - survey.window.start);

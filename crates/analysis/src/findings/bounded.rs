@@ -74,7 +74,7 @@ fn imbalance(report: &Report) -> Option<Finding> {
 }
 
 fn partial_verdict(report: &Report) -> Finding {
-    let usual = verdict(report);
+    let usual = verdict(report, None);
     if usual.kind == FindingKind::Healthy && report.efficiency.hybrid.parallel >= BALANCED {
         return usual;
     }

@@ -206,13 +206,13 @@ impl<'a> Trials<'a> {
         findings.extend(machine::overhead(report));
         findings.splice(..0, machine::hang(evidence));
         if findings.is_empty() {
-            findings.push(verdict(report));
+            findings.push(verdict(report, evidence.analysis.doubt_on_pauses()));
         }
         findings
     }
 }
 
-fn verdict(report: &Report) -> Finding {
+fn verdict(report: &Report, doubt: Option<String>) -> Finding {
     const HEALTHY: f64 = 0.85;
     let efficiency = report.efficiency.hybrid.parallel;
     let cpu_s: f64 = report.functions.iter().map(|row| row.exclusive.mean_s).sum();
@@ -229,6 +229,10 @@ fn verdict(report: &Report) -> Finding {
             "The program used no MPI, OpenMP or annotation, so only its samples are known.{hottest}"
         );
         (FindingKind::Inconclusive, text, "")
+    } else if let Some(doubt) = doubt.filter(|_| efficiency < HEALTHY) {
+        let lost = percent(1.0 - efficiency);
+        let text = format!("{lost} of the CPU time goes to no work of the program's. {doubt}");
+        (FindingKind::Inconclusive, text, "'weft report --show states' shows where the time went.")
     } else if report.threads == 1 {
         let text =
             "One thread ran, so no time is lost to waiting for others.".to_owned() + &hottest;

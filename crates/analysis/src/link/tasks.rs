@@ -1,4 +1,4 @@
-//! OpenMP tasks: their sizes and delays, and the work and span of their graph.
+//! Tasks: their sizes and delays, and the work and span of their graph.
 //!
 //! Only tasks that have not ended are kept. What later tasks need of earlier ones lives on in
 //! groups, so no edge of the graph is ever stored.
@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use weft_format::Role;
+use weft_format::{RegionId, RegionKind, Role};
 
 use super::traffic::bucket;
 use crate::context::{Context, ThreadId};
@@ -168,9 +168,15 @@ impl<'a> Tasks<'a> {
                     task.depend(&mut thread.current(thread.busy).addresses, access, address);
                 }
             }
-            Action::TaskRun { task: id, busy } => {
+            Action::TaskRun { task: id, region, busy } => {
                 thread.current(busy);
-                let mut task = self.resting.remove(&id).unwrap_or_default();
+                let mut task = self.resting.remove(&id).unwrap_or_else(|| {
+                    // nOS-V runs a task that has ended again without creating it.
+                    let kind = |region| self.context.trace.region(RegionId(region)).kind;
+                    let site =
+                        Some(region).filter(|&r| r != NOWHERE && kind(r) == RegionKind::Task);
+                    Task { site, counts: op.counts, ..Task::default() }
+                });
                 if self.lister.wanted.dependences {
                     for ended in task.predecessors() {
                         self.lister.dependence(ended, (op.step.thread, op.time));

@@ -78,7 +78,7 @@ impl Scanner<'_, '_, '_> {
             Event::State { state: ThreadState::Paused } => {
                 self.end_step();
                 self.begin_step(Class::Unrecorded, NOWHERE);
-                self.attention = 0;
+                (self.pause, self.attention) = (Some(self.timeline.paused_spot()), 0);
             }
             _ => {}
         }

@@ -151,7 +151,8 @@ impl Scanner<'_, '_, '_> {
             Event::GroupEnd => self.watch(Watch::Group),
             Event::TaskRun { task } => {
                 self.watch(Watch::Task);
-                self.act(Action::TaskRun { task, busy: self.busy() });
+                let region = self.tree.top().region;
+                self.act(Action::TaskRun { task, region, busy: self.busy() });
             }
             Event::TaskEnd { task } => {
                 self.mark();

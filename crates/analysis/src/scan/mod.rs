@@ -128,6 +128,8 @@ struct Scanner<'a, 'l, 'o> {
     step_region: u32,
     step_class: Class,
     in_step: bool,
+    /// The spot of the open step if that is a pause.
+    pause: Option<u32>,
     /// Whether a step is open whose end `note_leave` must see.
     step_is_noted: bool,
     ops: Batch<'l, 'o>,
@@ -169,6 +171,7 @@ pub(crate) fn scan(context: &Context, thread: usize, scope: &Scope, outlet: Outl
         step_region: NOWHERE,
         step_class: Class::Unrecorded,
         in_step: true,
+        pause: None,
         step_is_noted: false,
         ops: Batch::new(outlet),
         polls: Polls::default(),
@@ -335,7 +338,10 @@ impl Scanner<'_, '_, '_> {
         }
         (self.step.leave, self.step_is_noted) = (self.now, false);
         self.steps_ns += self.now - self.step.enter;
-        let spot = if self.step_class == Class::Unrecorded { UNRECORDED } else { self.spot };
+        let spot = match self.step_class {
+            Class::Unrecorded => self.pause.take().unwrap_or(UNRECORDED),
+            _ => self.spot,
+        };
         self.timeline.end_step(self.now, spot);
         if matches!(self.step_class, Class::Runtime | Class::Idle) {
             self.note_runtime_step(self.now - self.step.enter);

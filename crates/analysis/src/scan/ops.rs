@@ -132,6 +132,8 @@ pub(crate) enum Action {
     },
     TaskRun {
         task: u64,
+        /// The one that it runs in, or `NOWHERE`.
+        region: u32,
         busy: u64,
     },
     TaskStop {

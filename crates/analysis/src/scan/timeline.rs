@@ -35,6 +35,7 @@ pub(super) struct TimelineWriter {
     is_wanted: bool,
     steps: u32,
     spots: Vec<Spot>,
+    paused: Option<u32>,
     between: FxHashMap<(u32, u32), u32>,
     /// Entries of that which were used lately.
     recent: [((u32, u32), u32); 32],
@@ -64,6 +65,7 @@ impl TimelineWriter {
             is_wanted: context.finds_waits(),
             steps: 0,
             spots: spots.map(|(place, class)| Spot { place, class, node: 0 }).to_vec(),
+            paused: None,
             between: FxHashMap::default(),
             recent: [((NOWHERE, NOWHERE), NOWHERE); 32],
             work: vec![0; spots.len()],
@@ -92,6 +94,12 @@ impl TimelineWriter {
             node.spot = self.add_spot(Spot { place, class: node.class, node: index as u32 });
         }
         node.spot
+    }
+
+    pub fn paused_spot(&mut self) -> u32 {
+        let spot = Spot { place: Place::Paused, class: Class::Unrecorded, node: 0 };
+        let known = self.paused.unwrap_or_else(|| self.add_spot(spot));
+        *self.paused.insert(known)
     }
 
     #[inline(always)]

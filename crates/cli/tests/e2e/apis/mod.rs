@@ -6,6 +6,7 @@ mod ovni_exports;
 mod ovni_models;
 mod ovni_peers;
 mod ovni_script;
+mod ovni_tasks;
 mod own;
 mod vampirtrace;
 
