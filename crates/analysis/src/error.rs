@@ -49,8 +49,8 @@ pub enum Error {
     TooLong { rank: u32, days: u64 },
 
     #[error(
-        "cannot write temporary data in {directory:?}: {cause}. Set TMPDIR to a directory \
-         with room for several times the trace"
+        "cannot write temporary data in {directory:?}: {cause}. Set TMPDIR to a writable \
+         directory with room for several times the trace"
     )]
     Spill { directory: PathBuf, cause: String },
 

@@ -100,7 +100,7 @@ impl<'t> Analysis<'t> {
     ) -> Result<Self, Error> {
         let options = Options { limits: options.limits.within(trace)?, ..options.clone() };
         let (mut survey, links) = Survey::listing(trace, &options, wanted)?;
-        let mut resolved = survey.resolve(links);
+        let mut resolved = survey.resolve(links)?;
         for (own, scan) in resolved.iter_mut().zip(survey.scans.iter_mut()) {
             own.course = std::mem::take(&mut scan.timeline.slices);
         }

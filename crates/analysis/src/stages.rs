@@ -25,19 +25,35 @@ impl Context<'_> {
         })
     }
 
-    /// A stage that reads the events of this worker's processes once.
+    /// As `stage`, for work that writes spools. It begins no more items once those cannot spill.
+    pub fn spooling_stage<T: Send, R: Send>(
+        &self,
+        name: &'static str,
+        items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
+        work: impl Fn(T) -> R + Sync,
+    ) -> Result<Vec<R>, Error> {
+        self.all_of(self.stage(name, items, |item| (!self.store.has_failed()).then(|| work(item))))
+    }
+
+    fn all_of<R>(&self, results: Vec<Option<R>>) -> Result<Vec<R>, Error> {
+        self.store.check()?;
+        Ok(results.into_iter().map(|result| result.expect("only a failure skips work")).collect())
+    }
+
+    /// A spooling stage that reads the events of this worker's processes once.
     pub fn read_processes<R: Send>(
         &self,
         name: &'static str,
         work: impl Fn(usize) -> R + Sync,
-    ) -> Vec<R> {
+    ) -> Result<Vec<R>, Error> {
         let threads = self.trace.processes[self.own.clone()].iter().flat_map(Process::threads);
         self.trace.progress.follow(
             name,
             threads.map(Stream::bytes).sum(),
             self.trace.bytes_read.clone(),
         );
-        in_parallel(self.own.clone(), work)
+        let work = |process| (!self.store.has_failed()).then(|| work(process));
+        self.all_of(in_parallel(self.own.clone(), work))
     }
 
     /// As `Workers::gather`, for items that may hold spools.

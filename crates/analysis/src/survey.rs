@@ -71,8 +71,7 @@ impl<'t> Survey<'t> {
                 scan(&context, thread, &scopes[process], outlet)
             });
             (scans, linker.finish())
-        });
-        context.store.check()?;
+        })?;
 
         let (mut scans, mut linked, mut parcels, mut links) = (vec![], vec![], vec![], vec![]);
         for (own_scans, (own_linked, own_parcels, own_links)) in read {
@@ -87,7 +86,7 @@ impl<'t> Survey<'t> {
                 context.process_of(context.own_threads.start + at).rank,
             ));
         }
-        let (matching, units) = exchange(&context, parcels, |nth| Links::new(&context.store, nth));
+        let (matching, units) = exchange(&context, parcels, |nth| Links::new(&context.store, nth))?;
         for (unit, found) in units {
             links.extend(found.into_iter().map(|links| (unit, links)));
         }
@@ -108,10 +107,12 @@ impl<'t> Survey<'t> {
     }
 
     /// Finds the waits of this worker's threads.
-    pub fn resolve(&self, links: Vec<ThreadLinks>) -> Share<Resolved> {
+    pub fn resolve(&self, links: Vec<ThreadLinks>) -> Result<Share<Resolved>, Error> {
         let own = &self.context.own_threads;
         let resolve = |(thread, links): (_, ThreadLinks)| waits::resolve(self, thread, &links);
-        Share::new(own, self.context.stage("finding waits", own.clone().zip(links), resolve))
+        let resolved =
+            self.context.spooling_stage("finding waits", own.clone().zip(links), resolve)?;
+        Ok(Share::new(own, resolved))
     }
 
     fn find_window(&self) -> Result<Range<u64>, Error> {

@@ -46,13 +46,13 @@ pub(crate) fn assign(survey: &Survey, resolved: &Share<Resolved>) -> Result<Blam
     let (context, own) = (&survey.context, &survey.context.own_threads);
     let store = &context.store;
     let claim = |thread| claims::make(store, &resolved[thread]);
-    let claims =
-        context.stage("comparing work", own.clone(), claim).into_iter().flatten().collect();
+    let claims = context.spooling_stage("comparing work", own.clone(), claim)?;
+    let claims = claims.into_iter().flatten().collect();
     let inboxes = deliver_to_threads(context.route(claims, |c| context.worker_of_thread(c.0)), own);
     let mut delays =
-        context.stage("finding delays", own.clone().zip(inboxes), |(thread, inbox)| {
+        context.spooling_stage("finding delays", own.clone().zip(inboxes), |(thread, inbox)| {
             delays::find(store, thread, &resolved[thread], &inbox)
-        });
+        })?;
     context.gather(&mut delays);
     store.check()?;
 

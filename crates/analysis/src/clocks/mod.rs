@@ -87,9 +87,8 @@ fn find_moments(context: &Context) -> Result<Vec<Testimony>, Error> {
         let (_, mut parcels, _) = linker.finish();
         parcels.epochs.clear();
         parcels
-    });
-    let (_, units) = exchange(context, parcels, |_| Moments::new(context));
-    context.store.check()?;
+    })?;
+    let (_, units) = exchange(context, parcels, |_| Moments::new(context))?;
     let found = units.into_iter().map(|(_, found)| found);
     Ok(found.filter(|found| found.crossings.len() + found.moments.len() > 0).collect())
 }

@@ -91,7 +91,7 @@ pub(super) fn mpi_calls(context: &Context, thread: usize, outlet: Outlet) {
     let mut call = Call { ops: Batch::new(outlet), step, depth: 0, has_returned: false };
     let mut cursor = context.trace.events(context.process_of(thread), context.stream(thread));
     let is_mpi = |region: RegionId| context.facts(region.0).class == Class::Mpi;
-    loop {
+    while !context.store.has_failed() {
         if call.depth == 0 {
             cursor.skip_regions(is_mpi);
             if take_whole_calls(context, &mut cursor, &mut call) {

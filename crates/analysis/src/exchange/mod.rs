@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::messages::Outcome;
+use crate::Error;
 use crate::context::Context;
 use crate::graph::Gates;
 use crate::link::parcels::Parcels;
@@ -35,13 +36,15 @@ pub(crate) enum Unit {
     Window(u32),
 }
 
+type Outputs<G> = Vec<(Unit, <G as Gates>::Output)>;
+
 /// Takes the parcels of this worker's processes. `gates` makes the collector of each unit that falls
 /// to this worker, from a number that no process and no other batch has.
 pub(crate) fn exchange<G: Gates>(
     context: &Context,
     parcels: Vec<Parcels>,
     gates: impl Fn(usize) -> G + Sync,
-) -> (Matching, Vec<(Unit, G::Output)>) {
+) -> Result<(Matching, Outputs<G>), Error> {
     let (mut ends, mut parts, mut epochs) = (Vec::new(), Vec::new(), Vec::new());
     for (process, parcels) in context.own.clone().zip(parcels) {
         let rank = context.trace.processes[process].rank;
@@ -55,37 +58,40 @@ pub(crate) fn exchange<G: Gates>(
     let (own, workers) = (context.trace.workers.number(), context.trace.workers.count());
 
     let pairs = deliver(context.route(ends, |&((from, _), _)| context.worker_of_rank(from)));
-    let pairs = context.stage("matching messages", pairs, |(pair, ends)| {
+    let pairs = context.spooling_stage("matching messages", pairs, |(pair, ends)| {
         let mut gates = gates(0);
         let side = |sending| ends.iter().filter(move |end| end.0 == sending).map(|end| &end.1);
         let outcome = messages::pair_up(context, pair, side(true), side(false), &mut gates);
         let outcome = (outcome != Outcome::default()).then(|| Box::new((pair, outcome)));
         (outcome, (Unit::Pair(pair.0, pair.1), gates.finish()))
-    });
+    })?;
     let (outcomes, mut units): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
 
     let batches =
         context.route(parts, |&((comm, batch), _)| (comm as usize + batch as usize) % workers);
     let batches = deliver(batches).into_iter().enumerate();
-    let batches =
-        context.stage("matching collectives", batches, |(nth, ((comm, batch), parts))| {
+    let batches = context.spooling_stage(
+        "matching collectives",
+        batches,
+        |(nth, ((comm, batch), parts))| {
             let mut gates = gates(context.crews.len() + nth * workers + own);
             let partial = collectives::link(context, comm, &parts, &mut gates);
             (partial, (Unit::Batch(comm, batch as u32), gates.finish()))
-        });
+        },
+    )?;
     let mut partial = vec![batches.iter().map(|(partial, _)| partial).sum::<u64>()];
     units.extend(batches.into_iter().map(|(_, unit)| unit));
 
     let windows = deliver(context.route(epochs, |&(window, _)| window as usize % workers));
-    units.extend(context.stage("matching locks", windows, |(window, epochs)| {
+    units.extend(context.spooling_stage("matching locks", windows, |(window, epochs)| {
         let mut gates = gates(0);
         window_locks::link(&epochs, &mut gates);
         (Unit::Window(window), gates.finish())
-    }));
+    })?);
 
     let mut outcomes: Vec<_> = outcomes.into_iter().flatten().map(|outcome| *outcome).collect();
     context.gather(&mut outcomes);
     context.gather(&mut partial);
     let pairs = outcomes.into_iter().collect();
-    (Matching { pairs, partial_collectives: partial.iter().sum() }, units)
+    Ok((Matching { pairs, partial_collectives: partial.iter().sum() }, units))
 }

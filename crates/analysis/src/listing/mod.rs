@@ -114,7 +114,7 @@ impl Listing {
         let options = Options { limits, memory_bytes: threads.max(4) * MEMORY_PER_THREAD };
         let (survey, links) = Survey::listing(trace, &options, Some(wanted))?;
         if wanted.waits {
-            survey.resolve(links);
+            survey.resolve(links)?;
         }
         Self::from_survey(survey)
     }

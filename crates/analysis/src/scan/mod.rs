@@ -186,7 +186,7 @@ pub(crate) fn scan(context: &Context, thread: usize, scope: &Scope, outlet: Outl
     scanner.attend(life.start, NOWHERE);
 
     let mut cursor = context.trace.events(process, stream);
-    loop {
+    while !context.store.has_failed() {
         if !scanner.in_step {
             scanner.take_own_regions(&mut cursor);
             if scanner.take_whole_calls(&mut cursor) {

@@ -62,10 +62,15 @@ impl Store {
         })
     }
 
-    /// Fails if a block could not be spilled. Such blocks stay in memory until the stage ends.
+    /// Fails if a block could not be spilled. Such blocks stay in memory, so all work should end soon.
     pub fn check(&self) -> Result<(), Error> {
         let Some(cause) = self.spill.failure.get() else { return Ok(()) };
         Err(Error::Spill { directory: std::env::temp_dir(), cause: cause.to_string() })
+    }
+
+    #[inline]
+    pub fn has_failed(&self) -> bool {
+        self.spill.failure.get().is_some()
     }
 
     /// A block of records with so many lanes has two to the power of this many.

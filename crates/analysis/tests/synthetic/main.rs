@@ -10,6 +10,7 @@ mod processor;
 mod profile;
 mod random;
 mod script;
+mod spilling;
 mod status;
 mod waits;
 mod whole_calls;
