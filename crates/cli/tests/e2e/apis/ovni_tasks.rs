@@ -26,7 +26,7 @@ fn three_runs(sandbox: &Sandbox) -> Trace {
 fn a_task_that_is_submitted_again_counts_for_each_run() {
     let sandbox = Sandbox::new();
     let report = three_runs(&sandbox).report();
-    let [task] = &rows(&report, "tasks")[..] else { panic!("{}", report["tasks"]) };
+    let [task] = rows(&report, "tasks") else { panic!("{}", report["tasks"]) };
     let figures = ["count", "work_s", "min_s", "max_s"].map(|key| task[key].as_f64().unwrap());
     assert_eq!((figures, &task["function"]), ([3.0, 0.6, 0.1, 0.3], &"again".into()));
 }
