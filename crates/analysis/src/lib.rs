@@ -59,7 +59,7 @@ pub use session::Session;
 pub use share::own_processes;
 pub use whatif::{Change, Prediction};
 
-use crate::place::{Class, Place};
+use crate::place::{Class, Place, Spot};
 use crate::share::Share;
 use crate::survey::Survey;
 use crate::waits::Resolved;
@@ -109,12 +109,16 @@ impl<'t> Analysis<'t> {
         Ok(Self { survey, resolved })
     }
 
-    /// The time that counts of one thread's spots of some classes.
     fn class_ns(&self, thread: usize, wanted: impl Fn(Class) -> bool) -> u64 {
+        self.spots_ns(thread, |spot| wanted(spot.class))
+    }
+
+    /// The time that counts of some of one thread's spots.
+    fn spots_ns(&self, thread: usize, wanted: impl Fn(&Spot) -> bool) -> u64 {
         let spots = self.survey.scans[thread].timeline.spots.iter();
         spots
             .zip(&self.resolved[thread].spot_ns)
-            .filter(|(s, _)| wanted(s.class))
+            .filter(|(spot, _)| wanted(spot))
             .map(|(_, ns)| ns)
             .sum()
     }
@@ -123,12 +127,9 @@ impl<'t> Analysis<'t> {
     fn doubt_on_pauses(&self) -> Option<String> {
         const HARMLESS: f64 = 0.05;
         let survey = &self.survey;
-        let paused_ns = |(thread, _): (usize, u64)| {
-            let mut spots = survey.scans[thread].timeline.spots.iter();
-            Some(self.resolved[thread].spot_ns[spots.position(|s| s.place == Place::Paused)?])
-        };
+        let paused_ns = |(thread, _)| self.spots_ns(thread, |spot| spot.place == Place::Paused);
         let most =
-            survey.chosen().filter_map(|process| paused_ns(survey.ending(process)?)).max()?;
+            survey.chosen().filter_map(|process| survey.ending(process)).map(paused_ns).max()?;
         let share = most as f64 / (survey.window.end - survey.window.start) as f64;
         (share > HARMLESS).then(|| {
             format!(
