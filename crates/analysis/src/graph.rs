@@ -105,6 +105,39 @@ impl Lanes for Step {
     }
 }
 
+/// The step that posted an operation, and the one that completed it. The second is stored as its
+/// distance from the first, which is none for a blocking call.
+#[derive(Clone, Copy)]
+pub(crate) struct Steps(pub Step, pub Option<Step>);
+
+impl Step {
+    #[inline(always)]
+    fn combine(self, other: Self, with: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            enter: with(self.enter, other.enter),
+            leave: with(self.leave, other.leave),
+            thread: with(self.thread.into(), other.thread.into()) as u32,
+            index: with(self.index.into(), other.index.into()) as u32,
+        }
+    }
+}
+
+impl Lanes for Steps {
+    const COUNT: usize = <(Step, Option<Step>)>::COUNT;
+
+    #[inline(always)]
+    fn put(self, row: &mut &mut [u32]) {
+        let Self(post, done) = self;
+        (post, done.map(|done| done.combine(post, u64::wrapping_sub))).put(row);
+    }
+
+    #[inline(always)]
+    fn take(row: &mut &[u32]) -> Self {
+        let (post, distance): (_, Option<Step>) = Lanes::take(row);
+        Self(post, distance.map(|distance| distance.combine(post, u64::wrapping_add)))
+    }
+}
+
 /// Who is known to be in step once a gate opens.
 #[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,7 +149,6 @@ pub(crate) enum Meeting {
 }
 
 /// A step that signals a gate as it begins.
-#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Signal {
     pub step: u32,
@@ -125,6 +157,27 @@ pub(crate) struct Signal {
     pub inputs: u32,
     /// How many more steps this binds to the gate.
     pub takers: u32,
+}
+
+/// A pair's gate is named after its step, so that is not stored twice.
+impl Lanes for Signal {
+    const COUNT: usize = 5;
+
+    #[inline(always)]
+    fn put(self, row: &mut &mut [u32]) {
+        ((self.step, toggle_step(self.gate, self.step)), (self.inputs, self.takers)).put(row);
+    }
+
+    #[inline(always)]
+    fn take(row: &mut &[u32]) -> Self {
+        let ((step, gate), (inputs, takers)) = Lanes::take(row);
+        Self { step, gate: toggle_step(gate, step), inputs, takers }
+    }
+}
+
+#[inline(always)]
+fn toggle_step(gate: u64, step: u32) -> u64 {
+    if is_join(gate) { gate } else { gate ^ u64::from(step) }
 }
 
 /// A step that waits for a gate.
@@ -153,9 +206,25 @@ pub(crate) struct Dependency {
     pub binds: bool,
 }
 
-impl Record for Signal {}
+impl Record for Signal {
+    const IS_WRITTEN_IN_ORDER: bool = true;
+    const OPEN_AT_ONCE: usize = 2;
 
-impl Record for Await {}
+    #[inline(always)]
+    fn key(&self) -> u64 {
+        self.step.into()
+    }
+}
+
+impl Record for Await {
+    const IS_WRITTEN_IN_ORDER: bool = true;
+    const OPEN_AT_ONCE: usize = 2;
+
+    #[inline(always)]
+    fn key(&self) -> u64 {
+        self.step.into()
+    }
+}
 
 impl Record for Waking {
     #[inline(always)]
@@ -282,6 +351,12 @@ fn gate(owner: u32, number: u32, is_join: bool) -> u64 {
     u64::from(owner) << 33 | u64::from(is_join) << 32 | u64::from(number)
 }
 
+/// Whether `Gates::join` made it, and not `Gates::pair`.
+#[inline(always)]
+pub(crate) fn is_join(gate: u64) -> bool {
+    gate >> 32 & 1 == 1
+}
+
 /// The owner of a gate, and its number among that one's.
 #[inline(always)]
 pub(crate) fn gate_parts(id: u64) -> (u32, u32) {
@@ -291,4 +366,40 @@ pub(crate) fn gate_parts(id: u64) -> (u32, u32) {
 /// The step that began last; of several, that of the first thread.
 pub(crate) fn latest(steps: impl IntoIterator<Item = Step>) -> Option<Step> {
     steps.into_iter().max_by_key(|step| (step.enter, std::cmp::Reverse(step.thread)))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::store::lanes::round_trip;
+
+    fn step() -> impl Strategy<Value = Step> {
+        any::<(u64, u64, u32, u32)>().prop_map(|(enter, leave, thread, index)| Step {
+            enter,
+            leave,
+            thread,
+            index,
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::store::seeded())]
+
+        /// Another thread may complete an operation, at an earlier step of its own.
+        #[test]
+        fn steps_come_back_in_any_order(post in step(), done in prop::option::of(step())) {
+            let Steps(post_back, done_back) = round_trip(Steps(post, done));
+            prop_assert_eq!((post_back, done_back), (post, done));
+        }
+
+        #[test]
+        fn a_signal_keeps_its_gate(owner in 0..1_u32 << 31, number: u32, joins: bool, step: u32) {
+            let gate = gate(owner, number, joins);
+            let back = round_trip(Signal { step, gate, inputs: 3, takers: 5 });
+            prop_assert_eq!((back.step, back.gate, back.inputs, back.takers), (step, gate, 3, 5));
+            prop_assert_eq!((gate_parts(gate), is_join(gate)), ((owner, number), joins));
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Runs one stage of the analysis, and passes what it leaves between the workers.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use weft_read::{Portable, Process, Stream};
 
@@ -17,12 +17,7 @@ impl Context<'_> {
         work: impl Fn(T) -> R + Sync,
     ) -> Vec<R> {
         let items = items.into_iter();
-        let done = self.trace.progress.begin(name, items.len() as u64);
-        in_parallel(items, |item| {
-            let result = work(item);
-            done.fetch_add(1, Relaxed);
-            result
-        })
+        counting(&self.trace.progress.begin(name, items.len() as u64), items, work)
     }
 
     /// As `stage`, for work that writes spools. It begins no more items once those cannot spill.
@@ -32,7 +27,18 @@ impl Context<'_> {
         items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator>,
         work: impl Fn(T) -> R + Sync,
     ) -> Result<Vec<R>, Error> {
-        self.all_of(self.stage(name, items, |item| (!self.store.has_failed()).then(|| work(item))))
+        let items = items.into_iter();
+        self.spooling(&self.trace.progress.begin(name, items.len() as u64), items, work)
+    }
+
+    /// A part of such a stage, which counts its items in `done`.
+    pub fn spooling<T: Send, R: Send>(
+        &self,
+        done: &AtomicU64,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> R + Sync,
+    ) -> Result<Vec<R>, Error> {
+        self.all_of(counting(done, items, |item| (!self.store.has_failed()).then(|| work(item))))
     }
 
     fn all_of<R>(&self, results: Vec<Option<R>>) -> Result<Vec<R>, Error> {
@@ -75,4 +81,16 @@ impl Context<'_> {
         let decision = self.trace.workers.broadcast(|| decide().map_err(|e| failure = e).ok());
         decision.ok_or(failure)
     }
+}
+
+fn counting<T: Send, R: Send>(
+    done: &AtomicU64,
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    in_parallel(items, |item| {
+        let result = work(item);
+        done.fetch_add(1, Relaxed);
+        result
+    })
 }

@@ -3,17 +3,16 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
 use weft_format::{CommId, Role};
 
 use crate::blame::{CheckpointWriter, Checkpoints};
 use crate::context::{Context, ThreadId};
-use crate::graph::{Await, Dependency, Meeting, Pattern, Sides, Signal, Waking};
+use crate::graph::{Await, Dependency, Meeting, Pattern, Sides, Signal, Waking, is_join};
 use crate::listing::Lister;
 use crate::place::{Class, NOWHERE, Place, Slice, Spot};
 use crate::scope::ScopeCursor;
-use crate::store::{Merge, Record, Rows, Spool, Writer, derive_lanes};
+use crate::store::{Lanes, Merge, Record, Rows, Spool, Writer};
 use crate::survey::Survey;
 use crate::table::Table;
 
@@ -21,7 +20,6 @@ use crate::table::Table;
 pub(crate) type Symptom = (Pattern, u32);
 
 /// A wait that another thread ended. It lies within the window.
-#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Wait {
     pub begin: u64,
@@ -33,6 +31,26 @@ pub(crate) struct Wait {
     pub waiter: ThreadId,
     pub by: ThreadId,
     pub symptom: Symptom,
+}
+
+/// What does not count is stored, which is mostly nothing.
+impl Lanes for Wait {
+    const COUNT: usize = 12;
+
+    #[inline(always)]
+    fn put(self, row: &mut &mut [u32]) {
+        let length = self.end - self.begin;
+        ((self.end, length), (self.begin - self.since, length - self.counted)).put(row);
+        ((self.waiter, self.by), self.symptom).put(row);
+    }
+
+    #[inline(always)]
+    fn take(row: &mut &[u32]) -> Self {
+        let ((end, length), (before, uncounted)): ((u64, u64), (u64, u64)) = Lanes::take(row);
+        let ((waiter, by), symptom) = Lanes::take(row);
+        let (begin, counted) = (end - length, length - uncounted);
+        Self { begin, end, since: begin - before, counted, waiter, by, symptom }
+    }
 }
 
 impl Record for Wait {
@@ -66,9 +84,9 @@ pub(crate) struct Resolved {
     pub place_of: Vec<u32>,
     #[serde(skip)]
     pub waits: Spool<Wait>,
-    /// The links that bind, in order.
-    pub signals: Spool<Signal>,
-    pub awaits: Spool<Await>,
+    /// The links that bind, in order: those of pairs, and those of joins. They pack better apart.
+    pub signals: [Spool<Signal>; 2],
+    pub awaits: [Spool<Await>; 2],
     /// What counts of each spot's time, and of the waiting in that.
     pub spot_ns: Vec<u64>,
     pub spot_wait_ns: Vec<u64>,
@@ -156,8 +174,8 @@ struct Search<'a> {
     now: u64,
     checkpoints: CheckpointWriter,
     waits: Writer<Wait>,
-    signals: Writer<Signal>,
-    awaits: Writer<Await>,
+    signals: [Writer<Signal>; 2],
+    awaits: [Writer<Await>; 2],
     /// The meetings that the present slice ends with.
     met: Vec<(Meeting, ThreadId, u64)>,
     waiting: Table<Symptom, Waiting>,
@@ -188,8 +206,8 @@ pub(crate) fn resolve(survey: &Survey, thread: usize, links: &[Sides]) -> Resolv
         now: 0,
         checkpoints: CheckpointWriter::new(&context.store, places.len()),
         waits: Writer::new(&context.store),
-        signals: Writer::new(&context.store),
-        awaits: Writer::new(&context.store),
+        signals: [(); 2].map(|()| Writer::new(&context.store)),
+        awaits: [(); 2].map(|()| Writer::new(&context.store)),
         met: Vec::new(),
         waiting: Table::default(),
         lister: Lister::new(context),
@@ -219,8 +237,8 @@ pub(crate) fn resolve(survey: &Survey, thread: usize, links: &[Sides]) -> Resolv
         place_of: search.spots.iter().map(|spot| spot.place).collect(),
         places,
         waits: search.waits.finish(),
-        signals: search.signals.finish(),
-        awaits: search.awaits.finish(),
+        signals: search.signals.map(Writer::finish),
+        awaits: search.awaits.map(Writer::finish),
         spot_ns: search.spots.iter().map(|spot| spot.ns).collect(),
         spot_wait_ns: search.spots.iter().map(|spot| spot.wait_ns).collect(),
         waiting: search.waiting.into_iter().collect(),
@@ -292,7 +310,7 @@ impl Search<'_> {
                 *next += 1;
             }
             if signal.inputs > 1 || signal.takers > 0 {
-                self.signals.push(signal);
+                self.signals[usize::from(is_join(signal.gate))].push(signal);
             }
         }
         u32::MAX
@@ -320,7 +338,7 @@ impl Search<'_> {
             && let Some(Dependency { on, by, pattern, meeting, binds }) = dependencies.get(*next)
         {
             if binds {
-                self.awaits.push(on);
+                self.awaits[usize::from(is_join(on.gate))].push(on);
             }
             if on.opened <= end && (on.opened > start || meeting != Meeting::Pair) {
                 self.met.push((meeting, by, on.opened));

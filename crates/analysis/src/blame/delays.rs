@@ -23,12 +23,16 @@ pub(super) struct Delay {
     pub total_ns: u64,
 }
 
-impl Record for Delay {}
+impl Record for Delay {
+    const IS_BRIEF: bool = true;
+}
 
 /// An index into `Delays::causes`, and the work there beyond the waiter's.
 pub(super) type Excess = (u32, u64);
 
-impl Record for Excess {}
+impl Record for Excess {
+    const IS_BRIEF: bool = true;
+}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Delays {

@@ -2,18 +2,21 @@
 //!
 //! Each waiter tells the thread that it waited for how it spent the time since the two were last
 //! in step (`claims`). That thread works out where it took longer (`delays`). One sweep backwards
-//! in time then passes each wait on through the chain of waits behind it (`sweep`).
+//! in time then passes each wait on through the chain of waits behind it (`sweep`). All three take a
+//! part of the run at a time (`rounds`), so that what they pass each other stays small.
 
 mod claims;
 mod delays;
 mod history;
 mod order;
+mod rounds;
 mod sweep;
 
 use serde::{Deserialize, Serialize};
 
 use self::history::History;
 pub(crate) use self::history::{CheckpointWriter, Checkpoints};
+use self::sweep::Sweep;
 use crate::Error;
 use crate::place::Place;
 use crate::scope::Interval;
@@ -33,6 +36,13 @@ pub(crate) struct Cause {
     pub direct_ns: f64,
 }
 
+impl Cause {
+    /// What tells it from the others of its thread.
+    fn kind(&self) -> (Place, Symptom) {
+        (self.place, self.symptom)
+    }
+}
+
 /// Complete on the first worker only.
 pub(crate) struct Blame {
     pub causes: Vec<Cause>,
@@ -42,23 +52,38 @@ pub(crate) struct Blame {
     pub stretches: Vec<Spool<Interval>>,
 }
 
+/// Enough to keep all cores busy. The result does not depend on it.
+fn claim_groups() -> usize {
+    16 * rayon::current_num_threads()
+}
+
 pub(crate) fn assign(survey: &Survey, resolved: &Share<Resolved>) -> Result<Blame, Error> {
     let (context, own) = (&survey.context, &survey.context.own_threads);
-    let store = &context.store;
-    let claim = |thread| claims::make(store, &resolved[thread]);
-    let claims = context.spooling_stage("comparing work", own.clone(), claim)?;
-    let claims = claims.into_iter().flatten().collect();
-    let inboxes = deliver_to_threads(context.route(claims, |c| context.worker_of_thread(c.0)), own);
-    let mut delays =
-        context.spooling_stage("finding delays", own.clone().zip(inboxes), |(thread, inbox)| {
-            delays::find(store, thread, &resolved[thread], &inbox)
+    let is_first = context.trace.workers.is_first();
+    let mut sweep = is_first.then(|| Sweep::new(survey)).flatten();
+    let rounds = rounds::plan(context, resolved);
+    let groups = resolved[own.clone()].chunks(own.len().div_ceil(claim_groups()).max(1));
+    let items = rounds.len() * (groups.len() + own.len());
+    let done = context.trace.progress.begin("finding causes", items as u64);
+    for ends in rounds {
+        let claim = |threads| claims::make(&context.store, threads, &ends);
+        let claims =
+            context.spooling(&done, groups.clone(), claim)?.into_iter().flatten().collect();
+        let claims = context.route(claims, |&(by, _)| context.worker_of_thread(by));
+        let inboxes = own.clone().zip(deliver_to_threads(claims, own));
+        let mut delays = context.spooling(&done, inboxes, |(thread, inbox)| {
+            delays::find(&context.store, thread, &resolved[thread], &inbox)
         })?;
-    context.gather(&mut delays);
-    store.check()?;
+        context.gather(&mut delays);
+        context.store.check()?;
+        if let Some(sweep) = &mut sweep {
+            sweep.settle_round(delays);
+        }
+    }
 
-    let (mut causes, mut stretches) = Default::default();
-    if context.trace.workers.is_first() {
-        (causes, stretches) = sweep::run(survey, &delays);
+    let (mut causes, stretches) =
+        sweep.map(|sweep| sweep.finish(survey.window.start)).unwrap_or_default();
+    if is_first {
         for thread in survey.chosen_threads() {
             for (&symptom, waiting) in &resolved[thread].waiting {
                 let (place, ns) = (Place::Unexplained, waiting.unexplained_ns as f64);
@@ -67,7 +92,6 @@ pub(crate) fn assign(survey: &Survey, resolved: &Share<Resolved>) -> Result<Blam
         }
         causes.retain(|cause| cause.ns > 0.0);
     }
-    drop(delays);
 
     let stretches =
         context.route((0..).zip(stretches).collect(), |s| context.worker_of_thread(s.0));

@@ -4,7 +4,8 @@
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use rustc_hash::FxHashMap;
 
 use super::Cause;
 use super::delays::{Delay, Delays, Excess};
@@ -48,8 +49,7 @@ impl Inheritance {
     }
 }
 
-struct ThreadState<'a> {
-    excesses: Reader<'a, Excess>,
+struct ThreadState {
     causes: Vec<Cause>,
     inheritance: Inheritance,
     /// Its own wait that was settled last.
@@ -57,55 +57,80 @@ struct ThreadState<'a> {
     critical: Writer<Interval>,
 }
 
-struct Sweep<'a> {
-    threads: Vec<ThreadState<'a>>,
+impl ThreadState {
+    /// Puts its causes in the rows that a round gives them, with the others after those.
+    fn adopt(&mut self, rows: Vec<Cause>) {
+        let earlier = std::mem::replace(&mut self.causes, rows);
+        if earlier.is_empty() {
+            return;
+        }
+        let rows: FxHashMap<_, _> = self.causes.iter().map(Cause::kind).zip(0..).collect();
+        for cause in earlier {
+            match rows.get(&cause.kind()) {
+                Some(&row) => self.causes[row] = cause,
+                None => self.causes.push(cause),
+            }
+        }
+    }
+}
+
+pub(super) struct Sweep {
+    threads: Vec<ThreadState>,
     /// The thread that the critical path is on, and from when back.
     on_path: usize,
     path_time: u64,
     strays: Vec<Cause>,
 }
 
-/// Returns the causes, and each thread's stretches of the critical path.
-pub(super) fn run(survey: &Survey, delays: &[Delays]) -> (Vec<Cause>, Vec<Spool<Interval>>) {
-    let window = &survey.window;
-    let endings = (0..survey.linked.len()).filter_map(|process| survey.ending(process));
-    let last = endings.min_by_key(|&(_, time)| window.end.saturating_sub(time));
-    let Some((on_path, _)) = last else { return (Vec::new(), Vec::new()) };
-    let threads = delays.iter().map(|own| ThreadState {
-        excesses: own.excesses.reader(),
-        causes: own.causes.clone(),
-        inheritance: Inheritance::default(),
-        settled: 0..0,
-        critical: Writer::new(&survey.context.store),
-    });
-    let mut sweep =
-        Sweep { threads: threads.collect(), on_path, path_time: window.end, strays: Vec::new() };
-    let waits = delays.iter().map(|own| own.delays.len() as u64).sum();
-    sweep.settle_all(
-        Order::new(delays),
-        &survey.context.trace.progress.begin("passing on blame", waits),
-    );
-    sweep.extend_path(window.start);
-    let (causes, stretches): (Vec<_>, _) =
-        sweep.threads.into_iter().map(|thread| (thread.causes, thread.critical.finish())).unzip();
-    (causes.into_iter().flatten().chain(sweep.strays).collect(), stretches)
-}
+impl Sweep {
+    /// `None` if no process has a thread.
+    pub fn new(survey: &Survey) -> Option<Self> {
+        let path_time = survey.window.end;
+        let endings = (0..survey.linked.len()).filter_map(|process| survey.ending(process));
+        let (on_path, _) = endings.min_by_key(|&(_, time)| path_time.saturating_sub(time))?;
+        let threads = survey.scans.iter().map(|_| ThreadState {
+            causes: Vec::new(),
+            inheritance: Inheritance::default(),
+            settled: 0..0,
+            critical: Writer::new(&survey.context.store),
+        });
+        Some(Self { threads: threads.collect(), on_path, path_time, strays: Vec::new() })
+    }
 
-impl Sweep<'_> {
-    /// Another thread puts the next waits in order meanwhile.
-    fn settle_all(&mut self, order: Order, done: &AtomicU64) {
+    /// Takes a round's delays, by thread. A second core puts the next in order meanwhile.
+    pub fn settle_round(&mut self, mut delays: Vec<Delays>) {
         const BATCHES_AHEAD: usize = 4;
+        for (thread, own) in self.threads.iter_mut().zip(&mut delays) {
+            thread.adopt(std::mem::take(&mut own.causes));
+        }
+        let mut excesses = Vec::from_iter(delays.iter().map(|own| own.excesses.reader()));
         let (ordered, batches) = std::sync::mpsc::sync_channel(BATCHES_AHEAD);
+        let mut order = Order::new(&delays);
         std::thread::scope(|scope| {
-            scope.spawn(move || { order }.try_for_each(|batch| ordered.send(batch)));
+            scope.spawn(move || order.try_for_each(|batch| ordered.send(batch)));
             for batch in batches {
-                batch.iter().for_each(|(delay, excesses)| self.settle(delay, *excesses));
-                done.fetch_add(batch.len() as u64, Relaxed);
+                for (delay, first) in &batch {
+                    self.settle(delay, &mut excesses[delay.claim.wait.by as usize], *first);
+                }
             }
         });
     }
 
-    fn settle(&mut self, delay: &Delay, first_excess: usize) {
+    /// Returns the causes, and each thread's stretches of the critical path, which begins at `start`.
+    pub fn finish(mut self, start: u64) -> (Vec<Cause>, Vec<Spool<Interval>>) {
+        self.extend_path(start);
+        let (mut causes, mut stretches) = (Vec::new(), Vec::new());
+        for mut thread in self.threads {
+            // Sums of them must not depend on how the waits were cut into rounds.
+            thread.causes.sort_by_cached_key(Cause::kind);
+            causes.extend(thread.causes);
+            stretches.push(thread.critical.finish());
+        }
+        causes.extend(self.strays);
+        (causes, stretches)
+    }
+
+    fn settle(&mut self, delay: &Delay, excesses: &mut Reader<Excess>, first_excess: usize) {
         let wait = &delay.claim.wait;
         let waiter = &mut self.threads[wait.waiter as usize];
         let blame = wait.counted as f64 + waiter.inheritance.collect(wait);
@@ -118,7 +143,7 @@ impl Sweep<'_> {
         let total = delay.total_ns as f64;
         let by = &mut self.threads[wait.by as usize];
         for at in first_excess..first_excess + delay.claim.entries as usize {
-            let (row, ns) = by.excesses.get(at);
+            let (row, ns) = excesses.get(at);
             let cause = &mut by.causes[row as usize];
             cause.ns += blame * ns as f64 / total;
             cause.direct_ns += wait.counted as f64 * ns as f64 / total;

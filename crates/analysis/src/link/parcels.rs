@@ -4,9 +4,9 @@ use macro_rules_attribute::macro_rules_derive;
 use weft_format::CommId;
 use weft_read::Trace;
 
-use crate::graph::Step;
+use crate::graph::{Step, Steps};
 use crate::scan::ops::{Call, Label};
-use crate::store::{Record, Spool, derive_lanes};
+use crate::store::{Lanes, Record, Spool, derive_lanes};
 
 pub(crate) struct Parcels {
     /// By the other rank.
@@ -19,7 +19,6 @@ pub(crate) struct Parcels {
 }
 
 /// One end of a message.
-#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct End {
     /// Its place in the order in which the process posted its operations.
@@ -48,7 +47,25 @@ pub(crate) enum EndKind {
     },
 }
 
+impl Lanes for End {
+    const COUNT: usize = <((u64, Label), (Steps, EndKind))>::COUNT;
+
+    #[inline(always)]
+    fn put(self, row: &mut &mut [u32]) {
+        ((self.order, self.label), (Steps(self.post, self.done), self.kind)).put(row);
+    }
+
+    #[inline(always)]
+    fn take(row: &mut &[u32]) -> Self {
+        let ((order, label), (Steps(post, done), kind)) = Lanes::take(row);
+        Self { order, label, post, done, kind }
+    }
+}
+
 impl Record for End {
+    /// Each peer's are dropped when that pair is matched.
+    const SHELVES: u32 = 16;
+
     #[inline]
     fn key(&self) -> u64 {
         self.order
@@ -56,12 +73,26 @@ impl Record for End {
 }
 
 /// One member's part in a collective.
-#[macro_rules_derive(derive_lanes)]
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Part {
     pub call: Call,
     pub post: Step,
     pub done: Option<Step>,
+}
+
+impl Lanes for Part {
+    const COUNT: usize = <(Call, Steps)>::COUNT;
+
+    #[inline(always)]
+    fn put(self, row: &mut &mut [u32]) {
+        (self.call, Steps(self.post, self.done)).put(row);
+    }
+
+    #[inline(always)]
+    fn take(row: &mut &[u32]) -> Self {
+        let (call, Steps(post, done)) = Lanes::take(row);
+        Self { call, post, done }
+    }
 }
 
 impl Record for Part {

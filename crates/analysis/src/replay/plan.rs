@@ -7,7 +7,7 @@ use crate::Analysis;
 use crate::graph::{Await, Signal};
 use crate::place::{Class, Slice};
 use crate::scope::ScopeCursor;
-use crate::store::Reader;
+use crate::store::{Reader, Record, Spool};
 
 #[derive(Clone, Copy)]
 pub(super) struct Move<const LANES: usize> {
@@ -69,10 +69,41 @@ impl<const LANES: usize> Change<LANES> {
 /// A lane, the mean work of each turn, and one thread's count of those.
 type Turns<'a> = (usize, &'a [f64], TurnCounter<'a>);
 
+/// Links in order of their steps.
+struct Queue<'a, T> {
+    links: Reader<'a, T>,
+    taken: usize,
+    next_step: usize,
+}
+
+impl<'a, T: Record> Queue<'a, T> {
+    fn new(links: &'a Spool<T>) -> Self {
+        let next_step = links.block_keys().next().map_or(usize::MAX, |step| step as usize);
+        Self { links: links.reader(), taken: 0, next_step }
+    }
+
+    /// The next link, if it is of this step.
+    #[inline(always)]
+    fn take(&mut self, step: usize) -> Option<T> {
+        if step != self.next_step {
+            return None;
+        }
+        let link = self.links.get(self.taken);
+        self.taken += 1;
+        self.next_step = self.links.try_get(self.taken).map_or(usize::MAX, |l| l.key() as usize);
+        Some(link)
+    }
+}
+
+#[inline(always)]
+fn next_step<T>([pairs, joins]: &[Queue<T>; 2]) -> usize {
+    pairs.next_step.min(joins.next_step)
+}
+
 pub(super) struct Planner<'a, const LANES: usize> {
     slices: Reader<'a, Slice>,
-    signals: Reader<'a, Signal>,
-    awaits: Reader<'a, Await>,
+    signals: [Queue<'a, Signal>; 2],
+    awaits: [Queue<'a, Await>; 2],
     scope: ScopeCursor<'a>,
     /// By spot.
     pub changes: Vec<Change<LANES>>,
@@ -81,8 +112,6 @@ pub(super) struct Planner<'a, const LANES: usize> {
     pub stop: Option<u64>,
     /// How many of each it has planned. Steps are the slices that are no work.
     pub done_slices: usize,
-    done_signals: usize,
-    done_awaits: usize,
     done_steps: u64,
     /// The recorded time that it has reached, and what the scenarios spent since the last move.
     pub recorded: u64,
@@ -97,15 +126,13 @@ impl<'a, const LANES: usize> Planner<'a, LANES> {
             |is_work| Change { growth: [0.0; LANES], unbound: 0, is_work, is_levelled: false };
         Self {
             slices: own.course.reader(),
-            signals: own.signals.reader(),
-            awaits: own.awaits.reader(),
+            signals: own.signals.each_ref().map(Queue::new),
+            awaits: own.awaits.each_ref().map(Queue::new),
             scope: analysis.survey.scope_of(thread),
             changes: spots.map(|spot| unchanged(spot.class == Class::Work)).collect(),
             turns: Vec::new(),
             stop: None,
             done_slices: 0,
-            done_signals: 0,
-            done_awaits: 0,
             done_steps: 0,
             recorded: 0,
             spent: [0.0; LANES],
@@ -122,8 +149,6 @@ impl<'a, const LANES: usize> Planner<'a, LANES> {
 
     /// Adds moves until there are about so many, or the thread has no more.
     pub fn plan(&mut self, moves: &mut Vec<Move<LANES>>, wanted: usize) {
-        let (mut signal, mut wait) =
-            (self.signals.try_get(self.done_signals), self.awaits.try_get(self.done_awaits));
         let (mut spent, mut recorded) = (self.spent, self.recorded);
         let (mut step, mut linked, mut plain_until) = (self.done_slices, self.done_slices, 0);
         'all: loop {
@@ -137,33 +162,27 @@ impl<'a, const LANES: usize> Planner<'a, LANES> {
                     if moves.len() >= wanted {
                         break 'all;
                     }
-                    while let Some(Signal { gate, inputs, takers, .. }) =
-                        signal.filter(|signal| signal.step as usize == step)
-                    {
-                        moves.push(Move::after(&mut spent, Deed::Signal { gate, inputs, takers }));
-                        self.done_signals += 1;
-                        signal = self.signals.try_get(self.done_signals);
-                    }
-                    while let Some(Await { gate, opened, .. }) =
-                        wait.filter(|wait| wait.step as usize == step)
-                    {
-                        let is_freed = change.unbound != 0 && self.scope.at(recorded).0;
-                        let unbound = if is_freed { change.unbound } else { 0 };
-                        let (since, lead) = (recorded, opened.saturating_sub(end));
-                        recorded = recorded.max(opened.min(end));
-                        let then = Deed::Await { gate, since, until: recorded, lead, unbound };
-                        moves.push(Move::after(&mut spent, then));
-                        self.done_awaits += 1;
-                        // One step may wait for every other thread.
-                        if moves.len() > wanted {
-                            break 'all;
+                    for signals in &mut self.signals {
+                        while let Some(Signal { gate, inputs, takers, .. }) = signals.take(step) {
+                            let then = Deed::Signal { gate, inputs, takers };
+                            moves.push(Move::after(&mut spent, then));
                         }
-                        wait = self.awaits.try_get(self.done_awaits);
                     }
-                    linked = usize::min(
-                        signal.map_or(usize::MAX, |signal| signal.step as usize),
-                        wait.map_or(usize::MAX, |wait| wait.step as usize),
-                    );
+                    for awaits in &mut self.awaits {
+                        while let Some(Await { gate, opened, .. }) = awaits.take(step) {
+                            let is_freed = change.unbound != 0 && self.scope.at(recorded).0;
+                            let unbound = if is_freed { change.unbound } else { 0 };
+                            let (since, lead) = (recorded, opened.saturating_sub(end));
+                            recorded = recorded.max(opened.min(end));
+                            let then = Deed::Await { gate, since, until: recorded, lead, unbound };
+                            moves.push(Move::after(&mut spent, then));
+                            // One step may wait for every other thread.
+                            if moves.len() > wanted {
+                                break 'all;
+                            }
+                        }
+                    }
+                    linked = next_step(&self.signals).min(next_step(&self.awaits));
                 }
 
                 let own = as_float(end - recorded);

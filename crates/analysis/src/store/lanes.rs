@@ -2,6 +2,9 @@
 
 use std::marker::PhantomData;
 
+/// `Rows::constant` has a bit for each lane of a record.
+pub(super) const MOST_LANES: usize = u64::BITS as usize;
+
 /// A value that fills a fixed number of lanes. `derive_lanes` implements it.
 pub(crate) trait Lanes: Copy + Send + Sync {
     const COUNT: usize;
@@ -227,4 +230,14 @@ impl<T: Lanes> Rows<T> {
         }
         low
     }
+}
+
+/// A record as it comes back from a row, which it must fill.
+#[cfg(test)]
+pub(crate) fn round_trip<T: Lanes>(record: T) -> T {
+    let mut row = vec![u32::MAX; T::COUNT];
+    let mut unwritten = &mut row[..];
+    record.put(&mut unwritten);
+    assert!(unwritten.is_empty());
+    T::take(&mut &row[..])
 }

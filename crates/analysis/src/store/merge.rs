@@ -121,8 +121,9 @@ impl<'a, T: Record> Merge<'a, T> {
     /// places, which is quicker than `next` where keys are dense and the spools take turns. A merge
     /// is read by one of the two alone.
     pub fn take_keys(&mut self, keys: Range<u64>) -> &Rows<T> {
+        const DUE_AT_ONCE: usize = 64;
         let limit = turn(keys.end, 0);
-        let mut due = Vec::new();
+        let mut due = Vec::with_capacity(self.spools.len().min(DUE_AT_ONCE));
         while let Some(top) = self.paused.peek_mut().filter(|top| top.0.0 < limit) {
             due.push(PeekMut::pop(top).0.1);
         }

@@ -10,7 +10,7 @@ mod spool;
 mod transit;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 pub(crate) use lanes::{Lanes, Rows, derive_lanes};
 pub(crate) use merge::Merge;
@@ -26,6 +26,16 @@ pub(crate) trait Record: Lanes {
     /// Whether keys never go down, so that there is nothing to sort.
     const IS_WRITTEN_IN_ORDER: bool = false;
 
+    /// Whether such records are dropped soon, so that the same memory serves many in turn.
+    const IS_BRIEF: bool = false;
+
+    /// How many spools that are written side by side can have spilled pages of their own. That frees
+    /// those sooner, if the spools are dropped at different times.
+    const SHELVES: u32 = 1;
+
+    /// How many spools of each thread a sweep has open. Their blocks are that much shorter.
+    const OPEN_AT_ONCE: usize = 1;
+
     /// What `Merge` orders by. Records with equal keys keep the order in which they were written.
     fn key(&self) -> u64 {
         0
@@ -37,9 +47,12 @@ impl Record for u64 {}
 pub(crate) struct Store {
     /// Bytes that spools may still keep in memory.
     room: AtomicUsize,
+    /// The last of those, which only brief records may take.
+    kept_bytes: usize,
     /// No block has more records.
-    block_records: usize,
+    pub block_records: usize,
     spill: Spill,
+    next_shelf: AtomicU32,
 }
 
 impl Store {
@@ -55,10 +68,13 @@ impl Store {
         let affordable = memory_bytes / 2 / SWEEP_BYTES / threads.max(1);
         let block_records = 1 << affordable.clamp(16, 4096).ilog2();
         let room = memory_bytes.saturating_sub(threads * SWEEP_BYTES * block_records);
+        let share = (room / workers).max(LEAST_SHARE.min(room));
         Arc::new(Self {
-            room: AtomicUsize::new((room / workers).max(LEAST_SHARE.min(room))),
+            room: AtomicUsize::new(share),
+            kept_bytes: share / 8,
             block_records,
             spill: Spill::new(MOST_PAGE_BYTES.min(block_records * ROW_BYTES)),
+            next_shelf: AtomicU32::new(0),
         })
     }
 
@@ -73,20 +89,32 @@ impl Store {
         self.spill.failure.get().is_some()
     }
 
-    /// A block of records with so many lanes has two to the power of this many.
-    fn block_bits(&self, lanes: usize) -> u32 {
+    /// A block has two to the power of this many records.
+    fn block_bits<T: Record>(&self) -> u32 {
         /// Larger blocks are slower, as those that are open together leave the processor's nearer caches.
-        const MOST_LANES: usize = 6 << 10;
-        self.block_records.min(MOST_LANES / lanes).ilog2()
+        const BLOCK_LANES: usize = 6 << 10;
+        (self.block_records / T::OPEN_AT_ONCE).min(BLOCK_LANES / T::COUNT).ilog2()
     }
 
-    fn reserve(&self, bytes: usize) -> bool {
-        self.room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(bytes)).is_ok()
+    fn take_shelf<T: Record>(&self) -> u32 {
+        if T::SHELVES > 1 { self.next_shelf.fetch_add(1, Relaxed) % T::SHELVES } else { 0 }
+    }
+
+    fn reserve(&self, bytes: usize, is_brief: bool) -> bool {
+        let kept = if is_brief { 0 } else { self.kept_bytes };
+        let left = |room: usize| room.checked_sub(bytes).filter(|&left| left >= kept);
+        self.room.fetch_update(Relaxed, Relaxed, left).is_ok()
     }
 
     fn release(&self, bytes: usize) {
         self.room.fetch_add(bytes, Relaxed);
     }
+}
+
+/// The first bytes of a buffer that serves block after block. They hold what the last one left.
+fn front_of(buffer: &mut Vec<u8>, length: usize) -> &mut [u8] {
+    buffer.resize(length.max(buffer.len()), 0);
+    &mut buffer[..length]
 }
 
 #[cfg(test)]

@@ -4,24 +4,25 @@
 //! The bytes are the width of each lane, the first row, and then lane by lane the difference from each
 //! row to the next, in that width. A lane that never changes has none.
 
-use super::{Lanes, Rows};
+use super::lanes::MOST_LANES;
+use super::{Lanes, Rows, front_of};
 
 /// Rows are taken this many at a time, since the compiler does not unroll these loops.
 const GROUP: usize = 8;
 
 /// It is compiled for each kind of row, whose length is then a constant.
 #[inline(never)]
-pub(super) fn pack<T: Lanes>(rows: &Rows<T>) -> Vec<u8> {
+pub(super) fn pack<'a, T: Lanes>(rows: &Rows<T>, buffer: &'a mut Vec<u8>) -> &'a [u8] {
     let (rows, lanes) = (&rows.lanes[..], T::COUNT);
-    let (widths, steps) = (widths::<T>(rows), rows.len() / lanes - 1);
+    let (widths, steps) = (&widths::<T>(rows)[..lanes], rows.len() / lanes - 1);
     let row_bytes: usize = widths.iter().map(|&width| usize::from(width)).sum();
-    let size = 5 * lanes + row_bytes * steps;
-    let mut bytes = Vec::with_capacity(size);
-    bytes.extend(&widths);
-    bytes.extend(rows[..lanes].iter().flat_map(|lane| lane.to_le_bytes()));
-    bytes.resize(size, 0);
-    let mut rest = &mut bytes[5 * lanes..];
-    for (lane, &width) in (0..lanes).zip(&widths) {
+    let bytes = front_of(buffer, 5 * lanes + row_bytes * steps);
+    let (header, mut rest) = bytes.split_at_mut(5 * lanes);
+    header[..lanes].copy_from_slice(widths);
+    for (bytes, lane) in header[lanes..].as_chunks_mut().0.iter_mut().zip(rows) {
+        *bytes = lane.to_le_bytes();
+    }
+    for (lane, &width) in (0..lanes).zip(widths) {
         let column;
         (column, rest) = rest.split_at_mut(usize::from(width) * steps);
         match width {
@@ -38,7 +39,7 @@ pub(super) fn pack<T: Lanes>(rows: &Rows<T>) -> Vec<u8> {
 /// Replaces `rows` by the `count` rows that were packed.
 #[inline(never)]
 pub(super) fn unpack<T: Lanes>(bytes: &[u8], count: usize, rows: &mut Rows<T>) {
-    const { assert!(T::COUNT <= u64::BITS as usize, "`Rows::constant` has a bit for each lane") };
+    const { assert!(T::COUNT <= MOST_LANES) };
     let lanes = T::COUNT;
     let (widths, rest) = bytes.split_at(lanes);
     let (first, mut rest) = rest.split_at(4 * lanes);
@@ -86,10 +87,10 @@ fn start_rows(
 
 /// The bytes that each lane's differences need.
 #[inline(always)]
-fn widths<T: Lanes>(rows: &[u32]) -> Vec<u8> {
+fn widths<T: Lanes>(rows: &[u32]) -> [u8; MOST_LANES] {
     // Four rows fill whole vector registers.
     let (lanes, span) = (T::COUNT, 4 * T::COUNT);
-    let mut bits = vec![0; span];
+    let (bits, mut widths) = (&mut [0; 4 * MOST_LANES][..span], [0; MOST_LANES]);
     // This has no bit from the n-th up if the difference fits in n.
     let step =
         |before: u32, after: u32| after.wrapping_sub(before) ^ after.wrapping_sub(before) << 1;
@@ -107,7 +108,10 @@ fn widths<T: Lanes>(rows: &[u32]) -> Vec<u8> {
         }
     }
     let all = |lane| (0..4).fold(0, |all, row| all | bits[row * lanes + lane]);
-    (0..lanes).map(|lane| (u32::BITS - u32::leading_zeros(all(lane))).div_ceil(8) as u8).collect()
+    for (lane, width) in widths[..lanes].iter_mut().enumerate() {
+        *width = (u32::BITS - u32::leading_zeros(all(lane))).div_ceil(8) as u8;
+    }
+    widths
 }
 
 #[inline(always)]
@@ -164,14 +168,14 @@ mod tests {
         #![proptest_config(crate::store::seeded())]
 
         /// Each lane takes steps of up to so many bits, which go past each width's limits by one.
-        /// All blocks are unpacked into the same rows.
+        /// All blocks go through the same buffer, and into the same rows.
         #[test]
         fn rows_come_back_as_they_were(blocks in prop::collection::vec((
             [bits(), bits(), bits()],
             [0..2_u32, 0..2, 0..2],
             prop::collection::vec((-1..=1_i32, -1..=0_i32), 0..400),
         ), 1..12)) {
-            let mut back = Rows::<(u32, u64)>::default();
+            let (mut buffer, mut back) = (Vec::new(), Rows::<(u32, u64)>::default());
             for (bits, first, steps) in blocks {
                 let mut lanes = Vec::from(first.map(|lane| u32::MAX - lane));
                 for (at, (sign, less)) in steps[..steps.len() / 3 * 3].iter().enumerate() {
@@ -179,7 +183,7 @@ mod tests {
                     lanes.push(lanes[at].wrapping_add_signed(step));
                 }
                 let rows = Rows::<(u32, u64)>::from(lanes);
-                unpack(&pack(&rows), rows.len() as usize, &mut back);
+                unpack(pack(&rows, &mut buffer), rows.len() as usize, &mut back);
                 prop_assert_eq!(&back.lanes, &rows.lanes);
             }
         }
@@ -193,6 +197,6 @@ mod tests {
     fn a_lane_takes_only_the_bytes_that_its_steps_need() {
         let row = |n: u32| [7, 127 * n, 20_000 - 128 * n, 128 * n, n << 15, n << 23];
         let rows = Rows::<(u64, (u64, u64))>::from(Vec::from_iter((0..100).flat_map(row)));
-        assert_eq!(pack(&rows).len(), 30 + 99 * (1 + 1 + 2 + 3 + 4));
+        assert_eq!(pack(&rows, &mut vec![]).len(), 30 + 99 * (1 + 1 + 2 + 3 + 4));
     }
 }

@@ -1,8 +1,8 @@
 //! The temporary files that take the blocks for which memory has no room.
 //!
 //! Blocks are gathered into pages, as the kernel takes large writes far more cheaply. A page holds
-//! one kind of record, so its blocks are dropped at about the same time, and a later stage can write
-//! there. That needs neither more disk nor more of the page cache.
+//! one kind of record from one shelf of spools, so its blocks are dropped at about the same time, and
+//! later ones can be written there. That needs neither more disk nor more of the page cache.
 
 use std::fs::File;
 use std::io;
@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::front_of;
 use crate::share::in_parallel;
 
 /// The kernel lets one thread write to a file at a time, so each has its own, up to this many.
@@ -26,7 +27,7 @@ pub(super) struct Spill {
 #[derive(Default)]
 struct Pages {
     all: Vec<Page>,
-    /// By kind of record, the one that is being filled.
+    /// By kind of record and shelf, the one that is being filled.
     open: FxHashMap<usize, usize>,
     free: Vec<usize>,
 }
@@ -112,16 +113,17 @@ impl Spill {
         pages.release(page);
     }
 
-    pub fn read(&self, Extent { page, start, length, file }: Extent) -> Vec<u8> {
-        let (page, start, length) = (page as usize, start as usize, length as usize);
-        if let Some(bytes) = self.pages(file.into()).all[page].unwritten.get(start..start + length)
-        {
-            return bytes.to_vec();
+    /// Returns the part of `buffer` that it has put the block in.
+    pub fn read<'a>(&self, extent: Extent, buffer: &'a mut Vec<u8>) -> &'a [u8] {
+        let [page, start, length] = [extent.page, extent.start, extent.length].map(|n| n as usize);
+        let (file, bytes) = (usize::from(extent.file), front_of(buffer, length));
+        if let Some(unwritten) = self.pages(file).all[page].unwritten.get(start..start + length) {
+            bytes.copy_from_slice(unwritten);
+            return bytes;
         }
-        let (mut bytes, offset) = (vec![0; length], page * self.page_bytes + start);
-        let file = self.files[usize::from(file)].0.get().and_then(Option::as_ref);
-        let file = file.expect("a page was written");
-        file.read_exact_at(&mut bytes, offset as u64).expect("the temporary file reads back");
+        let file = self.files[file].0.get().and_then(Option::as_ref).expect("a page was written");
+        let offset = page * self.page_bytes + start;
+        file.read_exact_at(bytes, offset as u64).expect("the temporary file reads back");
         bytes
     }
 
@@ -161,7 +163,7 @@ mod tests {
         dropped.into_iter().for_each(|extent| spill.free(extent));
         (0..36).for_each(|_| _ = spill.write(2, &[99; 25]));
         assert_eq!(file_bytes(&spill), 18 * 100);
-        assert!((0..).zip(kept).all(|(n, extent)| spill.read(extent) == [n; 25]));
+        assert!((0..).zip(kept).all(|(n, extent)| spill.read(extent, &mut vec![]) == [n; 25]));
     }
 
     #[test]
@@ -170,7 +172,7 @@ mod tests {
         spill.files[0].0.set(File::create("/dev/full").ok()).unwrap();
         let extents = Vec::from_iter((0..9).map(|n| spill.write(0, &[n; 40])));
         assert_eq!(spill.failure.get().unwrap().kind(), io::ErrorKind::StorageFull);
-        assert!((0..).zip(extents).all(|(n, extent)| spill.read(extent) == [n; 40]));
+        assert!((0..).zip(extents).all(|(n, extent)| spill.read(extent, &mut vec![]) == [n; 40]));
     }
 
     /// Threads outside rayon's pool all use the first file.
@@ -184,7 +186,7 @@ mod tests {
                 kept.push_back((spill.write(0, &block(n)), n));
                 let dropped = (kept.len() > 5).then(|| kept.pop_front()).flatten();
                 for &(extent, n) in kept.iter().chain(&dropped) {
-                    assert_eq!(spill.read(extent), block(n));
+                    assert_eq!(spill.read(extent, &mut vec![]), block(n));
                 }
                 dropped.into_iter().for_each(|(extent, _)| spill.free(extent));
             }
@@ -207,11 +209,11 @@ mod tests {
                 kept.push((spill.write(kind, &bytes), bytes));
                 if let Some(dropped) = dropped {
                     let (extent, bytes) = kept.swap_remove(dropped.index(kept.len()));
-                    prop_assert_eq!(spill.read(extent), bytes);
+                    prop_assert_eq!(spill.read(extent, &mut vec![]).to_vec(), bytes);
                     spill.free(extent);
                 }
             }
-            prop_assert!(kept.into_iter().all(|(extent, bytes)| spill.read(extent) == bytes));
+            prop_assert!(kept.into_iter().all(|(extent, bytes)| spill.read(extent, &mut vec![]) == bytes));
         }
     }
 }

@@ -1,14 +1,20 @@
 //! A sequence of records in packed blocks, written once and then read in any order.
 
-use std::borrow::Cow;
+use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use serde_bytes::ByteBuf;
 
+use super::lanes::MOST_LANES;
 use super::spill::Extent;
 use super::transit::Packed;
 use super::{Record, Rows, Store, packing};
+
+thread_local! {
+    /// For a block on its way in or out. One from the heap would be in no cache.
+    static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
 
 pub(crate) struct Spool<T> {
     /// `None` in the default, which is empty.
@@ -61,11 +67,16 @@ impl<T: Record> Spool<T> {
 
     /// A full block has two to the power of this many records.
     pub(super) fn block_bits(&self) -> u32 {
-        self.store().block_bits(T::COUNT)
+        self.store().block_bits::<T>()
     }
 
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// The first key of each block.
+    pub fn block_keys(&self) -> impl Iterator<Item = u64> {
+        self.blocks.iter().map(|block| block.first_key)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = T> {
@@ -95,30 +106,35 @@ impl<T: Record> Spool<T> {
         (self.len - (block << self.block_bits())).min(1 << self.block_bits())
     }
 
-    fn bytes(&self, block: usize) -> Cow<'_, [u8]> {
+    fn with_bytes<R>(&self, block: usize, take: impl FnOnce(&[u8]) -> R) -> R {
         match self.blocks[block].contents {
-            Contents::Held(ref bytes) => Cow::Borrowed(bytes),
-            Contents::Spilled(extent) => self.store().spill.read(extent).into(),
+            Contents::Held(ref bytes) => take(bytes),
+            Contents::Spilled(extent) => {
+                BUFFER.with_borrow_mut(|buffer| take(self.store().spill.read(extent, buffer)))
+            }
         }
     }
 
     #[inline(never)]
     pub(super) fn load(&self, block: usize, rows: &mut Rows<T>) {
-        packing::unpack(&self.bytes(block), self.count(block), rows);
+        self.with_bytes(block, |bytes| packing::unpack(bytes, self.count(block), rows));
     }
 
     pub(super) fn packed(&self, block: usize) -> Packed {
-        (self.blocks[block].first_key, self.count(block), ByteBuf::from(self.bytes(block)))
+        let bytes = self.with_bytes(block, |bytes| ByteBuf::from(bytes));
+        (self.blocks[block].first_key, self.count(block), bytes)
     }
 
-    pub(super) fn add_packed(&mut self, (first_key, count, bytes): Packed) {
+    pub(super) fn add_packed(&mut self, first_key: u64, count: usize, bytes: &[u8], shelf: u32) {
         /// What the allocator adds.
         const OVERHEAD: usize = 24;
-        let contents = if self.store().reserve(bytes.len() + OVERHEAD) {
+        let contents = if self.store().reserve(bytes.len() + OVERHEAD, T::IS_BRIEF) {
             self.reserved_bytes += bytes.len() + OVERHEAD;
-            Contents::Held(bytes.into_vec().into())
+            Contents::Held(bytes.into())
         } else {
-            Contents::Spilled(self.store().spill.write(T::COUNT, &bytes))
+            Contents::Spilled(
+                self.store().spill.write(T::COUNT + MOST_LANES * shelf as usize, bytes),
+            )
         };
         // Most spools of a wide trace have one block.
         self.blocks.reserve_exact(usize::from(self.blocks.is_empty()));
@@ -126,13 +142,15 @@ impl<T: Record> Spool<T> {
         self.len += count;
     }
 
-    fn add_block(&mut self, rows: &mut Rows<T>) {
+    fn add_block(&mut self, rows: &mut Rows<T>, shelf: u32) {
         let keys = rows.iter_from(0).map(|record| record.key());
         if !T::IS_WRITTEN_IN_ORDER && !keys.clone().is_sorted() {
             rows.lanes = sorted(&rows.lanes, keys.collect());
         }
         let first_key = rows.get(0).map_or(0, |first| first.key());
-        self.add_packed((first_key, rows.len() as usize, packing::pack(rows).into()));
+        BUFFER.with_borrow_mut(|buffer| {
+            self.add_packed(first_key, rows.len() as usize, packing::pack(rows, buffer), shelf);
+        });
     }
 }
 
@@ -150,11 +168,17 @@ pub(crate) struct Writer<T> {
     /// The first `count` rows are those of the next block, and the rest is room.
     tail: Rows<T>,
     count: u32,
+    shelf: u32,
 }
 
 impl<T: Record> Writer<T> {
     pub fn new(store: &Arc<Store>) -> Self {
-        Self { spool: Spool::new(store), tail: Rows::default(), count: 0 }
+        Self {
+            spool: Spool::new(store),
+            tail: Rows::default(),
+            count: 0,
+            shelf: store.take_shelf::<T>(),
+        }
     }
 
     #[inline(always)]
@@ -179,20 +203,54 @@ impl<T: Record> Writer<T> {
     fn make_room(&mut self) {
         let (count, most) = (self.count as usize, 1 << self.spool.block_bits());
         if count == most {
-            self.spool.add_block(&mut self.tail);
+            self.spool.add_block(&mut self.tail, self.shelf);
             self.count = 0;
         } else {
-            let (lanes, wanted) = (&mut self.tail.lanes, (4 * count).clamp(4, most) * T::COUNT);
-            lanes.reserve_exact(wanted - lanes.len());
+            // Growing in place would lock whichever thread's heap the first few rows came from.
+            let wanted = (4 * count).clamp(4, most) * T::COUNT;
+            let mut lanes = Vec::with_capacity(wanted);
+            lanes.extend(&self.tail.lanes);
             lanes.resize(wanted, 0);
+            self.tail.lanes = lanes;
         }
     }
 
     pub fn finish(mut self) -> Spool<T> {
         if self.count > 0 {
             self.tail.lanes.truncate(self.count as usize * T::COUNT);
-            self.spool.add_block(&mut self.tail);
+            self.spool.add_block(&mut self.tail, self.shelf);
         }
         self.spool
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Blocks of 16, which need about 100 bytes each.
+    fn written<T: Record>(store: &Arc<Store>, blocks: u64, record: impl Fn(u64) -> T) -> Spool<T> {
+        let mut writer = Writer::new(store);
+        (0..16 * blocks).for_each(|n| writer.push(record(n << 20)));
+        writer.finish()
+    }
+
+    fn is_held<T>(spool: &Spool<T>) -> bool {
+        spool.blocks.iter().all(|block| matches!(block.contents, Contents::Held(_)))
+    }
+
+    #[test]
+    fn brief_records_find_room_in_turn_after_others_have_spilled() {
+        let store = Store::new(1 << 16, 32, 1);
+        assert_eq!(store.block_records, 16);
+        let lasting = written(&store, 1000, |n| n);
+        assert!(!is_held(&lasting));
+        const { assert!(<(u64, u64)>::IS_BRIEF) };
+        for _ in 0..100 {
+            assert!(is_held(&written(&store, 20, |n| (n, 7_u64))));
+        }
+        let long = written(&store, 1000, |n| (n, 7_u64));
+        assert!(!is_held(&long));
+        assert!(long.iter().eq((0..16_000).map(|n| (n << 20, 7))));
     }
 }

@@ -37,7 +37,9 @@ impl<'de, T: Record> Deserialize<'de> for Spool<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let store = RECEIVING.with_borrow(Clone::clone).expect("a store is receiving");
         let mut spool = Self::new(&store);
-        deserializer.deserialize_seq(Blocks(&mut |block| spool.add_packed(block)))?;
+        let mut add =
+            |(first_key, count, bytes): Packed| spool.add_packed(first_key, count, &bytes, 0);
+        deserializer.deserialize_seq(Blocks(&mut add))?;
         Ok(spool)
     }
 }

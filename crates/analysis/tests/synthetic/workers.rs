@@ -82,6 +82,26 @@ fn any_number_of_workers_gives_the_same_report_to_the_last_bit() {
     }
 }
 
+/// With little memory the causes are found in many rounds. With one core several ranks make their
+/// claims together, and with eight each does so alone.
+#[test]
+fn causes_are_the_same_in_any_number_of_rounds_and_groups() {
+    let folder = tempfile::tempdir().unwrap();
+    let job = Job { ranks: 64, ranks_per_node: 64, dimensions: 3, threads: 1, tasks: 0, ..HYBRID };
+    Job { steps: 150, reduce_every: 1, stall_ns: 50_000, ..job }.write(folder.path()).unwrap();
+    let report = |cores, memory_bytes| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(cores).build().unwrap();
+        let options = Options { memory_bytes, ..Options::default() };
+        let session = Session { uncached: true, ..Session::default() };
+        let report = pool.install(|| session.report(folder.path(), &options)).unwrap().unwrap();
+        serde_json::to_string(&report).unwrap()
+    };
+    let reference = report(8, 1 << 30);
+    for (cores, memory_bytes) in [(1, 1 << 30), (1, 0), (3, 1 << 18)] {
+        assert!(report(cores, memory_bytes) == reference, "{cores} cores, {memory_bytes} bytes");
+    }
+}
+
 #[test]
 fn workers_predict_as_one_does_and_all_give_up_on_an_unknown_region() {
     let folder = tempfile::tempdir().unwrap();
