@@ -11,6 +11,11 @@ use super::plan::{Move, Planner};
 const BATCHES_BYTES: usize = 1 << 20;
 /// A smaller batch is not worth another core's while.
 const LEAST_SHARED: usize = 64;
+/// With thousands of threads each batch begins with cache misses anyway. They may then take this much,
+/// so that those are few and can be shared.
+const MOST_BATCHES_BYTES: usize = 32 << 20;
+/// A batch ends with a whole step's signals, which are seldom more.
+const SPARE_MOVES: usize = 2;
 
 pub(super) struct Supply<'a, const LANES: usize> {
     /// By thread.
@@ -28,7 +33,9 @@ struct Source<'a, const LANES: usize> {
 
 impl<'a, const LANES: usize> Supply<'a, LANES> {
     pub fn new(planners: Vec<Planner<'a, LANES>>, done: &'a AtomicU64) -> Self {
-        let batch = (BATCHES_BYTES / size_of::<Move<LANES>>() / planners.len().max(1)).max(2);
+        let moves_in = |bytes: usize| bytes / size_of::<Move<LANES>>() / planners.len().max(1);
+        let batch =
+            moves_in(BATCHES_BYTES).max(moves_in(MOST_BATCHES_BYTES).clamp(2, LEAST_SHARED));
         let source = |planner| Mutex::new(Source { planner, next: Vec::new(), is_ordered: false });
         Self { sources: planners.into_iter().map(source).collect(), batch, done }
     }
@@ -67,6 +74,7 @@ impl<'a, const LANES: usize> Supply<'a, LANES> {
     fn fill(&self, Source { planner, next, .. }: &mut Source<LANES>) {
         if next.is_empty() {
             let before = planner.done_slices;
+            next.reserve_exact(self.batch + SPARE_MOVES);
             planner.plan(next, self.batch);
             self.done.fetch_add((planner.done_slices - before) as u64, Relaxed);
         }
