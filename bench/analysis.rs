@@ -31,7 +31,7 @@ const WIDE: Job = Job { ranks: 65_536, ranks_per_node: 128, steps: 20, calls: 2,
 /// Takes the folder with the job's trace, and its number of events.
 type Measure = fn(&Path, Job, u64);
 
-const CASES: [(&str, Job, Measure); 10] = [
+const CASES: [(&str, Job, Measure); 11] = [
     ("speed: regions", REGIONS.with_events(100 * MILLION), speed),
     (
         "speed: regions on 4 nodes",
@@ -42,6 +42,7 @@ const CASES: [(&str, Job, Measure); 10] = [
     ("speed: messages on 4 nodes", CLUSTER.with_events(30 * MILLION), speed),
     ("size: up to a billion events", MIXED.with_events(100 * MILLION), tenfold),
     ("size: up to a billion MPI events", CLUSTER.with_events(100 * MILLION), tenfold),
+    ("size: 2,048 ranks, long", Job { ranks: 2_048, steps: 2_000, ..WIDE }, size),
     ("size: 8,192 ranks", Job { ranks: 8_192, ..WIDE }, size),
     ("size: 65,536 ranks", WIDE, size),
     ("workers: 100 million events", MIXED.with_events(100 * MILLION), workers),
@@ -121,15 +122,25 @@ fn size(folder: &Path, _: Job, events: u64) {
     println!("  {seconds:.1} s, {each:.1} ns an event, {} MiB", peaks[0]);
 }
 
-/// Each run on the longer trace is set against the mean of those just before and after it.
+/// Each run on the longer trace is set against the mean of the five before it and the five after it.
+/// Those last about as long together, and so meet as much of the host's other load.
 fn tenfold(folder: &Path, job: Job, _: u64) {
     const ROUNDS: usize = 5;
     let longer = folder.join("longer");
     Job { steps: 10 * job.steps, ..job }.write(&longer.join("trace")).unwrap();
+    let shorts = || [(); 5].map(|()| confined(folder, &[]));
+    let mut before = shorts();
     let mut rounds = [(); ROUNDS].map(|()| {
-        let [before, long, after] = [folder, &longer, folder].map(|folder| confined(folder, &[]));
-        let short = before.0.midpoint(after.0);
-        (long.0 / short, [(short, after.1[0]), (long.0, long.1[0])])
+        let (long, after) = (confined(&longer, &[]), shorts());
+        let short = before.iter().chain(&after).map(|run| run.0).sum::<f64>() / 10.0;
+        println!(
+            "    {:.2?}, {:.2}, {:.2?}",
+            before.each_ref().map(|run| run.0),
+            long.0,
+            after.each_ref().map(|run| run.0)
+        );
+        before = after;
+        (long.0 / short, [(short, before[0].1[0]), (long.0, long.1[0])])
     });
     rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (least, (ratio, [short, long]), most) =
