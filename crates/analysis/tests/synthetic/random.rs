@@ -226,7 +226,8 @@ proptest! {
 
     #[test]
     fn the_report_is_the_same_however_it_is_shared_out_and_stored(
-        program in prop::collection::vec(statement(), 0..200),
+        // The longer ones have enough waits for several rounds of blame.
+        program in prop::collection::vec(statement(), 0..600),
     ) {
         let job = Simulation::run(&program, 1.0, 0.25).job();
         let reference = report_with(&job, 1, 1 << 30);

@@ -74,9 +74,10 @@ fn any_number_of_workers_gives_the_same_report_to_the_last_bit() {
     for (limits, memory_bytes) in
         [(Limits::default(), 1 << 30), (Limits::default(), 0), (part, 1 << 16)]
     {
-        let options = Options { limits, memory_bytes };
-        let reference = joint_report(folder.path(), 1, &options);
-        for count in [2, 3, 8] {
+        let roomy = Options { limits, ..Options::default() };
+        let reference = joint_report(folder.path(), 1, &roomy);
+        let options = Options { memory_bytes, ..roomy };
+        for count in [1, 2, 3, 8] {
             assert!(joint_report(folder.path(), count, &options) == reference, "{count} workers");
         }
     }
