@@ -3,10 +3,11 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use weft_analysis::{Analysis, Change, Limits, Options, Report};
+use weft_analysis::{Change, Limits, Options, Report};
 use weft_format::{CollectiveOp, Event};
 
 use crate::script::*;
+use crate::workers::{joint_report, report_with};
 
 const RANKS: usize = 5;
 const REGIONS: [&str; 3] = ["a", "b", "c"];
@@ -200,13 +201,6 @@ fn check_against_simulator(program: &[Statement], latency: f64, factor: f64) {
     check_sums(&job.limited(Limits { from, to, ..Limits::default() }));
 }
 
-fn report_with(job: &Job, threads: usize, memory_bytes: usize) -> String {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-    let options = Options { memory_bytes, ..Options::default() };
-    let report = pool.install(|| Analysis::new(&job.trace(), &options)?.report()).unwrap();
-    serde_json::to_string(&report).unwrap()
-}
-
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 150,
@@ -230,10 +224,10 @@ proptest! {
         program in prop::collection::vec(statement(), 0..600),
     ) {
         let job = Simulation::run(&program, 1.0, 0.25).job();
-        let reference = report_with(&job, 1, 1 << 30);
+        let reference = report_with(job.0.path(), 1, 1 << 30);
         for (threads, memory_bytes) in [(2, 0), (3, 4096), (8, 1 << 20)] {
-            prop_assert!(report_with(&job, threads, memory_bytes) == reference);
+            prop_assert!(report_with(job.0.path(), threads, memory_bytes) == reference);
         }
-        prop_assert!(crate::workers::joint_report(job.0.path(), 3, &Options::default()) == reference);
+        prop_assert!(joint_report(job.0.path(), 3, &Options::default()) == reference);
     }
 }

@@ -52,6 +52,15 @@ pub fn joint_report(path: &Path, count: usize, options: &Options) -> String {
     serde_json::to_string(&reports.swap_remove(0).unwrap()).unwrap()
 }
 
+/// Of one worker with so many cores.
+pub fn report_with(path: &Path, cores: usize, memory_bytes: usize) -> String {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(cores).build().unwrap();
+    let options = Options { memory_bytes, ..Options::default() };
+    let session = Session { uncached: true, ..Session::default() };
+    let report = pool.install(|| session.report(path, &options)).unwrap().unwrap();
+    serde_json::to_string(&report).unwrap()
+}
+
 const HYBRID: Job = Job {
     ranks: 6,
     ranks_per_node: 2,
@@ -90,13 +99,7 @@ fn causes_are_the_same_in_any_number_of_rounds_and_groups() {
     let folder = tempfile::tempdir().unwrap();
     let job = Job { ranks: 64, ranks_per_node: 64, dimensions: 3, threads: 1, tasks: 0, ..HYBRID };
     Job { steps: 150, reduce_every: 1, stall_ns: 50_000, ..job }.write(folder.path()).unwrap();
-    let report = |cores, memory_bytes| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(cores).build().unwrap();
-        let options = Options { memory_bytes, ..Options::default() };
-        let session = Session { uncached: true, ..Session::default() };
-        let report = pool.install(|| session.report(folder.path(), &options)).unwrap().unwrap();
-        serde_json::to_string(&report).unwrap()
-    };
+    let report = |cores, memory_bytes| report_with(folder.path(), cores, memory_bytes);
     let reference = report(8, 1 << 30);
     for (cores, memory_bytes) in [(1, 1 << 30), (1, 0), (3, 1 << 18)] {
         assert!(report(cores, memory_bytes) == reference, "{cores} cores, {memory_bytes} bytes");
