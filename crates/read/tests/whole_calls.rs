@@ -20,7 +20,7 @@ type Call = (u8, u64, Vec<Detail>);
 fn calls() -> impl Strategy<Value = Vec<Call>> {
     let tag = prop_oneof![9 => 0..3, 1 => 126..130];
     let details = prop::collection::vec((0..9_u8, tag, 122..130_u32), 1..5);
-    prop::collection::vec((0..5_u8, 0..200_u64, details), 200..300)
+    prop::collection::vec((0..7_u8, 0..200_u64, details), 200..300)
 }
 
 fn event(kind: u8, channel: ChannelId, request: RequestId) -> Event {
@@ -31,7 +31,7 @@ fn event(kind: u8, channel: ChannelId, request: RequestId) -> Event {
         3 => Event::Await { request },
         4 => Event::Complete { request },
         5 => Event::Arrived { request, channel, bytes: 0 },
-        6 => Event::Received { channel, bytes: 0 },
+        6 => Event::Received { channel, bytes: request.0.into() },
         7 => Event::Cancelled { request },
         _ => Event::Leave,
     }
@@ -56,6 +56,8 @@ fn write(trace: &Path, calls: &[Call]) {
                 let awaits = details.iter().map(|detail| like(3, detail));
                 awaits.chain(details.iter().map(|own| like(4 + own.0 % 2, own))).collect()
             }
+            5 => vec![like(0, &details[0])],
+            6 => vec![like(1, &details[0]), like(6, &details[details.len() - 1])],
             _ => details.iter().map(|detail| like(detail.0, detail)).collect(),
         };
         writer.write(stream, now + time, Event::Enter { region }).unwrap();
@@ -75,6 +77,10 @@ fn events(call: WholeCall) -> Vec<(u64, Event)> {
         }
         Details::Receive { channel, request } => {
             vec![Event::Receive { channel }, Event::Request { request }]
+        }
+        Details::BlockingSend { channel, bytes } => vec![Event::Send { channel, bytes }],
+        Details::BlockingReceive { asked, channel, bytes } => {
+            vec![Event::Receive { channel: asked }, Event::Received { channel, bytes }]
         }
         Details::Completions(all) => Vec::from_iter(all.iter().map(|&(request, channel)| {
             event(4 + u8::from(channel.is_some()), channel.unwrap_or_default(), request)

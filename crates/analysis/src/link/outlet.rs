@@ -30,21 +30,40 @@ impl Outlet<'_, '_> {
     /// The commonest calls reach the linker without becoming operations.
     #[inline(always)]
     pub fn take_call(&mut self, call: WholeCall, step: Step, counts: bool) {
+        // Each use makes its own. A shared one is copied through memory, which stalls the processor.
+        let Step { enter, leave, thread, index } = step;
+        let step = || Step { enter, leave, thread, index };
         let (region, channels) = (call.region.0, call.channels);
         let route = |channel| Route::from(channels.get(channel));
         match (self, call.details) {
             (Self::Linker(linker), Details::Send { channel, bytes, request }) => {
                 let what = What::send(linker.requests.context, region, route(channel), bytes);
-                linker.requests.post(what, step, counts, Some(request.0));
+                linker.requests.post(what, step(), counts, Some(request.0));
             }
             (Self::Linker(linker), Details::Receive { channel, request }) => {
-                linker.requests.post(What::Receive(route(channel)), step, counts, Some(request.0));
+                linker.requests.post(
+                    What::Receive(route(channel)),
+                    step(),
+                    counts,
+                    Some(request.0),
+                );
+            }
+            (Self::Linker(linker), Details::BlockingSend { channel, bytes })
+                if linker.requests.has_none_open(step()) =>
+            {
+                let what = What::send(linker.requests.context, region, route(channel), bytes);
+                linker.requests.send_blocking(what, step(), counts);
+            }
+            (Self::Linker(linker), Details::BlockingReceive { channel, .. })
+                if linker.requests.has_none_open(step()) =>
+            {
+                linker.requests.receive_blocking(route(channel), step());
             }
             (Self::Linker(linker), Details::Completions(all)) => {
-                linker.requests.complete_all(all, channels, step);
+                linker.requests.complete_all(all, channels, step());
             }
             (this, details) => {
-                let last = Op { time: step.enter, step, region, counts, action: Action::Return };
+                let last = Op { time: enter, step: step(), region, counts, action: Action::Return };
                 this.take_details(details, channels, &last);
             }
         }
@@ -60,6 +79,15 @@ impl Outlet<'_, '_> {
             }
             Details::Receive { channel, request } => {
                 take(Action::Receive { route: route(channel), request: Some(request.0) });
+            }
+            Details::BlockingSend { channel, bytes } => {
+                take(Action::Send { route: route(channel), bytes, request: None });
+                take(Action::Return);
+            }
+            Details::BlockingReceive { asked, channel, .. } => {
+                take(Action::Receive { route: route(asked), request: None });
+                take(Action::Received { route: route(channel) });
+                take(Action::Return);
             }
             Details::Completions(all) => {
                 for &(RequestId(request), channel) in all {

@@ -114,6 +114,24 @@ impl<'a> Requests<'a> {
         }
     }
 
+    /// Whether no earlier operation of the thread would end with this call, as the next two assume.
+    #[inline(always)]
+    pub fn has_none_open(&self, step: Step) -> bool {
+        self.threads[self.thread(step)].open.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn send_blocking(&mut self, what: What, step: Step, counts: bool) {
+        let (operation, order) = (Operation { what, post: step }, self.take_order());
+        self.packer.end_inlined(&Posted { operation, counts, order }, Some(&step));
+    }
+
+    #[inline(always)]
+    pub fn receive_blocking(&mut self, route: Route, step: Step) {
+        let order = self.take_order();
+        self.packer.receive(route, (order, step), step, EndKind::Receive);
+    }
+
     #[inline(never)]
     pub fn complete_all(&mut self, all: &[Completion], channels: &Channels, done: Step) {
         for &(request, channel) in all {

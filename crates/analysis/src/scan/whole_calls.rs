@@ -39,8 +39,10 @@ impl Scanner<'_, '_, '_> {
         let child = self.tree.child(self.context, region);
         if self.counts {
             let bytes = match call.details {
-                Details::Send { bytes, .. } => bytes,
-                Details::Receive { .. } | Details::Completions(_) => 0,
+                Details::Send { bytes, .. } | Details::BlockingSend { bytes, .. } => bytes,
+                Details::Receive { .. }
+                | Details::BlockingReceive { .. }
+                | Details::Completions(_) => 0,
                 Details::Other(all) => {
                     all.iter().filter_map(sent_bytes).fold(0, u64::saturating_add)
                 }

@@ -31,6 +31,17 @@ pub enum Details<'a> {
         channel: ChannelId,
         request: RequestId,
     },
+    /// A `Send` without a request.
+    BlockingSend {
+        channel: ChannelId,
+        bytes: u64,
+    },
+    /// A `Receive` and its `Received`.
+    BlockingReceive {
+        asked: ChannelId,
+        channel: ChannelId,
+        bytes: u64,
+    },
     /// Each `Complete` is a request, and each `Arrived` a request with a channel.
     Completions(&'a [Completion]),
     Other(&'a [Event]),
@@ -87,6 +98,10 @@ impl Cursor<'_> {
                 offer!(details, 2, rest);
             } else if let Some((details, rest)) = take_send(input) {
                 offer!(details, 2, rest);
+            } else if let Some((details, rest)) = take_blocking_send(input) {
+                offer!(details, 1, rest);
+            } else if let Some((details, rest)) = take_blocking_receive(input) {
+                offer!(details, 2, rest);
             } else if let Some((details, count, rest)) = self.room.take(input, &self.ids) {
                 offer!(details, count, rest);
             } else {
@@ -114,6 +129,32 @@ fn take_send(input: &[u8]) -> Option<(Details<'static>, &[u8])> {
     let bytes = take_varint(&mut rest)?;
     let (request, rest) = last_request(rest)?;
     Some((Details::Send { channel: ChannelId(channel.into()), bytes, request }, rest))
+}
+
+#[inline(always)]
+fn take_blocking_send(input: &[u8]) -> Option<(Details<'static>, &[u8])> {
+    let [opcode::Send, channel @ ..0x80, ref rest @ ..] = *input else { return None };
+    let (bytes, rest) = last_size(rest)?;
+    Some((Details::BlockingSend { channel: ChannelId(channel.into()), bytes }, rest))
+}
+
+#[inline(always)]
+fn take_blocking_receive(input: &[u8]) -> Option<(Details<'static>, &[u8])> {
+    let [opcode::Receive, asked @ ..0x80, opcode::Received, channel @ ..0x80, ref rest @ ..] =
+        *input
+    else {
+        return None;
+    };
+    let (bytes, rest) = last_size(rest)?;
+    let (asked, channel) = (ChannelId(asked.into()), ChannelId(channel.into()));
+    Some((Details::BlockingReceive { asked, channel, bytes }, rest))
+}
+
+#[inline(always)]
+fn last_size(mut input: &[u8]) -> Option<(u64, &[u8])> {
+    let bytes = take_varint(&mut input)?;
+    let [opcode::Leave, rest @ ..] = input else { return None };
+    Some((bytes, rest))
 }
 
 #[inline(always)]
@@ -180,7 +221,10 @@ fn count_messages(details: Details, channels: &mut Channels) {
             all.iter().filter_map(|own| own.1).for_each(|channel| channels.count(channel, 0, 1));
         }
         Details::Other(all) => all.iter().for_each(|detail| channels.count_event(detail)),
-        Details::Send { channel, .. } => channels.count(channel, 1, 0),
+        Details::Send { channel, .. } | Details::BlockingSend { channel, .. } => {
+            channels.count(channel, 1, 0);
+        }
+        Details::BlockingReceive { channel, .. } => channels.count(channel, 0, 1),
         Details::Receive { .. } => {}
     }
 }
