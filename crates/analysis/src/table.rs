@@ -4,7 +4,8 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-const GUESSES: usize = 64;
+/// Enough that the dozens of places in a real program's time step seldom share one.
+const GUESSES: usize = 256;
 
 /// It guesses where a key is before it searches, which takes a third of the instructions.
 pub(crate) struct Table<K, V> {

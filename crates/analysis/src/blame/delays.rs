@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Cause;
 use super::claims::{Claim, Claims};
-use super::history::{History, Spent};
+use super::history::History;
 use crate::place::{NOWHERE, Place};
 use crate::store::{Merge, Record, Spool, Store, Writer, derive_lanes};
 use crate::table::Table;
@@ -48,12 +48,13 @@ pub(super) fn find(store: &Arc<Store>, thread: usize, own: &Resolved, inbox: &[C
     let (mut causes, mut rows) = (Vec::new(), Table::default());
     let mut indexes: Table<_, u32> = own.places.iter().map(|place| place.code()).zip(0..).collect();
     let mut work: Vec<_> = inbox.iter().map(|claims| claims.work.iter()).collect();
-    let (mut history, mut theirs) = (History::new(own), Spent::new(own.places.len()));
+    // By place: the waiter's work there, and the number of the claim that said so.
+    let (mut history, mut theirs) = (History::new(own), vec![(0, 0); own.places.len()]);
     for (from, Claim { wait, entries }) in Merge::new(inbox.iter().map(|claims| &claims.claims)) {
-        let mine = history.during(wait.since, wait.end);
+        let (mine, number) = (history.during(wait.since, wait.end), delays.len());
         for (code, ns) in work[from].by_ref().take(entries as usize) {
             if let Some(&mut place) = indexes.get(code) {
-                theirs.add(place, ns);
+                theirs[place as usize] = (ns, number);
             }
         }
 
@@ -69,7 +70,8 @@ pub(super) fn find(store: &Arc<Store>, thread: usize, own: &Resolved, inbox: &[C
         let waited_ns = mine.get(WAITING);
         let mut total_ns = waited_ns;
         for (place, ns) in mine.iter() {
-            let excess = ns.saturating_sub(theirs.get(place));
+            let (their_ns, said_in) = theirs[place as usize];
+            let excess = ns.saturating_sub(their_ns * u64::from(said_in == number));
             if excess > 0 && place != WAITING {
                 charge(place, excess);
                 total_ns += excess;
@@ -81,7 +83,6 @@ pub(super) fn find(store: &Arc<Store>, thread: usize, own: &Resolved, inbox: &[C
         }
         let claim = Claim { wait, entries: (excesses.len() - before) as u32 };
         delays.push(Delay { claim, waited_ns, total_ns });
-        theirs.clear();
     }
     Delays { delays: delays.finish(), excesses: excesses.finish(), causes }
 }

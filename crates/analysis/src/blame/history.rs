@@ -144,7 +144,8 @@ impl<'a> History<'a> {
         /// An interval of up to this many slices is not worth a look at the totals.
         const FEW: usize = 32;
         let first = self.sides[0].slices.first_above(from);
-        let near = (first + FEW).next_multiple_of(self.own.checkpoints.stride);
+        // The next multiple of the stride, without a division.
+        let near = ((first + FEW) | (self.own.checkpoints.stride - 1)) + 1;
         match self.walk(0, first..near, from, to) {
             ControlFlow::Break(covered) => covered,
             ControlFlow::Continue(_) => {

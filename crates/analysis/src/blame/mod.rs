@@ -65,7 +65,7 @@ pub(crate) fn assign(survey: &Survey, resolved: &Share<Resolved>) -> Result<Blam
     let groups = resolved[own.clone()].chunks(own.len().div_ceil(claim_groups()).max(1));
     let items = rounds.len() * (groups.len() + own.len());
     let done = context.trace.progress.begin("finding causes", items as u64);
-    for ends in rounds {
+    let delays_of = |ends| {
         let claim = |threads| claims::make(&context.store, threads, &ends);
         let claims =
             context.spooling(&done, groups.clone(), claim)?.into_iter().flatten().collect();
@@ -75,10 +75,12 @@ pub(crate) fn assign(survey: &Survey, resolved: &Share<Resolved>) -> Result<Blam
             delays::find(&context.store, thread, &resolved[thread], &inbox)
         })?;
         context.gather(&mut delays);
-        context.store.check()?;
-        if let Some(sweep) = &mut sweep {
-            sweep.settle_round(delays);
-        }
+        context.store.check().map(|()| delays)
+    };
+    let mut rounds = rounds.into_iter().map(delays_of);
+    match &mut sweep {
+        Some(sweep) => sweep.settle_rounds(rounds)?,
+        None => rounds.try_for_each(|delays| delays.map(drop))?,
     }
 
     let (mut causes, stretches) =

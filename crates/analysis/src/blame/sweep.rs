@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::Cause;
 use super::delays::{Delay, Delays, Excess};
 use super::order::Order;
+use crate::Error;
 use crate::place::Place;
 use crate::scope::Interval;
 use crate::store::{Reader, Spool, Writer};
@@ -97,8 +98,23 @@ impl Sweep {
         Some(Self { threads: threads.collect(), on_path, path_time, strays: Vec::new() })
     }
 
+    /// Settles each round while the next is worked out, since a sweep cannot use many cores.
+    pub fn settle_rounds(
+        &mut self,
+        rounds: impl Iterator<Item = Result<Vec<Delays>, Error>>,
+    ) -> Result<(), Error> {
+        let (worked_out, to_settle) = std::sync::mpsc::sync_channel(0);
+        std::thread::scope(move |scope| {
+            scope.spawn(move || to_settle.iter().for_each(|delays| self.settle_round(delays)));
+            for delays in rounds {
+                worked_out.send(delays?).expect("the sweep does not panic");
+            }
+            Ok(())
+        })
+    }
+
     /// Takes a round's delays, by thread. A second core puts the next in order meanwhile.
-    pub fn settle_round(&mut self, mut delays: Vec<Delays>) {
+    fn settle_round(&mut self, mut delays: Vec<Delays>) {
         const BATCHES_AHEAD: usize = 4;
         for (thread, own) in self.threads.iter_mut().zip(&mut delays) {
             thread.adopt(std::mem::take(&mut own.causes));

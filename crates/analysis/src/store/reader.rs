@@ -61,18 +61,13 @@ impl<T: Record> Reader<'_, T> {
     /// The index of the first record whose key is above `key`, in a spool written in order.
     #[inline]
     pub fn first_above(&mut self, key: u64) -> usize {
-        /// Most searches end no further than this from the last.
-        const NEAR: u32 = 32;
         let is_before = |record: T| record.key() <= key;
-        let holds = |block: &Rows<T>, first, last| {
-            block.get(first).is_some_and(is_before)
-                && block.get(last).is_some_and(|r| !is_before(r))
-        };
-        let first = self.found.saturating_sub(1);
-        self.found = if holds(&self.block, first, first + NEAR) {
-            self.block.partition_point(first + 1..first + NEAR, is_before)
+        self.found = if let Some(near) = first_above_near(&self.block, self.found, key) {
+            near
         } else {
-            if !holds(&self.block, 0, self.count.saturating_sub(1)) {
+            let holds = self.block.get(0).is_some_and(is_before)
+                && self.block.get(self.count - 1).is_some_and(|last| !is_before(last));
+            if !holds {
                 let blocks = self.spool.blocks.partition_point(|block| block.first_key <= key);
                 let Some(block) = blocks.checked_sub(1) else { return 0 };
                 self.seek(block << self.spool.block_bits());
@@ -101,5 +96,67 @@ impl<T: Record> Reader<'_, T> {
         }
         (self.start, self.count) = (start, self.block.len());
         (index - start) as u32
+    }
+}
+
+/// The first row whose key is above `key`, if that is close to `guess`, as it is in most searches.
+#[inline(always)]
+fn first_above_near<T: Record>(block: &Rows<T>, guess: u32, key: u64) -> Option<u32> {
+    /// The probes of one level do not wait for each other, as those of a binary search do.
+    const WAYS: usize = 4;
+    const NEAR_LANES: usize = 768;
+
+    #[inline(always)]
+    fn is_before<T: Record>(rows: &[u32], at: usize, key: u64) -> bool {
+        T::take(&mut &rows[at * T::COUNT..]).key() <= key
+    }
+
+    let levels = const { (NEAR_LANES / T::COUNT).ilog(WAYS) };
+    let span = WAYS.pow(levels);
+    let latest = (block.len() as usize).checked_sub(span + 1)?;
+    let first = (guess as usize).saturating_sub(span / 2).min(latest);
+    let rows = &block.lanes[first * T::COUNT..][..(span + 1) * T::COUNT];
+    if !is_before::<T>(rows, 0, key) || is_before::<T>(rows, span, key) {
+        return None;
+    }
+    let mut last_before = 0;
+    for level in (0..levels).rev() {
+        let (from, stride) = (last_before, WAYS.pow(level));
+        for way in 1..WAYS {
+            last_before += stride * usize::from(is_before::<T>(rows, from + way * stride, key));
+        }
+    }
+    Some((first + last_before + 1) as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::place::Slice;
+    use crate::store::{Store, Writer};
+
+    proptest! {
+        #![proptest_config(crate::store::seeded())]
+
+        /// Keys repeat, and each search lands up to 300 records from the last, in up to three blocks.
+        #[test]
+        fn a_search_finds_the_first_key_above_wherever_the_last_ended(
+            steps in prop::collection::vec(0..3_u64, 0..5000),
+            jumps in prop::collection::vec(-280..300_i64, 1000),
+        ) {
+            let (mut writer, mut ends) = (Writer::new(&Store::new(1 << 20, 1, 1)), Vec::new());
+            for step in steps {
+                let end = ends.last().unwrap_or(&0) + step;
+                writer.push(Slice { end, what: 0 });
+                ends.push(end);
+            }
+            let spool = writer.finish();
+            let (mut reader, mut key) = (spool.roaming_reader(), 0_u64);
+            for jump in jumps {
+                key = key.saturating_add_signed(jump) % (ends.len() as u64 + 100);
+                prop_assert_eq!(reader.first_above(key), ends.partition_point(|&end| end <= key));
+            }
+        }
     }
 }
