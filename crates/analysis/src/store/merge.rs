@@ -8,6 +8,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 
+use super::read_ahead::ReadAhead;
 use super::{Record, Rows, Spool};
 
 /// A key, then the number of a block among those of all the spools, which breaks ties.
@@ -20,7 +21,7 @@ fn turn(key: u64, block: u64) -> Turn {
 
 /// Yields each record with the number of its spool.
 pub(crate) struct Merge<'a, T> {
-    spools: Vec<&'a Spool<T>>,
+    spools: Vec<(&'a Spool<T>, ReadAhead)>,
     /// Latest first.
     unopened: Vec<Turn>,
     /// The blocks that are partly read, by their place in `slots`.
@@ -56,9 +57,10 @@ impl<T: Record> Open<T> {
 
 impl<'a, T: Record> Merge<'a, T> {
     pub fn new(spools: impl IntoIterator<Item = &'a Spool<T>>) -> Self {
-        let spools: Vec<_> = spools.into_iter().collect();
+        let spools: Vec<_> =
+            spools.into_iter().map(|spool| (spool, ReadAhead::default())).collect();
         let mut unopened = Vec::new();
-        for (number, spool) in (0_u64..).zip(&spools) {
+        for (number, (spool, _)) in (0_u64..).zip(&spools) {
             unopened
                 .extend((number << 32..).zip(&spool.blocks).map(|(at, b)| turn(b.first_key, at)));
         }
@@ -206,7 +208,8 @@ impl<'a, T: Record> Merge<'a, T> {
         });
         let open = &mut self.slots[slot];
         (open.position, open.block) = (0, block);
-        self.spools[(block >> 32) as usize].load(block as u32 as usize, &mut open.records);
+        let (spool, ahead) = &mut self.spools[(block >> 32) as usize];
+        spool.load(block as u32 as usize, &mut open.records, ahead);
         slot
     }
 

@@ -4,6 +4,7 @@ pub(crate) mod lanes;
 mod merge;
 mod outbox;
 mod packing;
+mod read_ahead;
 mod reader;
 mod spill;
 mod spool;
@@ -51,6 +52,8 @@ pub(crate) struct Store {
     kept_bytes: usize,
     /// No block has more records.
     pub block_records: usize,
+    /// The most that one reader of spilled blocks holds.
+    read_ahead_bytes: usize,
     spill: Spill,
     next_shelf: AtomicU32,
 }
@@ -62,6 +65,7 @@ impl Store {
         /// A slice, a signal and a wait for one.
         const SWEEP_BYTES: usize = 64;
         const MOST_PAGE_BYTES: usize = 256 << 10;
+        const MOST_READ_AHEAD: usize = 32 << 10;
         /// More than any record takes, with its share of a block's header.
         const ROW_BYTES: usize = 512;
         // The sweeps hold those blocks of every thread at once, which takes up to half the budget.
@@ -73,6 +77,8 @@ impl Store {
             room: AtomicUsize::new(share),
             kept_bytes: share / 8,
             block_records,
+            // A replay has five readers for each thread, so they take under a tenth of the budget.
+            read_ahead_bytes: (memory_bytes / 64 / threads.max(1)).min(MOST_READ_AHEAD),
             spill: Spill::new(MOST_PAGE_BYTES.min(block_records * ROW_BYTES)),
             next_shelf: AtomicU32::new(0),
         })

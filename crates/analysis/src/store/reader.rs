@@ -1,5 +1,6 @@
 //! Reads a spool by index, which is quick while the indexes stay near each other.
 
+use super::read_ahead::ReadAhead;
 use super::{Record, Rows, Spool};
 
 pub(crate) struct Reader<'a, T> {
@@ -12,13 +13,14 @@ pub(crate) struct Reader<'a, T> {
     recent: Vec<(usize, Rows<T>)>,
     /// Where in its block the last search ended.
     found: u32,
+    ahead: ReadAhead,
 }
 
 impl<T: Record> Spool<T> {
     /// For reading in one direction.
     pub fn reader(&self) -> Reader<'_, T> {
-        let (block, recent) = Default::default();
-        Reader { spool: self, start: 0, count: 0, block, recent, found: 0 }
+        let (block, recent, ahead) = Default::default();
+        Reader { spool: self, start: 0, count: 0, block, recent, found: 0, ahead }
     }
 
     /// For going back and forth.
@@ -92,7 +94,7 @@ impl<T: Record> Reader<'_, T> {
             self.recent[..=at].rotate_right(1);
         }
         if known.is_none() {
-            self.spool.load(index >> bits, &mut self.block);
+            self.spool.load(index >> bits, &mut self.block, &mut self.ahead);
         }
         (self.start, self.count) = (start, self.block.len());
         (index - start) as u32

@@ -6,6 +6,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
@@ -41,12 +42,31 @@ struct Page {
 }
 
 /// Where a block is.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Extent {
     page: u32,
     start: u32,
     length: u32,
     file: u8,
+}
+
+impl Extent {
+    /// Takes in a later block of the same page, unless that would make it longer than `most_bytes`.
+    pub fn extend(&mut self, next: Self, most_bytes: usize) -> bool {
+        let fits = (next.file, next.page) == (self.file, self.page)
+            && next.start >= self.start + self.length
+            && next.within(*self).end <= most_bytes;
+        if fits {
+            self.length = next.within(*self).end as u32;
+        }
+        fits
+    }
+
+    /// Its bytes, counted from the start of an extent that begins no later.
+    pub fn within(self, whole: Self) -> Range<usize> {
+        let start = (self.start - whole.start) as usize;
+        start..start + self.length as usize
+    }
 }
 
 impl Pages {

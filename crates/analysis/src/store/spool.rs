@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_bytes::ByteBuf;
 
 use super::lanes::MOST_LANES;
+use super::read_ahead::ReadAhead;
 use super::spill::Extent;
 use super::transit::Packed;
 use super::{Record, Rows, Store, packing};
@@ -36,15 +37,17 @@ enum Contents {
     Spilled(Extent),
 }
 
+impl Block {
+    pub fn spilled(&self) -> Option<Extent> {
+        if let Contents::Spilled(extent) = self.contents { Some(extent) } else { None }
+    }
+}
+
 impl<T> Drop for Spool<T> {
     fn drop(&mut self) {
         let Some(store) = &self.store else { return };
         store.release(self.reserved_bytes);
-        for block in &self.blocks {
-            if let Contents::Spilled(extent) = block.contents {
-                store.spill.free(extent);
-            }
-        }
+        self.blocks.iter().filter_map(Block::spilled).for_each(|extent| store.spill.free(extent));
     }
 }
 
@@ -93,9 +96,9 @@ impl<T: Record> Spool<T> {
     /// Quicker than `iter`.
     #[inline(always)]
     pub fn for_each(&self, mut take: impl FnMut(T)) {
-        let mut rows = Rows::default();
+        let (mut rows, mut ahead) = Default::default();
         for block in 0..self.blocks.len() {
-            self.load(block, &mut rows);
+            self.load(block, &mut rows, &mut ahead);
             for record in rows.iter_from(0) {
                 take(record);
             }
@@ -116,8 +119,16 @@ impl<T: Record> Spool<T> {
     }
 
     #[inline(never)]
-    pub(super) fn load(&self, block: usize, rows: &mut Rows<T>) {
-        self.with_bytes(block, |bytes| packing::unpack(bytes, self.count(block), rows));
+    pub(super) fn load(&self, block: usize, rows: &mut Rows<T>, ahead: &mut ReadAhead) {
+        let mut unpack = |bytes: &[u8]| packing::unpack(bytes, self.count(block), rows);
+        match ahead.get(self.store(), &self.blocks, block) {
+            Some(bytes) => unpack(bytes),
+            None => self.with_bytes(block, unpack),
+        }
+        // A merge goes through ever more spools as the run gets longer.
+        if block + 1 == self.blocks.len() {
+            *ahead = ReadAhead::default();
+        }
     }
 
     pub(super) fn packed(&self, block: usize) -> Packed {
