@@ -9,7 +9,8 @@ use crate::waits::Resolved;
 /// this worker, and every worker gets the same.
 pub(super) fn plan(context: &Context, resolved: &[Resolved]) -> Vec<RangeInclusive<u64>> {
     // Of all threads' waits. A round has to open each thread's blocks again, so it takes at least two
-    // of each. Beyond that it should fit in the store's memory for brief records.
+    // of each. Beyond that it should fit in the store's memory for brief records, beside the delays of
+    // the round that is being swept.
     let threads = context.threads.len().max(1);
     let blocks = (context.store.block_records / 2).clamp(2 * threads, 32 * threads);
     let mut keys = Vec::from_iter(resolved.iter().flat_map(|own| own.waits.block_keys()));

@@ -30,7 +30,7 @@ impl Outlet<'_, '_> {
     /// The commonest calls reach the linker without becoming operations.
     #[inline(always)]
     pub fn take_call(&mut self, call: WholeCall, step: Step, counts: bool) {
-        // Each use makes its own. A shared one is copied through memory, which stalls the processor.
+        // Each use makes its own `Step`. A shared one would be copied through memory, which stalls.
         let Step { enter, leave, thread, index } = step;
         let step = || Step { enter, leave, thread, index };
         let (region, channels) = (call.region.0, call.channels);

@@ -114,7 +114,7 @@ impl<'a> Requests<'a> {
         }
     }
 
-    /// Whether no earlier operation of the thread would end with this call, as the next two assume.
+    /// `send_blocking` and `receive_blocking` need this: no earlier operation ends with the call.
     #[inline(always)]
     pub fn has_none_open(&self, step: Step) -> bool {
         self.threads[self.thread(step)].open.is_empty()

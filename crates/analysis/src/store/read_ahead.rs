@@ -9,7 +9,7 @@ use super::spool::Block;
 /// Each reader of a spool has its own.
 #[derive(Default)]
 pub(super) struct ReadAhead {
-    /// The blocks that are in `bytes`. It ends after the one that was read last, if there are none.
+    /// The blocks that are in `bytes`. If it is empty, it lies just after the block read last.
     blocks: Range<usize>,
     extent: Extent,
     bytes: Vec<u8>,
