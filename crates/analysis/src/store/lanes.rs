@@ -219,10 +219,10 @@ impl<T: Lanes> Rows<T> {
         )
     }
 
-    /// The first index in `range` whose record is not `before`, or the range's end.
+    /// The first index whose record is not `before`, or the number of rows.
     #[inline(always)]
-    pub fn partition_point(&self, range: std::ops::Range<u32>, before: impl Fn(T) -> bool) -> u32 {
-        let (mut low, mut count) = (range.start, range.end - range.start);
+    pub fn partition_point(&self, before: impl Fn(T) -> bool) -> u32 {
+        let (mut low, mut count) = (0, self.len());
         while count > 0 {
             let is_before = self.get(low + count / 2).is_some_and(&before);
             low += std::hint::select_unpredictable(is_before, count.div_ceil(2), 0);

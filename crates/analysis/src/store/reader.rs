@@ -74,7 +74,7 @@ impl<T: Record> Reader<'_, T> {
                 let Some(block) = blocks.checked_sub(1) else { return 0 };
                 self.seek(block << self.spool.block_bits());
             }
-            self.block.partition_point(0..self.count, is_before)
+            self.block.partition_point(is_before)
         };
         self.start + self.found as usize
     }
