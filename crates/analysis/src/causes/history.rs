@@ -23,6 +23,12 @@ impl Spent {
         self.ns[place as usize]
     }
 
+    /// As `get`, for a place that the thread may not have.
+    #[inline]
+    pub fn get_or_zero(&self, place: u32) -> u64 {
+        self.ns.get(place as usize).copied().unwrap_or(0)
+    }
+
     /// The places that have any, with their times.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (u32, u64)> {
@@ -126,10 +132,12 @@ impl<'a> History<'a> {
             if run.len() == 0 {
                 return ControlFlow::Break(begin);
             }
+            let first = indexes.start;
             indexes.start += run.len();
             // A slice that ends before this is all of its place.
             let mut plain_until = waiting.start.min(to);
-            for Slice { end, what } in run {
+            let mut last = None;
+            for (at, Slice { end, what }) in run.enumerate() {
                 let place = place_of[what as usize];
                 if end < plain_until {
                     spent.add(place, end - std::mem::replace(&mut begin, end));
@@ -140,7 +148,8 @@ impl<'a> History<'a> {
                     let start = waiting.start.max(begin);
                     spent.add(place, start - begin);
                     if waiting.end > to {
-                        return ControlFlow::Break(start);
+                        last = Some((at, start));
+                        break;
                     }
                     spent.add(kind, waiting.end - start);
                     (begin, (waiting, kind)) = (waiting.end, wait());
@@ -148,8 +157,14 @@ impl<'a> History<'a> {
                 }
                 spent.add(place, end - std::mem::replace(&mut begin, end));
                 if end == to {
-                    return ControlFlow::Break(to);
+                    last = Some((at, to));
+                    break;
                 }
+            }
+            if let Some((at, covered)) = last {
+                // The next interval mostly begins where this one ends.
+                slices.expect(first + at);
+                return ControlFlow::Break(covered);
             }
         }
         ControlFlow::Continue(begin)

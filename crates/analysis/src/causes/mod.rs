@@ -3,10 +3,12 @@
 //! Each waiter tells the thread that it waited for how it spent the time since the two were last
 //! in step (`claims`). That thread works out where it took longer (`delays`). One sweep backwards
 //! in time then passes each wait on through the chain of waits behind it (`sweep`). All three take a
-//! part of the run at a time (`rounds`), so that what they pass each other stays small.
+//! part of the run at a time (`rounds`), so that what they pass each other stays small. A few threads on
+//! one worker need no claims (`direct`).
 
 mod claims;
 mod delays;
+mod direct;
 mod history;
 mod kernels;
 mod order;
@@ -15,9 +17,12 @@ mod sweep;
 
 use serde::{Deserialize, Serialize};
 
+use self::delays::Delays;
+use self::direct::Direct;
 use self::history::History;
 use self::sweep::Sweep;
 use crate::Error;
+use crate::model::context::Context;
 use crate::model::patterns::Symptom;
 use crate::model::place::Place;
 use crate::model::scope::Interval;
@@ -53,9 +58,70 @@ pub(crate) struct Blame {
     pub stretches: Vec<Spool<Interval>>,
 }
 
+const STAGE: &str = "finding causes";
+
+/// Of how many threads the delays are merged before they go to the sweep.
+fn merged_threads(context: &Context) -> usize {
+    const MANY: usize = 2048;
+    match context.threads.len() * context.trace.workers.count() {
+        ..MANY => 1,
+        _ => (context.own_threads.len() / claim_groups()).clamp(1, 128),
+    }
+}
+
 /// Enough to keep all cores busy. The result does not depend on it.
 fn claim_groups() -> usize {
     16 * rayon::current_num_threads()
+}
+
+fn sweep_directly(
+    context: &Context,
+    (direct, threads): (&Direct, &[ThreadWaits]),
+    sweep: &mut Sweep,
+    all: &Collective,
+) -> Result<(), Error> {
+    let pieces = rounds::plan(threads, direct.blocks(), all);
+    let done = context.trace.progress.begin(STAGE, pieces.len() as u64);
+    let rounds = pieces.chunks(2 * rayon::current_num_threads());
+    let rounds = rounds.map(|round| context.spooling(&done, round, |ends| direct.piece(ends)));
+    sweep.settle_rounds(rounds, Sweep::settle_pieces)
+}
+
+/// Only the first worker has the sweep.
+fn sweep_by_claims(
+    context: &Context,
+    thread_waits: &Distributed<ThreadWaits>,
+    sweep: Option<&mut Sweep>,
+    all: &Collective,
+) -> Result<(), Error> {
+    let own = &context.own_threads;
+    let rounds = rounds::plan(&thread_waits[own.clone()], rounds::blocks_of_claims(context), all);
+    let groups = thread_waits[own.clone()].chunks(own.len().div_ceil(claim_groups()).max(1));
+    let merged = merged_threads(context);
+    let items = rounds.len() * (groups.len() + own.len().div_ceil(merged));
+    let done = context.trace.progress.begin(STAGE, items as u64);
+    let delays_of = |ends| {
+        let claim = |threads| claims::make(&context.store, threads, &ends);
+        let claims =
+            context.spooling(&done, groups.clone(), claim)?.into_iter().flatten().collect();
+        let claims = all.route(claims, |&(by, _)| context.worker_of_thread(by));
+        let mut inboxes = own.clone().zip(deliver_to_threads(claims, own));
+        let next = || Vec::from_iter(inboxes.by_ref().take(merged));
+        let inboxes = std::iter::repeat_with(next).take_while(|some| !some.is_empty());
+        let find = |(thread, inbox): (usize, Vec<_>)| {
+            delays::find(&context.store, thread, &thread_waits[thread], &inbox)
+        };
+        let mut delays = context.spooling(&done, inboxes, |some| {
+            Delays::merge(&context.store, some.into_iter().map(find).collect())
+        })?;
+        all.gather(&mut delays);
+        context.store.check().map(|()| delays)
+    };
+    let mut rounds = rounds.into_iter().map(delays_of);
+    match sweep {
+        Some(sweep) => sweep.settle_rounds(rounds, Sweep::settle_delays),
+        None => rounds.try_for_each(|delays| delays.map(drop)),
+    }
 }
 
 pub(crate) fn assign(
@@ -66,26 +132,12 @@ pub(crate) fn assign(
     let (context, own) = (&survey.context, &survey.context.own_threads);
     let is_first = all.is_first();
     let mut sweep = is_first.then(|| Sweep::new(survey)).flatten();
-    let rounds = rounds::plan(context, &thread_waits[own.clone()], all);
-    let groups = thread_waits[own.clone()].chunks(own.len().div_ceil(claim_groups()).max(1));
-    let items = rounds.len() * (groups.len() + own.len());
-    let done = context.trace.progress.begin("finding causes", items as u64);
-    let delays_of = |ends| {
-        let claim = |threads| claims::make(&context.store, threads, &ends);
-        let claims =
-            context.spooling(&done, groups.clone(), claim)?.into_iter().flatten().collect();
-        let claims = all.route(claims, |&(by, _)| context.worker_of_thread(by));
-        let inboxes = own.clone().zip(deliver_to_threads(claims, own));
-        let mut delays = context.spooling(&done, inboxes, |(thread, inbox)| {
-            delays::find(&context.store, thread, &thread_waits[thread], &inbox)
-        })?;
-        all.gather(&mut delays);
-        context.store.check().map(|()| delays)
-    };
-    let mut rounds = rounds.into_iter().map(delays_of);
-    match &mut sweep {
-        Some(sweep) => sweep.settle_rounds(rounds)?,
-        None => rounds.try_for_each(|delays| delays.map(drop))?,
+    let direct = (context.trace.workers.count() == 1).then(|| Direct::new(thread_waits)).flatten();
+    match (direct, sweep.as_mut()) {
+        (Some(direct), Some(sweep)) => {
+            sweep_directly(context, (&direct, thread_waits), sweep, all)?
+        }
+        (_, sweep) => sweep_by_claims(context, thread_waits, sweep, all)?,
     }
 
     let (mut causes, stretches) =

@@ -12,8 +12,9 @@ use crate::spool::Reader;
 pub(super) type Turn = (Delay, usize);
 
 pub(super) struct Order<'a> {
-    threads: Vec<Backwards<'a>>,
-    /// The end of each thread's next wait, above the thread.
+    /// One for each of the `Delays`, which are in order of their threads.
+    sources: Vec<Backwards<'a>>,
+    /// The end of each one's next wait, above its number.
     due: BinaryHeap<u128>,
 }
 
@@ -25,9 +26,9 @@ struct Backwards<'a> {
 }
 
 impl Backwards<'_> {
-    fn due(&mut self, thread: usize) -> Option<u128> {
+    fn due(&mut self, number: usize) -> Option<u128> {
         let end = self.delays.get(self.delays_left.checked_sub(1)?).claim.wait.end;
-        Some(u128::from(end) << 64 | thread as u128)
+        Some(u128::from(end) << 64 | number as u128)
     }
 
     fn take(&mut self) -> Turn {
@@ -40,13 +41,13 @@ impl Backwards<'_> {
 
 impl<'a> Order<'a> {
     pub fn new(delays: &'a [Delays]) -> Self {
-        let mut threads = Vec::from_iter(delays.iter().map(|own| Backwards {
+        let mut sources = Vec::from_iter(delays.iter().map(|own| Backwards {
             delays: own.delays.reader(),
             delays_left: own.delays.len(),
             excesses_left: own.excesses.len(),
         }));
-        let due = threads.iter_mut().enumerate().filter_map(|(at, own)| own.due(at)).collect();
-        Self { threads, due }
+        let due = sources.iter_mut().enumerate().filter_map(|(at, own)| own.due(at)).collect();
+        Self { sources, due }
     }
 }
 
@@ -61,25 +62,29 @@ impl Iterator for Order<'_> {
         {
             let before = turns.len();
             while let Some(mut top) = self.due.peek_mut().filter(|top| **top >> 64 == end) {
-                let thread = *top as usize;
-                turns.push(self.threads[thread].take());
-                match self.threads[thread].due(thread) {
+                let at = *top as usize;
+                turns.push(self.sources[at].take());
+                match self.sources[at].due(at) {
                     Some(next) => *top = next,
                     None => _ = PeekMut::pop(top),
                 }
             }
-            let together = &mut turns[before..];
-            let by = together[0].0.claim.wait.by;
-            if together.iter().any(|(delay, _)| delay.claim.wait.by != by) {
-                order_chains(together);
-            }
+            order_chains(&mut turns[before..]);
         }
         Some(turns).filter(|turns| !turns.is_empty())
     }
 }
 
 /// Orders waits that end at one instant so that each comes before the wait of whoever ended it.
-fn order_chains(waits: &mut [Turn]) {
+#[inline(always)]
+pub(super) fn order_chains(waits: &mut [Turn]) {
+    if waits[1..].iter().any(|(delay, _)| delay.claim.wait.by != waits[0].0.claim.wait.by) {
+        follow_chains(waits);
+    }
+}
+
+#[cold]
+fn follow_chains(waits: &mut [Turn]) {
     let wait = |at: usize| waits[at].0.claim.wait;
     let of_waiter: FxHashMap<_, _> = (0..waits.len()).map(|at| (wait(at).waiter, at)).collect();
     let behind = |at: usize| of_waiter.get(&wait(at).by).copied();

@@ -6,18 +6,21 @@ use crate::model::context::Context;
 use crate::waits::ThreadWaits;
 use crate::workers::Collective;
 
-/// The times at which the waits of each round end, the latest round first. It takes the threads of
+/// How many blocks of waits make a round of claims. It has to open each thread's blocks again, so it
+/// takes at least two of each. Beyond that it should fit in the store's memory for brief records,
+/// beside the delays of the round that is being swept.
+pub(super) fn blocks_of_claims(context: &Context) -> usize {
+    let threads = context.threads.len().max(1);
+    (context.store.block_records / 2).clamp(2 * threads, 32 * threads)
+}
+
+/// The times at which the waits of each part end, the latest part first. It takes the threads of
 /// this worker, and every worker gets the same.
 pub(super) fn plan(
-    context: &Context,
     thread_waits: &[ThreadWaits],
+    blocks: usize,
     all: &Collective,
 ) -> Vec<RangeInclusive<u64>> {
-    // Of all threads' waits. A round has to open each thread's blocks again, so it takes at least two
-    // of each. Beyond that it should fit in the store's memory for brief records, beside the delays of
-    // the round that is being swept.
-    let threads = context.threads.len().max(1);
-    let blocks = (context.store.block_records / 2).clamp(2 * threads, 32 * threads);
     let mut keys = Vec::from_iter(thread_waits.iter().flat_map(|own| own.past.waits.block_keys()));
     all.gather(&mut keys);
     all.broadcast(|| cut(keys, blocks))

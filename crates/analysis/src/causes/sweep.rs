@@ -9,12 +9,13 @@ use rustc_hash::FxHashMap;
 
 use super::Cause;
 use super::delays::{Delay, Delays, Excess};
+use super::direct::Piece;
 use super::order::Order;
 use crate::Error;
 use crate::model::patterns::{Source, Symptom};
 use crate::model::place::Place;
 use crate::model::scope::Interval;
-use crate::spool::{Reader, Spool, Writer};
+use crate::spool::{Spool, Writer};
 use crate::survey::Survey;
 use crate::waits::{ON_DEVICE, WAITING, Wait, waiting_place};
 
@@ -111,25 +112,30 @@ impl Sweep {
     }
 
     /// Settles each round while the next is worked out, since a sweep cannot use many cores.
-    pub fn settle_rounds(
+    pub fn settle_rounds<R: Send>(
         &mut self,
-        rounds: impl Iterator<Item = Result<Vec<Delays>, Error>>,
+        rounds: impl Iterator<Item = Result<R, Error>>,
+        settle: fn(&mut Self, R),
     ) -> Result<(), Error> {
         let (worked_out, to_settle) = std::sync::mpsc::sync_channel(0);
         std::thread::scope(move |scope| {
-            scope.spawn(move || to_settle.iter().for_each(|delays| self.settle_round(delays)));
-            for delays in rounds {
-                worked_out.send(delays?).expect("the sweep does not panic");
+            scope.spawn(move || to_settle.iter().for_each(|round| settle(self, round)));
+            for round in rounds {
+                worked_out.send(round?).expect("the sweep does not panic");
             }
             Ok(())
         })
     }
 
-    /// Takes a round's delays, by thread. A second core puts the next in order meanwhile.
-    fn settle_round(&mut self, mut delays: Vec<Delays>) {
+    /// Takes a round's delays, in order of their threads. A second core puts the next in order meanwhile.
+    pub fn settle_delays(&mut self, mut delays: Vec<Delays>) {
         const BATCHES_AHEAD: usize = 4;
-        for (thread, own) in self.threads.iter_mut().zip(&mut delays) {
-            thread.adopt(std::mem::take(&mut own.causes));
+        let mut source_of = Vec::with_capacity(self.threads.len());
+        for (source, own) in delays.iter_mut().enumerate() {
+            for causes in std::mem::take(&mut own.causes) {
+                self.threads[source_of.len()].adopt(causes);
+                source_of.push(source);
+            }
         }
         let mut excesses = Vec::from_iter(delays.iter().map(|own| own.excesses.reader()));
         let (ordered, batches) = std::sync::mpsc::sync_channel(BATCHES_AHEAD);
@@ -138,10 +144,20 @@ impl Sweep {
             scope.spawn(move || order.try_for_each(|batch| ordered.send(batch)));
             for batch in batches {
                 for (delay, first) in &batch {
-                    self.settle(delay, &mut excesses[delay.claim.wait.by as usize], *first);
+                    let own = &mut excesses[source_of[delay.claim.wait.by as usize]];
+                    self.settle(delay, |nth| own.get(first + nth));
                 }
             }
         });
+    }
+
+    pub fn settle_pieces(&mut self, pieces: Vec<Piece>) {
+        for Piece { causes, turns, excesses } in pieces {
+            self.threads.iter_mut().zip(causes).for_each(|(thread, own)| thread.adopt(own));
+            for (delay, first) in &turns {
+                self.settle(delay, |nth| excesses[first + nth]);
+            }
+        }
     }
 
     /// Returns the causes, and each thread's stretches of the critical path, which begins at `start`.
@@ -163,7 +179,7 @@ impl Sweep {
         (causes, stretches)
     }
 
-    fn settle(&mut self, delay: &Delay, excesses: &mut Reader<Excess>, first_excess: usize) {
+    fn settle(&mut self, delay: &Delay, mut excess: impl FnMut(usize) -> Excess) {
         let wait = &delay.claim.wait;
         let waiter = &mut self.threads[wait.waiter as usize];
         let counted = if waiter.is_chosen { wait.counted as f64 } else { 0.0 };
@@ -179,8 +195,8 @@ impl Sweep {
 
         let total = delay.total_ns as f64;
         let by = &mut self.threads[wait.by as usize];
-        for at in first_excess..first_excess + delay.claim.entries as usize {
-            let (row, ns) = excesses.get(at);
+        for nth in 0..delay.claim.entries as usize {
+            let (row, ns) = excess(nth);
             let cause = &mut by.causes[row as usize];
             cause.ns += blame * ns as f64 / total;
             cause.direct_ns += counted * ns as f64 / total;

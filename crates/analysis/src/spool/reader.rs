@@ -60,11 +60,20 @@ impl<T: Record> Reader<'_, T> {
         self.block.get(at)
     }
 
+    /// Says where in the present block the next search is likely to end.
+    #[inline(always)]
+    pub fn expect(&mut self, index: usize) {
+        self.found = index.saturating_sub(self.start) as u32;
+    }
+
     /// The index of the first record whose key is above `key`, in a spool written in order.
     #[inline]
     pub fn first_above(&mut self, key: u64) -> usize {
         let is_before = |record: T| record.key() <= key;
-        self.found = if let Some(near) = first_above_near(&self.block, self.found, key) {
+        self.found = if let Some(next) = first_above_near::<T, 0>(&self.block, self.found + 1, key)
+        {
+            next
+        } else if let Some(near) = first_above_near::<T, NEAR_LANES>(&self.block, self.found, key) {
             near
         } else {
             let holds = self.block.get(0).is_some_and(is_before)
@@ -101,19 +110,25 @@ impl<T: Record> Reader<'_, T> {
     }
 }
 
+const NEAR_LANES: usize = 768;
+
 /// The first row whose key is above `key`, if that is close to `guess`, as it is in most searches.
+/// It looks at about so many lanes, and at least at five rows.
 #[inline(always)]
-fn first_above_near<T: Record>(block: &Rows<T>, guess: u32, key: u64) -> Option<u32> {
+fn first_above_near<T: Record, const LANES: usize>(
+    block: &Rows<T>,
+    guess: u32,
+    key: u64,
+) -> Option<u32> {
     /// The probes of one level do not wait for each other, as those of a binary search do.
     const WAYS: usize = 4;
-    const NEAR_LANES: usize = 768;
 
     #[inline(always)]
     fn is_before<T: Record>(rows: &[u32], at: usize, key: u64) -> bool {
         T::take(&mut &rows[at * T::COUNT..]).key() <= key
     }
 
-    let levels = const { (NEAR_LANES / T::COUNT).ilog(WAYS) };
+    let levels = const { if LANES / T::COUNT < WAYS { 1 } else { (LANES / T::COUNT).ilog(WAYS) } };
     let span = WAYS.pow(levels);
     let latest = (block.len() as usize).checked_sub(span + 1)?;
     let first = (guess as usize).saturating_sub(span / 2).min(latest);

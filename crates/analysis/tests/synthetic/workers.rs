@@ -92,13 +92,15 @@ fn any_number_of_workers_gives_the_same_report_to_the_last_bit() {
     }
 }
 
+/// These are too many ranks to do without claims.
 /// With little memory the causes are found in many rounds. With one core several ranks make their
 /// claims together, and with eight each does so alone.
 #[test]
 fn causes_are_the_same_in_any_number_of_rounds_and_groups() {
     let folder = tempfile::tempdir().unwrap();
-    let job = Job { ranks: 64, ranks_per_node: 64, dimensions: 3, threads: 1, tasks: 0, ..HYBRID };
-    Job { steps: 150, reduce_every: 1, stall_ns: 50_000, ..job }.write(folder.path()).unwrap();
+    let job =
+        Job { ranks: 125, ranks_per_node: 125, dimensions: 3, threads: 1, tasks: 0, ..HYBRID };
+    Job { steps: 80, reduce_every: 1, stall_ns: 50_000, ..job }.write(folder.path()).unwrap();
     let report = |cores, memory_bytes| report_with(folder.path(), cores, memory_bytes);
     let reference = report(8, 1 << 30);
     for (cores, memory_bytes) in [(1, 1 << 30), (1, 0), (3, 1 << 18)] {
@@ -140,7 +142,7 @@ fn values_longer_than_a_piece_reach_the_right_workers_in_order() {
     }
 }
 
-/// Only with so many threads do the workers share the replays.
+/// Only with so many threads do the workers share the replays, and merge their delays.
 #[test]
 fn replays_that_are_spread_predict_the_same_to_the_last_bit() {
     let folder = tempfile::tempdir().unwrap();
