@@ -74,3 +74,27 @@ fn random_threads_export_with_the_totals_of_their_reports() {
         }
     }
 }
+
+/// More than one handle of the library takes, and some of them alive at once.
+#[test]
+fn thousands_of_threads_are_one_otf2_archive() {
+    let sandbox = Sandbox::new();
+    let trace = Trace { path: sandbox.path("trace") };
+    let mut writer = ProcessWriter::create(&trace.path, "node", 1 << 23).unwrap();
+    let region = writer.region("solve", RegionKind::User, Role::Code).unwrap();
+    for thread in 0..2500 {
+        let start = 1000 * u64::from(thread);
+        let stream = writer.stream(StreamKind::Thread, (1 << 23) + thread, start).unwrap();
+        writer.write(stream, start, Event::Enter { region }).unwrap();
+        writer.write(stream, start + 3000 + start % 7, Event::Leave).unwrap();
+    }
+    writer.finish(3_000_000).unwrap();
+    let report = trace.weft(&["report", "--json"]).succeed().stdout;
+    let report: Value = serde_json::from_str(&report).unwrap();
+    let archive = export(&sandbox, &trace, "otf2", &[]);
+    assert_eq!(std::fs::read_dir(archive.join("traces")).unwrap().count(), 2 * 2500);
+    let again = import(&sandbox, &archive).weft(&["report", "--json"]).succeed().stdout;
+    let again: Value = serde_json::from_str(&again).unwrap();
+    assert_eq!(again["regions"][0]["calls"], 2500);
+    assert_eq!(again["regions"], report["regions"]);
+}

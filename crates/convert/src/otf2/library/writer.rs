@@ -1,9 +1,10 @@
 //! Writes an archive.
 
-use std::io;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
+use std::{fs, io};
 
 use super::{Def, Handle, Library, Record, Typed, c_path, c_text};
 
@@ -44,10 +45,19 @@ extern "C" fn free_all(_: Handle, _: u8, _: u64, chunk: &mut Chunk, _: bool) {
 static FLUSH: FlushCallbacks = FlushCallbacks { before: always_flush, after: None };
 static MEMORY: MemoryCallbacks = MemoryCallbacks { allocate, free_all };
 
+/// The library searches all locations of a handle for each new one. So many share a handle.
+const LOCATIONS_EACH: usize = 1024;
+
 /// One that is not finished is left open: closing it would only write more.
 pub struct Archive {
     library: &'static Library,
     handle: Handle,
+    folder: PathBuf,
+    name: String,
+    definition_chunk_bytes: u64,
+    /// Further handles of the same archive, as the ranks of a parallel writer have.
+    others: RefCell<Vec<Handle>>,
+    locations: Cell<usize>,
 }
 
 pub struct EventWriter<'a> {
@@ -55,6 +65,8 @@ pub struct EventWriter<'a> {
     handle: Handle,
     attributes: Handle,
     location: u64,
+    /// The archive's handle that has the location.
+    owner: Handle,
     archive: PhantomData<&'a Archive>,
 }
 
@@ -65,13 +77,28 @@ impl Archive {
         name: &str,
         locations: usize,
     ) -> io::Result<Self> {
+        let mut archive = Self {
+            library,
+            handle: null_mut(),
+            folder: folder.into(),
+            name: name.into(),
+            // A group of all locations must fit in one chunk.
+            definition_chunk_bytes: (locations as u64 * 10 + 4096)
+                .next_power_of_two()
+                .clamp(1 << 18, 1 << 24),
+            others: RefCell::default(),
+            locations: Cell::new(0),
+        };
+        archive.handle = archive.open()?;
+        Ok(archive)
+    }
+
+    fn open(&self) -> io::Result<Handle> {
         const WRITE: u8 = 0;
         const POSIX: u8 = 1;
         const UNCOMPRESSED: u8 = 1;
-        // A group of all locations must fit in one chunk.
-        let definitions =
-            (locations as u64 * 10 + 4096).next_power_of_two().clamp(1 << 18, 1 << 24);
-        let (folder, name, call) = (c_path(folder)?, c_text(name), &library.call);
+        let (library, call) = (self.library, &self.library.call);
+        let (folder, name) = (c_path(&self.folder)?, c_text(&self.name));
         let creator = c_text(concat!("weft ", env!("CARGO_PKG_VERSION")));
         // SAFETY: the strings outlive the calls, and the callbacks are static.
         unsafe {
@@ -81,7 +108,7 @@ impl Archive {
                 name,
                 WRITE,
                 EVENT_CHUNK_BYTES,
-                definitions,
+                self.definition_chunk_bytes,
                 POSIX,
                 UNCOMPRESSED,
             );
@@ -92,8 +119,23 @@ impl Archive {
             library.check((call.Archive_SetCreator)(handle, creator.as_ptr()))?;
             library.check((call.Archive_OpenEvtFiles)(handle))?;
             library.check((call.Archive_OpenDefFiles)(handle))?;
-            Ok(Self { library, handle })
+            Ok(handle)
         }
+    }
+
+    fn owner_of_next_location(&self) -> io::Result<Handle> {
+        let (known, mut others) = (self.locations.get(), self.others.borrow_mut());
+        self.locations.set(known + 1);
+        if known / LOCATIONS_EACH > others.len() {
+            // Each handle insists on making the folder of the events itself.
+            let events = self.folder.join(&self.name);
+            let aside = events.with_extension("aside");
+            fs::rename(&events, &aside)?;
+            others.push(self.open()?);
+            fs::remove_dir(&events)?;
+            fs::rename(&aside, &events)?;
+        }
+        Ok(others.last().copied().unwrap_or(self.handle))
     }
 
     pub fn set_property(&self, name: &str, value: bool) -> io::Result<()> {
@@ -105,12 +147,12 @@ impl Archive {
     /// Each location may have one writer, once.
     pub fn events(&self, location: u64) -> io::Result<EventWriter<'_>> {
         let (library, call) = (self.library, &self.library.call);
+        let owner = self.owner_of_next_location()?;
         // SAFETY: the archive is open.
-        let (handle, attributes) = unsafe {
-            ((call.Archive_GetEvtWriter)(self.handle, location), (call.AttributeList_New)())
-        };
+        let (handle, attributes) =
+            unsafe { ((call.Archive_GetEvtWriter)(owner, location), (call.AttributeList_New)()) };
         let (handle, attributes) = (library.opened(handle)?, library.opened(attributes)?);
-        Ok(EventWriter { library, handle, attributes, location, archive: PhantomData })
+        Ok(EventWriter { library, handle, attributes, location, owner, archive: PhantomData })
     }
 
     /// Also writes the location's own definitions: none, but readers expect the file.
@@ -119,9 +161,9 @@ impl Archive {
         // SAFETY: the archive and the writer are open, and the writer is not used again.
         unsafe {
             (call.AttributeList_Delete)(writer.attributes);
-            library.check((call.Archive_CloseEvtWriter)(self.handle, writer.handle))?;
-            let own = library.opened((call.Archive_GetDefWriter)(self.handle, writer.location))?;
-            library.check((call.Archive_CloseDefWriter)(self.handle, own))
+            library.check((call.Archive_CloseEvtWriter)(writer.owner, writer.handle))?;
+            let own = library.opened((call.Archive_GetDefWriter)(writer.owner, writer.location))?;
+            library.check((call.Archive_CloseDefWriter)(writer.owner, own))
         }
     }
 
@@ -151,8 +193,15 @@ impl Archive {
         let (library, call) = (self.library, &self.library.call);
         // SAFETY: the archive is open until the last call. Lists are passed with their lengths.
         unsafe {
-            library.check((call.Archive_CloseEvtFiles)(self.handle))?;
-            library.check((call.Archive_CloseDefFiles)(self.handle))?;
+            let others = self.others.take();
+            for &handle in others.iter().chain([&self.handle]) {
+                library.check((call.Archive_CloseEvtFiles)(handle))?;
+                library.check((call.Archive_CloseDefFiles)(handle))?;
+            }
+            // The first handle then writes the anchor and the definitions over theirs.
+            others
+                .into_iter()
+                .try_for_each(|handle| library.check((call.Archive_Close)(handle)))?;
             let to = library.opened((call.Archive_GetGlobalDefWriter)(self.handle))?;
             for definition in definitions {
                 library.check(match definition {
