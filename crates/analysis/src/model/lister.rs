@@ -51,9 +51,16 @@ impl<T: Lanes> List<T> {
         self.0.extend(all.route(spools, |((thread, _), _)| context.worker_of_rank(thread.rank)));
     }
 
+    fn spools(&self, thread: Thread) -> impl Iterator<Item = &Spool<Timed<T>>> {
+        self.0.range((thread, 0)..=(thread, u32::MAX)).map(|(_, spool)| spool)
+    }
+
+    pub fn count(&self, thread: Thread) -> usize {
+        self.spools(thread).map(Spool::len).sum()
+    }
+
     pub fn read(&self, threads: impl IntoIterator<Item = Thread>) -> impl Iterator<Item = T> {
-        let of = |thread| self.0.range((thread, 0)..=(thread, u32::MAX)).map(|(_, spool)| spool);
-        Merge::new(threads.into_iter().flat_map(of)).map(|(_, timed)| timed.1)
+        Merge::new(threads.into_iter().flat_map(|own| self.spools(own))).map(|(_, timed)| timed.1)
     }
 }
 

@@ -48,16 +48,45 @@ impl Sink {
 
     pub fn put<T: IntoBytes + Immutable>(&self, items: &[T]) -> Extent {
         let bytes = items.as_bytes();
-        if bytes.is_empty() {
-            return Extent::default();
+        let offset = self.reserve(bytes.len());
+        self.write(offset, bytes);
+        Extent(offset, bytes.len() as u64)
+    }
+
+    /// As `put`, for up to `most` items, of which only a few are in memory at a time.
+    pub fn put_each<T: IntoBytes + Immutable>(
+        &self,
+        most: usize,
+        items: impl Iterator<Item = T>,
+    ) -> Extent {
+        const AT_ONCE: usize = 1 << 12;
+        let (offset, mut items) = (self.reserve(most * size_of::<T>()), items.take(most));
+        let (mut some, mut length) = (Vec::new(), 0);
+        loop {
+            some.extend(items.by_ref().take(AT_ONCE));
+            if some.is_empty() {
+                return Extent(offset, length);
+            }
+            self.write(offset + length, some.as_bytes());
+            length += some.as_bytes().len() as u64;
+            some.clear();
         }
-        let offset = self.length.fetch_add(bytes.len().next_multiple_of(8) as u64, Relaxed);
+    }
+
+    fn reserve(&self, bytes: usize) -> u64 {
+        if bytes == 0 {
+            0
+        } else {
+            self.length.fetch_add(bytes.next_multiple_of(8) as u64, Relaxed)
+        }
+    }
+
+    fn write(&self, offset: u64, bytes: &[u8]) {
         if offset + bytes.len() as u64 > self.room {
             _ = self.failure.set(weft_disk::too_little_room());
         } else if let Err(error) = self.file.write_all_at(bytes, offset) {
             _ = self.failure.set(error);
         }
-        Extent(offset, bytes.len() as u64)
     }
 
     /// What has been put so far.

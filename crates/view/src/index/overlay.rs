@@ -4,11 +4,12 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use weft_analysis::listing::{self, Listing, Message, Wanted};
+use weft_analysis::listing::{self, Dependence, Listing, Message, Wanted};
 use weft_analysis::report::{Around, PlaceName};
 use weft_analysis::table::place;
 use weft_analysis::{Pattern, Report};
@@ -181,34 +182,25 @@ fn build(
         let extent = samples::store_row(listed, sink);
         sampled.lock().expect("no holder panics").insert(threads.row(thread), extent);
     };
-    let (listing, mut report, stretches, stacks) =
-        Listing::with_report(trace, cache, wanted, &keep)?;
+    let (listing, mut report, stacks) = Listing::with_report(trace, cache, wanted, &keep)?;
     let samples = samples::store(stacks, sampled.into_inner().expect("no holder panics"), sink);
     let mut path = track::Writer::new(sink);
-    for stretch in stretches {
+    for stretch in listing.critical_path() {
         let key = Key::new(threads.row(stretch.thread) + 1, Class::Work);
         path.place(stretch.start..stretch.end, key);
     }
 
-    let all = || (0..threads.rows.len()).map(|row| (row, threads.thread(trace, row)));
-    let mut dependences = vec![[Vec::new(), Vec::new()]; threads.rows.len()];
-    for (row, thread) in all() {
-        for start in listing.starts(thread) {
-            let comm = if start.is_launch() { LAUNCH } else { DEPENDENCE };
-            let (from, to) = (threads.row(start.from), row as u32);
-            let arrow =
-                Arrow { start: start.ended, end: start.began, bytes: 0, from, to, tag: 0, comm };
-            dependences[from as usize][0].push(arrow);
-            dependences[row][1].push(arrow);
-        }
-    }
-
-    let store_row = |(row, [mut leaving, mut arriving]): (usize, [Vec<Arrow>; 2])| {
+    let store_row = |row: usize| {
         let thread = threads.thread(trace, row);
-        leaving.extend(listing.sent([thread]).filter_map(|message| arrow(threads, message)));
-        arriving.extend(listing.received(thread).filter_map(|message| arrow(threads, message)));
-        leaving.sort_by_key(|arrow| arrow.start);
-        arriving.sort_by_key(|arrow| arrow.end);
+        let (of_message, of_dependence) =
+            (|own| arrow(threads, own), |own| arrow_of_dependence(threads, own));
+        let leaving = (listing.releases([thread]).map(of_dependence))
+            .merge_by(listing.sent([thread]).filter_map(of_message), |a, b| a.start <= b.start);
+        let arriving = (listing.starts(thread).map(of_dependence))
+            .merge_by(listing.received(thread).filter_map(of_message), |a, b| a.end <= b.end);
+        let most = listing.arrows(thread);
+        let (leaving, arriving) =
+            (sink.put_each(most[0], leaving), sink.put_each(most[1], arriving));
 
         let (mut waits, mut ids) = (track::Writer::new(sink), FxHashMap::default());
         let (mut reasons, mut patterns) = (Vec::new(), Vec::new());
@@ -221,12 +213,11 @@ fn build(
             });
             waits.place(wait.start..wait.start + wait.duration, Key::new(id, class(&wait)));
         }
-        let (leaving, arriving, reasons) =
-            (sink.put(&leaving), sink.put(&arriving), sink.put(&reasons));
+        let reasons = sink.put(&reasons);
         (Row { waits: waits.finish(), reasons, leaving, arriving }, patterns)
     };
     let (rows, patterns): (Vec<Row>, Vec<_>) =
-        dependences.into_par_iter().enumerate().map(store_row).unzip();
+        (0..threads.rows.len()).into_par_iter().map(store_row).unzip();
     let written = sink.so_far()?;
     let grid = grid::store((rows.len(), trace.end), sink, |states, row, window, grain| {
         states.add_regions(&timeline.track(row), window, grain);
@@ -267,6 +258,12 @@ fn arrow(threads: &Threads, message: Message) -> Option<Arrow> {
         tag: message.tag,
         comm: message.comm().0,
     })
+}
+
+fn arrow_of_dependence(threads: &Threads, own: Dependence) -> Arrow {
+    let comm = if own.is_launch() { LAUNCH } else { DEPENDENCE };
+    let (from, to) = (threads.row(own.from), threads.row(own.to));
+    Arrow { start: own.ended, end: own.began, bytes: 0, from, to, tag: 0, comm }
 }
 
 /// The class whose time a wait is part of.
