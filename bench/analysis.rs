@@ -137,14 +137,18 @@ fn later_questions(folder: &Path, job: Job, _: u64) {
 }
 
 /// The seconds, and the peak memory of each process in MiB, greatest first.
-fn confined(folder: &Path, launcher: &[&str]) -> (f64, Vec<u64>) {
+fn with_peaks(folder: &Path, launcher: &[&str], words: &[&str]) -> (f64, Vec<u64>) {
     let limits = ["prlimit", "--nofile=1024", "time", "--format=%M", "--append", "--output=peaks"];
-    let seconds = run(folder, &[launcher, &limits, &REPORT].concat());
+    let seconds = run(folder, &[launcher, &limits, words].concat());
     let text = fs::read_to_string(folder.join("peaks")).unwrap();
     fs::remove_file(folder.join("peaks")).unwrap();
     let mut peaks: Vec<_> = text.lines().map(|line| line.parse::<u64>().unwrap() >> 10).collect();
     peaks.sort_by(|a, b| b.cmp(a));
     (seconds, peaks)
+}
+
+fn confined(folder: &Path, launcher: &[&str]) -> (f64, Vec<u64>) {
+    with_peaks(folder, launcher, &REPORT)
 }
 
 fn size(folder: &Path, _: Job, events: u64) {

@@ -57,7 +57,7 @@ static void communicators(void) {
     }
 }
 
-enum { FIRST_SITE = __COUNTER__ + 1, SITES = 10000 };
+enum { FIRST_SITE = __COUNTER__ + 1, SITES = 15000 };
 
 /* Built without optimisation, each case is a call site of its own. All ranks draw the same. */
 static void sites(void) {
@@ -67,6 +67,7 @@ static void sites(void) {
 #define SITES_100 SITES_10 SITES_10 SITES_10 SITES_10 SITES_10 SITES_10 SITES_10 SITES_10 SITES_10 SITES_10
 #define SITES_1000 SITES_100 SITES_100 SITES_100 SITES_100 SITES_100 SITES_100 SITES_100 SITES_100 SITES_100 SITES_100
         switch (FIRST_SITE + rand() % SITES) {
+            SITES_1000 SITES_1000 SITES_1000 SITES_1000 SITES_1000
             SITES_1000 SITES_1000 SITES_1000 SITES_1000 SITES_1000
             SITES_1000 SITES_1000 SITES_1000 SITES_1000 SITES_1000
         }

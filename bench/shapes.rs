@@ -1,10 +1,13 @@
 //! Every command on recorded traces of unlike shapes, at a usual size and at ten times that.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
 use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 use std::{fs, io};
 
-use crate::{REPORT, WEFT, run};
+use crate::{REPORT, WEFT, run, with_peaks};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../bench");
 
@@ -21,13 +24,18 @@ const SHAPES: [(&str, u32, u64, bool); 9] = [
     ("threads", 1, 50_000, false),
 ];
 
-const COMMANDS: [&[&str]; 6] = [
-    &["report", "--no-cache"],
-    &["whatif", "--no-cache", "--ideal-network"],
-    &["status"],
-    &["check"],
-    &["export", "--no-cache", "--format", "otf2", "-o", "otf2"],
-    &["pack"],
+/// Each with what it leaves behind.
+const COMMANDS: [(&str, &str); 10] = [
+    ("report", "trace/cache"),
+    ("report --no-cache", ""),
+    ("whatif --no-cache --ideal-network", ""),
+    ("status", ""),
+    ("check", ""),
+    ("export --no-cache -o out --format paraver", "out"),
+    ("export --no-cache -o out --format perfetto", "out"),
+    ("export --no-cache -o out --format parquet", "out"),
+    ("export --no-cache -o out --format otf2", "out"),
+    ("pack", "trace.weft"),
 ];
 
 pub fn measure(is_wanted: impl Fn(&str) -> bool) -> io::Result<()> {
@@ -40,10 +48,13 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) -> io::Result<()> {
         let [small, large] = folders.each_ref().map(|folder| folder.path());
         record(small, shape, ranks, count / 10)?;
         record(large, shape, ranks, count)?;
-        for words in COMMANDS {
-            let [short, long] = [small, large].map(|folder| cost(folder, words));
-            let ((seconds, peak), times) = (long, long.0 / short.0);
-            println!("  {}: {seconds:.2} s, {peak} MiB, {times:.1} times a tenth", words[0]);
+        let compare = |name: &str, cost: &dyn Fn(&Path) -> (f64, u64)| {
+            let [(short, _), (seconds, peak)] = [small, large].map(|it| least(|| cost(it)));
+            println!("  {name}: {seconds:.2} s, {peak} MiB, {:.1} times a tenth", seconds / short);
+        };
+        compare("view", &|folder| view(folder).expect("the viewer starts"));
+        for (command, left) in COMMANDS {
+            compare(&command.replace(" --no-cache -o out", ""), &|it| cost(it, command, left));
         }
         let packed = fs::metadata(large.join("trace.weft"))?.len() as f64;
         println!(
@@ -52,7 +63,7 @@ pub fn measure(is_wanted: impl Fn(&str) -> bool) -> io::Result<()> {
             ratio(large, &[WEFT, "report", "trace.weft"], &REPORT)
         );
         if has_peer {
-            let times = ratio(large, &["otf2-print", "--silent", "otf2/traces.otf2"], &REPORT);
+            let times = ratio(large, &["otf2-print", "--silent", "out/traces.otf2"], &REPORT);
             println!("  the report is {times:.2} times as quick as otf2-print");
         }
     }
@@ -87,20 +98,45 @@ fn record(folder: &Path, shape: &str, ranks: u32, count: u64) -> io::Result<()> 
 }
 
 /// The least seconds of three runs, or of one that is long, and its peak memory in MiB.
-fn cost(folder: &Path, words: &[&str]) -> (f64, u64) {
-    let once = || {
-        match words[0] {
-            "export" => _ = fs::remove_dir_all(folder.join("otf2")),
-            "pack" => _ = fs::remove_file(folder.join("trace.weft")),
-            _ => _ = fs::remove_dir_all(folder.join("trace/cache")),
+fn least(once: impl Fn() -> (f64, u64)) -> (f64, u64) {
+    let (first, peak) = once();
+    (if first > 2.0 { first } else { first.min(once().0).min(once().0) }, peak)
+}
+
+fn cost(folder: &Path, command: &str, left: &str) -> (f64, u64) {
+    run(folder, &["sh", "-c", &format!("rm -rf trace/cache {left}")]);
+    let quiet = ["sh", "-c", r#""$@" trace 2> said"#, "sh"];
+    let (seconds, peaks) =
+        with_peaks(folder, &quiet, &[&[WEFT], &Vec::from_iter(command.split(' '))[..]].concat());
+    (seconds, peaks[0])
+}
+
+/// Until its index and its analysis are ready.
+fn view(folder: &Path) -> io::Result<(f64, u64)> {
+    _ = fs::remove_dir_all(folder.join("trace/cache"));
+    let (mut command, start) = (Command::new(WEFT), Instant::now());
+    command.args(["view", "--no-open", "trace"]).current_dir(folder);
+    let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let (mut said, mut line) = (BufReader::new(server.stdout.take().unwrap()), String::new());
+    said.read_line(&mut line)?;
+    let (host, token) = line.trim().trim_start_matches("Open http://").split_once('/').unwrap();
+    loop {
+        let mut link = TcpStream::connect(host)?;
+        write!(
+            link,
+            "GET /{token}api/status HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n"
+        )?;
+        let answer = io::read_to_string(link)?;
+        assert!(answer.contains(r#""error":null"#), "{answer}");
+        if answer.contains(r#""stage":"ready""#) {
+            break;
         }
-        let timer = ["sh", "-c", r#"command time -f %M -o peak "$@" trace 2> said"#, "sh", WEFT];
-        run(folder, &[&timer, words].concat())
-    };
-    let first = once();
-    let seconds = if first > 2.0 { first } else { first.min(once()).min(once()) };
-    let peak = fs::read_to_string(folder.join("peak")).unwrap();
-    (seconds, peak.trim().parse::<u64>().unwrap() >> 10)
+    }
+    let (seconds, status) =
+        (start.elapsed(), fs::read_to_string(format!("/proc/{}/status", server.id()))?);
+    server.kill().and_then(|()| server.wait())?;
+    let peak = status.split("VmHWM:").nth(1).and_then(|rest| rest.split_whitespace().next());
+    Ok((seconds.as_secs_f64(), peak.unwrap().parse::<u64>().unwrap() >> 10))
 }
 
 /// The median of interleaved runs.
