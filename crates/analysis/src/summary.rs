@@ -5,7 +5,6 @@
 //! longer one, or for the whole.
 
 use std::ops::Range;
-use std::path::Path;
 use std::time::Instant;
 
 use weft_read::Trace;
@@ -42,12 +41,14 @@ impl Session {
     /// in time. It only plans for the deadline, and the caller must not wait past it.
     pub fn summarise(
         &self,
-        path: &Path,
+        mut trace: Trace,
         deadline: Instant,
         mut found: impl FnMut(Summary),
     ) -> Result<(), Error> {
         let left_s = || deadline.saturating_duration_since(Instant::now()).as_secs_f64();
-        let (mut trace, mut wanted) = (self.open_unaligned(path)?, FIRST_BYTES);
+        let (path, mut wanted) = (&trace.path.clone(), FIRST_BYTES);
+        trace.hide_totals();
+        trace.progress = self.progress.clone();
         let all = trace.bytes_for(&(0..u64::MAX));
         while all > SMALL_BYTES && !trace.is_profile() && wanted < all {
             let (time, begun) = (trace.middle(wanted.min(MOST_BYTES)), Instant::now());

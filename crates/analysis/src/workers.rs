@@ -104,6 +104,11 @@ pub(crate) struct Distributed<T> {
 }
 
 impl<T> Distributed<T> {
+    /// Those that this worker has.
+    pub fn rows_mut(&mut self) -> &mut [T] {
+        &mut self.rows
+    }
+
     pub fn get_mut(&mut self, index: usize) -> &mut T {
         &mut self.rows[index - self.first]
     }

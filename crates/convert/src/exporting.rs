@@ -17,7 +17,7 @@ impl<'a> Export<'a> {
     /// Restarts the progress bar for one pass over the selected streams.
     pub fn begin_writing(&self) {
         let streams = self.processes().flat_map(|process| &process.streams);
-        let total = streams.map(|stream| stream.bytes_within(self.selection.window())).sum();
+        let total = streams.map(|stream| stream.bytes_for(&self.selection.window())).sum();
         self.trace.progress.follow("writing", total, self.trace.bytes_read.clone());
     }
 

@@ -41,8 +41,7 @@ impl RunInfo {
     /// `None` if the trace has no readable `run.json`, as an imported one has not.
     pub fn load(trace: &Path) -> Option<Self> {
         // A trace that is being made may have this before its marker.
-        let pack = if trace.is_file() { Some(crate::pack::Pack::open(trace).ok()?) } else { None };
-        Self::of(&Store { path: trace.into(), pack })
+        Self::of(&Store::unchecked(trace).ok()?)
     }
 
     pub(crate) fn of(store: &Store) -> Option<Self> {

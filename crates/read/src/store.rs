@@ -16,10 +16,14 @@ pub(crate) struct Store {
 }
 
 impl Store {
+    /// Whether it is a trace or not.
+    pub fn unchecked(path: &Path) -> Result<Self, Error> {
+        Ok(Self { path: path.into(), pack: path.is_file().then(|| Pack::open(path)).transpose()? })
+    }
+
     /// Refuses what is no trace, or one of a later version.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let pack = path.is_file().then(|| Pack::open(path)).transpose()?;
-        let store = Self { path: path.into(), pack };
+        let store = Self::unchecked(path)?;
         let text = store.read(layout::MARKER).map_err(|error| match error.kind() {
             ErrorKind::NotFound if !path.exists() => Error::Missing(path.into()),
             ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NotATrace(path.into()),

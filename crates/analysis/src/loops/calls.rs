@@ -135,7 +135,7 @@ impl<'a> Calls<'a> {
         let (context, scan) = (&analysis.survey.context, &analysis.survey.scans[thread]);
         let nestings = Nesting::of(context, &scan.nodes);
         let mut firsts = FxHashMap::default();
-        let kinds = (0..).zip(&scan.timeline.spots).map(|(at, spot)| {
+        let kinds = (0..).zip(scan.timeline.spots.iter()).map(|(at, spot)| {
             let (role, nesting) = (context.role(spot.place), nestings[spot.node as usize]);
             let region = spot.place.region().unwrap_or(NOWHERE);
             let name = role.map_or("", |_| &context.trace.region(RegionId(region)).name);

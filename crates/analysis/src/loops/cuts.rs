@@ -18,8 +18,9 @@ pub(super) fn by_rule(calls: &Calls, rule: &Rule, rows: &Rows) -> Option<Cuts> {
     /// The open end of the first or last step is put where so many of its neighbours suggest.
     const NEIGHBOURS: u64 = 4;
     let marker = rule.marker.map(|key| calls.find(key))?;
-    let (mut cuts, mut near, mut count, mut edge) = (Vec::new(), Vec::new(), 0_u64, None);
-    let mut worked = Vec::new();
+    let [mut cuts, mut worked] = [(); 2].map(|()| Vec::with_capacity(rows.len() + 1));
+    let (mut near, mut count, mut edge) = (Vec::new(), 0_u64, None);
+    let mut work = Vec::with_capacity(rows.len());
     // Once so many markers have passed, so many steps are done.
     let (mut due, mut done) = match rule.is_at_end {
         true => (rule.skipped + rule.every, 1),
@@ -50,7 +51,7 @@ pub(super) fn by_rule(calls: &Calls, rule: &Rule, rows: &Rows) -> Option<Cuts> {
     lengths.sort_unstable();
     let usual = *lengths.get(lengths.len() / 2)?;
     let length = |room: u64| if room <= usual + usual / 2 { room } else { usual };
-    let mut work = Vec::from_iter(worked.windows(2).map(|two| two[1] - two[0]));
+    work.extend(worked.windows(2).map(|two: &[u64]| two[1] - two[0]));
     if rule.is_at_end && rows.is_cut(0) {
         let (end, lead) = (near[0], edge.start.saturating_sub(rule.span.start));
         // The first step may wait long for the start-up of other ranks.
@@ -77,17 +78,45 @@ pub(crate) fn loads(analysis: &Analysis, thread: usize, weights: &[f64], cuts: &
     let may_wait =
         weights.iter().zip(&own.spot_wait_ns).any(|(&weight, &ns)| weight > 0.0 && ns > 0);
     let (mut scope, mut row, mut plain_until) = (analysis.survey.scope_of(thread), 0, 0);
-    own.visit_own_time(&analysis.survey.window, may_wait, |time, spot| {
-        let weight = weights[spot];
-        if time.end <= plain_until {
-            return loads[row] += weight * (time.end - time.start) as i64 as f64;
-        }
-        scope.visit(time.start, time.end, |from, to| {
-            split(cuts, &mut row, from..to, |row, ns| loads[row] += weight * ns as f64);
-        });
-        plain_until = scope.whole_until(time.end).min(cuts.get(row).copied().unwrap_or(u64::MAX));
-    });
+    // That of the present row, which stays in a register.
+    let mut sum = 0.0;
+    own.visit_own_time(
+        &analysis.survey.window,
+        may_wait,
+        #[inline(always)]
+        |time, spot| {
+            let weight = weights[spot];
+            if time.end <= plain_until {
+                return sum += weight * (time.end - time.start) as i64 as f64;
+            }
+            loads[row] = sum;
+            scope.visit(time.start, time.end, |from, to| {
+                split(cuts, &mut row, from..to, |row, ns| loads[row] += weight * ns as f64);
+            });
+            let next_cut = cuts.get(row).copied().unwrap_or(u64::MAX);
+            (sum, plain_until) = (loads[row], scope.whole_until(time.end).min(next_cut));
+        },
+    );
+    loads[row] = sum;
     loads
+}
+
+/// Which of the rows that `loads` gives a thread lives in. There may be a thread for every step.
+pub(crate) fn rows_of_life(analysis: &Analysis, thread: usize, cuts: &[u64]) -> Range<usize> {
+    let life = analysis.survey.context.track(thread).life();
+    let first = cuts.partition_point(|&cut| cut <= life.start);
+    first..cuts.partition_point(|&cut| cut < life.end).max(first) + 1
+}
+
+/// As `loads`, for those rows alone, each with its number.
+pub(crate) fn loads_in_life(
+    analysis: &Analysis,
+    thread: usize,
+    weights: &[f64],
+    cuts: &[u64],
+) -> impl Iterator<Item = (usize, f64)> + use<> {
+    let rows = rows_of_life(analysis, thread, cuts);
+    rows.clone().zip(loads(analysis, thread, weights, &cuts[rows.start..rows.end - 1]))
 }
 
 /// Visits the parts of a stretch between the cuts. `row` is how many of those have been passed.

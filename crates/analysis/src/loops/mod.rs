@@ -289,14 +289,13 @@ fn work(analysis: &Analysis, found: &Loop, seen: &BTreeMap<usize, Vec<u64>>) -> 
             }
             let spots = analysis.survey.scans[thread].timeline.spots.iter();
             let weights = Vec::from_iter(spots.map(|spot| f64::from(calls::is_work(spot.class))));
-            // There may be a thread for every step.
-            let (cuts, life) =
-                (&found.cuts[context.threads[thread].process], context.track(thread).life());
-            let first = cuts.partition_point(|&cut| cut <= life.start).saturating_sub(1);
-            let last = cuts.partition_point(|&cut| cut < life.end).clamp(first, cuts.len() - 1);
-            let loads = cuts::loads(analysis, thread, &weights, &cuts[first..=last]);
-            let own = sums[first..last].iter_mut().zip(&loads[1..]);
-            own.for_each(|(sum, ns)| *sum += (ns / width as f64) as f32);
+            let cuts = &found.cuts[context.threads[thread].process];
+            for (row, ns) in cuts::loads_in_life(analysis, thread, &weights, cuts) {
+                // The first is the time before the loop.
+                if let Some(sum) = sums.get_mut(row.wrapping_sub(1)) {
+                    *sum += (ns / width as f64) as f32;
+                }
+            }
         }
         sums
     };

@@ -138,6 +138,11 @@ impl<'t> Context<'t> {
         (processes.clone(), first_thread(processes.start)..first_thread(processes.end))
     }
 
+    /// Whether some ranks lack events at the start or the end, by design.
+    pub fn is_cut(&self) -> bool {
+        self.kept != (0..u64::MAX)
+    }
+
     /// False if only messages or dependences are to be listed.
     #[inline]
     pub fn finds_waits(&self) -> bool {
@@ -192,6 +197,15 @@ impl<'t> Context<'t> {
             }
         }
         devices
+    }
+
+    /// The same for threads of a process that follow one another, and so count as one. A pool's
+    /// threads and a device's queues have no slots of their own, and each counts alone.
+    pub fn slot_of(&self, thread: usize) -> (usize, usize) {
+        let Thread { process, number, slot, duty, .. } = self.threads[thread];
+        let group = &self.process_threads[process];
+        let is_alone = group.is_pooled || !duty.needs_core();
+        (process, if is_alone { group.slots + number } else { slot })
     }
 
     pub fn main_thread(&self, process: usize) -> Option<usize> {

@@ -3,6 +3,7 @@
 //! A thread's time is a timeline of slices, each charged to a [`place`]. A slice in a library or a
 //! runtime is a step, and steps of different threads depend on each other by [`edges`].
 
+pub mod alike;
 pub mod call_tree;
 pub mod cells;
 pub mod change;

@@ -64,7 +64,7 @@ impl Place {
 }
 
 /// A place as one thread reached it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Spot {
     pub place: Place,
     pub class: Class,

@@ -20,7 +20,9 @@ use crate::status::{self, Status};
 use crate::survey::Survey;
 use crate::whatif::targets;
 use crate::workers::Collective;
-use crate::{Analysis, Error, Limits, Options, Report, duties, findings, limits, trials, waits};
+use crate::{
+    Analysis, Error, Limits, Options, Report, duties, findings, limits, scan, trials, waits,
+};
 
 /// The last stage that is needed.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -67,7 +69,8 @@ pub(crate) fn run<'t>(
     let (mut matching, between) = exchange(&context, &all, parcels, plan.cut(), new_links)?;
     let known_waits = plan.complete(&context, &mut own, &mut matching);
     let links = read::deliver_links(&context, &all, own.links, between);
-    let scans = all.gather_table(&own_threads, own.scans);
+    let mut scans = all.gather_table(&own_threads, own.scans);
+    scan::share_spots(scans.rows_mut());
     let linked = all.gather_table(&own_processes, own.linked);
     context.store.check()?;
     for process in if all.is_first() { 0..trace.processes.len() } else { own_processes } {

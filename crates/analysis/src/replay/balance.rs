@@ -59,17 +59,16 @@ impl Balancer<'_> {
             let is_working = |&at: &usize| {
                 context.threads[at].duty.needs_core() && self.selection.ns(self.analysis, at) > 0.0
             };
-            (group.is_pooled, Vec::from_iter(group.threads.clone().filter(is_working)))
+            Vec::from_iter(group.threads.clone().filter(is_working))
         });
-        let working = working.filter(|(_, threads)| !threads.is_empty());
+        let working = working.filter(|threads| !threads.is_empty());
         let mut groups = match among {
-            Among::Ranks => vec![Vec::from_iter(working.map(|(is_pooled, threads)| {
-                // Threads that follow one another count as one. A pool's all have the same slot.
-                let slot = |&at: &usize| if is_pooled { at } else { context.threads[at].slot };
+            Among::Ranks => vec![Vec::from_iter(working.map(|threads| {
+                let slot = |&at: &usize| context.slot_of(at);
                 Unit { width: BTreeSet::from_iter(threads.iter().map(slot)).len() as f64, threads }
             }))],
             Among::Threads => {
-                let waves = working.flat_map(|(_, threads)| waves(self.analysis, threads));
+                let waves = working.flat_map(|threads| waves(self.analysis, threads));
                 let unit = |thread| Unit { threads: vec![thread], width: 1.0 };
                 waves.map(|wave| wave.into_iter().map(unit).collect()).collect()
             }
@@ -105,53 +104,56 @@ impl Balancer<'_> {
     /// A rank with more cells may be slower by another factor in each loop over them.
     fn by_place(&self, units: &[Unit]) -> BTreeMap<usize, Vec<f64>> {
         let spots = |thread: usize| &self.analysis.survey.scans[thread].timeline.spots;
-        let threads = || {
-            units
-                .iter()
-                .enumerate()
-                .flat_map(|(nth, unit)| unit.threads.iter().map(move |&at| (nth, at)))
-        };
+        let threads = units.iter().flat_map(|unit| &unit.threads);
+        // NaN until it is known.
         let mut factors =
-            BTreeMap::from_iter(threads().map(|(_, at)| (at, vec![None; spots(at).len()])));
+            BTreeMap::from_iter(threads.map(|&at| (at, vec![f64::NAN; spots(at).len()])));
         let width: f64 = units.iter().map(|unit| unit.width).sum();
         // Ranks may reach the same work from different calls, and what is left is one place.
         let groupings: [fn(Place) -> Place; 3] =
             [|place| place, Place::family, |_| Place::Unexplained];
         for group in groupings {
-            let mut loads = BTreeMap::<Place, BTreeMap<usize, f64>>::new();
-            for (nth, thread) in threads() {
-                let (own, known) = (&self.analysis.thread_waits[thread], &factors[&thread]);
-                for (at, spot) in
-                    spots(thread).iter().enumerate().filter(|own| known[own.0].is_none())
-                {
-                    let ns = self.selection.0[thread][at]
-                        * (own.spot_ns[at] - own.spot_wait_ns[at]) as f64;
-                    *loads.entry(group(spot.place)).or_default().entry(nth).or_default() +=
-                        ns / units[nth].width;
+            let loads_of = |unit: &Unit, factors: &BTreeMap<usize, Vec<f64>>| {
+                let mut loads = BTreeMap::<Place, f64>::new();
+                for &thread in &unit.threads {
+                    let (own, known) = (&self.analysis.thread_waits[thread], &factors[&thread]);
+                    for (at, spot) in
+                        spots(thread).iter().enumerate().filter(|own| known[own.0].is_nan())
+                    {
+                        let ns = self.selection.0[thread][at]
+                            * (own.spot_ns[at] - own.spot_wait_ns[at]) as f64;
+                        *loads.entry(group(spot.place)).or_default() += ns / unit.width;
+                    }
+                }
+                loads
+            };
+            // By place: how many units have it, the sum of their loads, and the least.
+            let mut all = BTreeMap::<Place, (usize, f64, f64)>::new();
+            for unit in units {
+                for (place, ns) in loads_of(unit, &factors) {
+                    let own = all.entry(place).or_insert((0, 0.0, ns));
+                    *own = (own.0 + 1, own.1 + ns * unit.width, own.2.min(ns));
                 }
             }
-            let shared = loads.into_iter().filter_map(|(place, all)| {
-                let mean = all.iter().map(|(&nth, ns)| ns * units[nth].width).sum::<f64>() / width;
-                // One that merely passes through may do that work elsewhere.
-                let is_shared =
-                    all.len() == units.len() && all.values().all(|&ns| ns > 0.05 * mean);
-                is_shared.then_some((place, (mean, all)))
+            // One that merely passes through may do that work elsewhere.
+            all.retain(|_, &mut (count, sum, least)| {
+                count == units.len() && least > 0.05 * (sum / width)
             });
-            let shared = BTreeMap::from_iter(shared);
-            for (nth, thread) in threads() {
-                for (factor, spot) in
-                    factors.entry(thread).or_default().iter_mut().zip(spots(thread))
-                {
-                    *factor = factor.or_else(|| {
-                        shared.get(&group(spot.place)).map(|(mean, all)| mean / all[&nth])
-                    });
+            for unit in units {
+                let loads = loads_of(unit, &factors);
+                for &thread in &unit.threads {
+                    let own =
+                        factors.entry(thread).or_default().iter_mut().zip(spots(thread).iter());
+                    for (factor, spot) in own.filter(|own| own.0.is_nan()) {
+                        let place = group(spot.place);
+                        *factor =
+                            all.get(&place).map_or(f64::NAN, |own| own.1 / width / loads[&place]);
+                    }
                 }
             }
         }
+        factors.values_mut().flatten().filter(|own| own.is_nan()).for_each(|own| *own = 1.0);
         factors
-            .into_iter()
-            .map(|(thread, own)| (thread, own.into_iter().map(|own| own.unwrap_or(1.0)).collect()))
-            .collect()
     }
 
     fn loads(&self, thread: usize, weights: &[f64], is_stepwise: bool) -> Vec<f64> {
@@ -228,39 +230,30 @@ impl Balancer<'_> {
         };
         let by_place = Some(self.by_place(units)).filter(|all| !all.iter().all(is_alike));
         for (&thread, factors) in by_place.iter().flatten() {
-            let weights = self.selection.0[thread]
-                .iter()
-                .zip(factors)
-                .enumerate()
-                .filter(|own| *own.1.0 > 0.0);
-            scenario.growth.extend(
-                weights.map(|(spot, (weight, factor))| (thread, spot, weight * (factor - 1.0))),
-            );
+            let weights = self.selection.0[thread].iter().zip(factors);
+            let growth = weights.map(|(weight, factor)| weight * (factor - 1.0));
+            scenario.growth.push((thread, growth.collect(), 1.0));
         }
         for (unit, loads) in
             units.iter().zip(&by_place.map_or(loads, |factors| measure(Some(&factors))))
         {
             let factors =
                 rows.iter().zip(loads).map(|(row, &ns)| if ns > 0.0 { row.0 / ns } else { 1.0 });
-            unit.threads
-                .iter()
-                .for_each(|&thread| self.scale_steps(scenario, thread, factors.clone()));
+            let factors = Vec::from_iter(factors);
+            unit.threads.iter().for_each(|&thread| self.scale_steps(scenario, thread, &factors));
         }
         Imbalance { lasting_ns, moving_ns }
     }
 
-    fn scale_steps(
-        &self,
-        scenario: &mut Scenario,
-        thread: usize,
-        mut factors: impl ExactSizeIterator<Item = f64>,
-    ) {
-        if factors.len() == 1 {
-            return scenario.scale_thread(self.selection, thread, factors.next().unwrap_or(1.0));
+    /// Takes a factor for each row, or one for all.
+    fn scale_steps(&self, scenario: &mut Scenario, thread: usize, factors: &[f64]) {
+        if let &[only] = factors {
+            return scenario.scale_thread(self.selection, thread, only);
         }
-        let (weights, growth) =
-            (self.selection.0[thread].clone(), factors.map(|own| (own - 1.0) as f32).collect());
-        scenario.adjustments.push((thread, Adjustment::ByStep { weights, growth }));
+        let rows = cuts::rows_of_life(self.analysis, thread, self.cuts(thread));
+        let (weights, first) = (self.selection.0[thread].clone(), rows.start);
+        let growth = factors[rows].iter().map(|own| (own - 1.0) as f32).collect();
+        scenario.adjustments.push((thread, Adjustment::ByStep { weights, first, growth }));
     }
 
     /// Cuts each thread's time in the main loop's slow steps to that in a usual one. Or, given steps
@@ -270,8 +263,15 @@ impl Balancer<'_> {
         let (offset, rows) = (self.loops.rows_before_main(), main.rows.len());
         let threads = (0..self.selection.0.len())
             .filter(|&at| !self.selection.0[at].is_empty() && !self.cuts(at).is_empty());
-        let factors = in_parallel(threads, |thread| {
-            let loads = self.loads(thread, &self.selection.0[thread], true);
+        let (context, mut slots) = (&self.analysis.survey.context, BTreeMap::<_, Vec<_>>::new());
+        threads.for_each(|at| slots.entry(context.slot_of(at)).or_default().push(at));
+        let factors = in_parallel(slots.values(), |threads| {
+            let cuts = self.cuts(threads[0]);
+            let mut loads = vec![0.0; cuts.len() + 1];
+            for &thread in threads {
+                cuts::loads_in_life(self.analysis, thread, &self.selection.0[thread], cuts)
+                    .for_each(|(row, ns)| loads[row] += ns);
+            }
             let own = Vec::from_iter(
                 (0..rows).map(|row| loads[offset + row] / main.rows.of(row).count() as f64),
             );
@@ -292,11 +292,11 @@ impl Balancer<'_> {
                 };
                 factors[offset + row] = if is > wanted { wanted / is } else { 1.0 };
             }
-            (thread, factors)
+            factors
         });
-        factors
-            .into_iter()
-            .for_each(|(thread, own)| self.scale_steps(scenario, thread, own.into_iter()));
+        for (threads, factors) in slots.values().zip(factors) {
+            threads.iter().for_each(|&thread| self.scale_steps(scenario, thread, &factors));
+        }
     }
 }
 

@@ -58,9 +58,12 @@ impl<'a, const SCENARIOS: usize> Changes<'a, SCENARIOS> {
         };
         let (first, mut all) = (threads.start, Vec::from_iter(threads.map(unchanged)));
         for (which, scenario) in scenarios.iter().enumerate() {
-            for &(thread, spot, growth) in &scenario.growth {
-                let total = &mut all[thread - first].spots[spot].growth[which];
-                *total = (1.0 + *total) * (1.0 + growth) - 1.0;
+            for (thread, weights, growth) in &scenario.growth {
+                let spots = all[thread - first].spots.iter_mut().zip(weights.iter());
+                for (spot, weight) in spots.filter(|own| *own.1 != 0.0) {
+                    let total = &mut spot.growth[which];
+                    *total = (1.0 + *total) * (1.0 + weight * growth) - 1.0;
+                }
             }
             for &(thread, spot) in &scenario.unbound {
                 all[thread - first].spots[spot].unbound |= 1 << which;
@@ -123,8 +126,10 @@ impl<'a, const SCENARIOS: usize> Changes<'a, SCENARIOS> {
         let growth = |row: usize| {
             let mut growth = lasting;
             for (which, adjustment, _) in adjustments {
-                if let Adjustment::ByStep { weights, growth: by_row } = adjustment {
-                    growth[*which] += (1.0 + growth[*which]) * weights[at] * f64::from(by_row[row]);
+                if let Adjustment::ByStep { weights, first, growth: by_row } = adjustment
+                    && let Some(&own) = by_row.get(row.wrapping_sub(*first))
+                {
+                    growth[*which] += (1.0 + growth[*which]) * weights[at] * f64::from(own);
                 }
             }
             growth

@@ -13,8 +13,8 @@ use crate::model::place::Class;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Scenario {
-    /// A thread, one of its spots, and by what share of itself that grows.
-    pub(super) growth: Vec<(usize, usize, f64)>,
+    /// A thread, a weight for each of its spots, and by what share of itself a weight of 1 grows.
+    pub(super) growth: Vec<(usize, Arc<[f64]>, f64)>,
     /// Steps that wait for nobody.
     pub(super) unbound: Vec<(usize, usize)>,
     /// Each with its thread.
@@ -30,10 +30,10 @@ pub(crate) struct Scenario {
 /// A change that differs from slice to slice of a spot. `weights` and the last `means` are by spot.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Adjustment {
-    /// By what share the work grows before the first of the process's cuts, and after each.
-    ByStep { weights: Vec<f64>, growth: Vec<f32> },
+    /// By what share the work grows after so many of the process's cuts, and after each later one.
+    ByStep { weights: Arc<[f64]>, first: usize, growth: Vec<f32> },
     /// The n-th turn at the work takes the n-th time.
-    ByTurn { weights: Vec<f64>, means: Arc<[f64]> },
+    ByTurn { weights: Arc<[f64]>, means: Arc<[f64]> },
     /// Each slice of work takes the mean time of its spot's.
     Steady { means: Vec<f64> },
 }
@@ -59,7 +59,7 @@ impl Scenario {
     /// What it does to some threads.
     pub(super) fn of_threads(&self, threads: &Range<usize>) -> Self {
         Self {
-            growth: self.growth.iter().filter(|own| threads.contains(&own.0)).copied().collect(),
+            growth: self.growth.iter().filter(|own| threads.contains(&own.0)).cloned().collect(),
             unbound: self.unbound.iter().filter(|own| threads.contains(&own.0)).copied().collect(),
             adjustments: self
                 .adjustments
@@ -85,8 +85,7 @@ impl Scenario {
     }
 
     pub(super) fn scale_thread(&mut self, selection: &Selection, thread: usize, factor: f64) {
-        let weights = selection.0[thread].iter().enumerate().filter(|(_, weight)| **weight > 0.0);
-        self.growth.extend(weights.map(|(spot, weight)| (thread, spot, weight * (factor - 1.0))));
+        self.growth.push((thread, selection.0[thread].clone(), factor - 1.0));
     }
 
     /// MPI calls take no time once their partners are there. File access is no part of the network.

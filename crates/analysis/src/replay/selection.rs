@@ -1,23 +1,37 @@
 //! The spots that a change applies to.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use weft_format::Role;
 
 use crate::Analysis;
+use crate::model::alike::Alike;
 use crate::model::call_tree::Node;
 use crate::model::place::{Class, Place, Spot};
 
 /// For each thread, the share of each of its spots that is meant; empty if none is.
 #[derive(Default)]
-pub(crate) struct Selection(pub Vec<Vec<f64>>);
+pub(crate) struct Selection(pub Vec<Arc<[f64]>>);
 
 impl Selection {
+    /// Takes each thread's shares.
+    pub fn new(threads: impl IntoIterator<Item = Vec<f64>>) -> Self {
+        let mut alike = Alike::default();
+        let share = |weights: Vec<f64>| {
+            alike.share(if weights.iter().any(|&weight| weight > 0.0) {
+                weights
+            } else {
+                Vec::new()
+            })
+        };
+        Self(threads.into_iter().map(share).collect())
+    }
+
     pub fn weighing(analysis: &Analysis, weigh: impl Fn(usize, &Spot) -> f64) -> Self {
-        let threads = analysis.survey.scans.iter().enumerate().map(|(thread, scan)| {
-            let weights: Vec<_> = scan.timeline.spots.iter().map(|s| weigh(thread, s)).collect();
-            if weights.iter().any(|&weight| weight > 0.0) { weights } else { Vec::new() }
-        });
-        Self(threads.collect())
+        Self::new(analysis.survey.scans.iter().enumerate().map(|(thread, scan)| {
+            scan.timeline.spots.iter().map(|spot| weigh(thread, spot)).collect()
+        }))
     }
 
     pub fn of(analysis: &Analysis, wanted: impl Fn(usize, &Spot) -> bool) -> Self {
@@ -25,17 +39,14 @@ impl Selection {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().all(Vec::is_empty)
+        self.0.iter().all(|own| own.is_empty())
     }
 
     pub fn filter(&self, analysis: &Analysis, wanted: impl Fn(usize, &Spot) -> bool) -> Self {
-        let mut kept = Self::of(analysis, |thread, spot| {
-            self.0.get(thread).is_some_and(|own| !own.is_empty()) && wanted(thread, spot)
-        });
-        for (kept, own) in kept.0.iter_mut().zip(&self.0) {
-            kept.iter_mut().zip(own).for_each(|(kept, own)| *kept *= own);
-        }
-        kept
+        Self::new(analysis.survey.scans.iter().enumerate().map(|(thread, scan)| {
+            let own = scan.timeline.spots.iter().zip(self.0.get(thread).map_or(&[][..], |own| own));
+            own.map(|(spot, &weight)| if wanted(thread, spot) { weight } else { 0.0 }).collect()
+        }))
     }
 
     /// With all that either has. They must be of different threads.

@@ -65,7 +65,7 @@ pub(super) fn turn_means(
 fn turns_of(analysis: &Analysis, selection: &Selection, thread: usize) -> Option<Vec<f64>> {
     let timeline = &analysis.survey.scans[thread].timeline;
     let (mut counter, mut scope) = (TurnCounter::default(), analysis.survey.scope_of(thread));
-    let spots = timeline.spots.iter().zip(&selection.0[thread]);
+    let spots = timeline.spots.iter().zip(selection.0[thread].iter());
     let kinds: Vec<_> =
         spots.map(|(spot, &weight)| (spot.class == Class::Work, weight > 0.0)).collect();
     let (mut slices, mut next) = (analysis.thread_waits[thread].timeline.reader(), 0);

@@ -34,7 +34,7 @@ fn rows(evidence: &Evidence) -> Vec<PlaceName> {
     if survey.context.wanted.is_none() {
         return Vec::new();
     }
-    let spots = survey.scans.iter().flat_map(|scan| &scan.timeline.spots);
+    let spots = survey.scans.iter().flat_map(|scan| scan.timeline.spots.iter());
     let row = |family: Place| {
         let place = match family {
             Place::Region(region) => Around::Inside(region),

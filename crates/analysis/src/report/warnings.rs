@@ -19,7 +19,7 @@ pub(super) fn unmatched(survey: &Survey) -> (u64, u64) {
             .context
             .process_index(rank)
             .map(|p| survey.context.process_threads[p].threads.clone());
-        survey.context.kept.end < u64::MAX
+        survey.context.is_cut()
             || threads
                 .is_some_and(|threads| survey.scans[threads].iter().any(|scan| scan.notes.gaps > 0))
     };
@@ -61,9 +61,7 @@ pub(crate) fn doubts_on_matching(survey: &Survey) -> Vec<String> {
         format!("had only one end in the trace{example}. No wait is counted for them."),
     );
     // The ranks' events begin or end at different times, all outside the time that is reported on.
-    let trace = survey.context.trace;
-    let is_cut = trace.totals_from().is_some() || survey.context.kept != (0..u64::MAX);
-    let unless_cut = |count| if is_cut { 0 } else { count };
+    let unless_cut = |count| if survey.context.is_cut() { 0 } else { count };
     doubt(
         unless_cut(in_gaps),
         "message",
@@ -180,7 +178,7 @@ pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {
     warnings.extend(
         (more > 0).then(|| format!("{} unbalanced too.", plural(more as u64, "other region"))),
     );
-    if !paused.is_empty() && trace.kept() == (0..u64::MAX) {
+    if !paused.is_empty() && !survey.context.is_cut() {
         let ranks = words::ranks(paused);
         warnings.push(format!(
             "Part of the time of {ranks} was not recorded. It counts \

@@ -25,6 +25,7 @@ use self::excerpt::Restart;
 use self::observed::{Observed, SampleContext};
 use self::own_calls::{Effort, FileUse, OpenCall, OwnCalls};
 use self::timeline::{CHUNK, IDLE, ROOT, Timeline, TimelineWriter, UNRECORDED};
+use crate::model::alike::Alike;
 use crate::model::call_tree::{Node, Timer, Tree};
 use crate::model::context::Context;
 use crate::model::edges::Step;
@@ -48,6 +49,13 @@ pub(crate) struct Scanned {
     /// Only the thread's own worker needs them.
     #[serde(skip)]
     pub sample_contexts: Spool<SampleContext>,
+}
+
+pub(crate) fn share_spots(scans: &mut [Scanned]) {
+    let mut alike = Alike::default();
+    for Scanned { timeline, .. } in scans {
+        timeline.spots = alike.share(std::mem::take(&mut timeline.spots));
+    }
 }
 
 /// Whatever else the events say.

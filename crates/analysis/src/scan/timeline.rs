@@ -2,6 +2,8 @@
 //! place of work, however often it was visited. Its size thus follows the synchronisations and not
 //! the events.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +28,7 @@ pub(crate) struct Timeline {
     /// From time zero on. The analysis takes it once the waits are found.
     #[serde(skip)]
     pub slices: Spool<Slice>,
-    pub spots: Vec<Spot>,
+    pub spots: Arc<[Spot]>,
     /// By spot and counter.
     pub counted: FxHashMap<(u32, u32), Counted>,
 }
@@ -247,10 +249,13 @@ impl TimelineWriter {
     }
 
     /// Also returns its `roots`.
-    pub fn finish(mut self) -> (Timeline, Spool<Slice>) {
-        self.spots.shrink_to_fit();
+    pub fn finish(self) -> (Timeline, Spool<Slice>) {
         (
-            Timeline { slices: self.slices.finish(), spots: self.spots, counted: self.counted },
+            Timeline {
+                slices: self.slices.finish(),
+                spots: self.spots.into(),
+                counted: self.counted,
+            },
             self.roots.finish(),
         )
     }

@@ -37,16 +37,14 @@ impl<'de, T: Record> Deserialize<'de> for Spool<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let store = RECEIVING.with_borrow(Clone::clone).expect("a store is receiving");
         let mut spool = Self::new(&store);
-        let mut add =
-            |(first_key, count, bytes): Packed| spool.add_packed(first_key, count, &bytes, 0);
-        deserializer.deserialize_seq(Blocks(&mut add))?;
+        deserializer.deserialize_seq(Blocks(&mut spool))?;
         Ok(spool)
     }
 }
 
-struct Blocks<'a>(&'a mut dyn FnMut(Packed));
+struct Blocks<'a, T>(&'a mut Spool<T>);
 
-impl<'de> Visitor<'de> for Blocks<'_> {
+impl<'de, T: Record> Visitor<'de> for Blocks<'_, T> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -54,8 +52,9 @@ impl<'de> Visitor<'de> for Blocks<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut blocks: A) -> Result<(), A::Error> {
-        while let Some(block) = blocks.next_element()? {
-            (self.0)(block);
+        self.0.blocks.reserve_exact(blocks.size_hint().unwrap_or(0).min(1 << 10));
+        while let Some((first_key, count, bytes)) = blocks.next_element::<Packed>()? {
+            self.0.add_packed(first_key, count, &bytes, 0);
         }
         Ok(())
     }

@@ -41,9 +41,7 @@ impl Loads {
             let threads = group.threads.clone().map(|at| (at, selection.ns(evidence.analysis, at)));
             let working =
                 threads.filter(|&(at, ns)| ns > 0.0 && context.threads[at].duty.needs_core());
-            // Threads that follow one another count as one. A pool's all have the same slot.
-            let slot = |at: usize| if group.is_pooled { at } else { context.threads[at].slot };
-            let slots = BTreeSet::from_iter(working.clone().map(|(at, _)| slot(at)));
+            let slots = BTreeSet::from_iter(working.clone().map(|(at, _)| context.slot_of(at)));
             working.map(|(_, ns)| ns).sum::<f64>() / slots.len().max(1) as f64 / 1e9
         };
         Self(context.members().iter().map(load).collect())

@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use super::ThreadWaits;
+use crate::model::edges::Await;
 use crate::model::place::Slice;
+use crate::spool::Reader;
 
 impl ThreadWaits {
     /// Visits the part of each slice that lies in `time`, with its spot. With `may_wait`, that is only
     /// the part after its waiting.
-    #[inline]
+    #[inline(always)]
     pub fn visit_own_time(
         &self,
         time: &Range<u64>,
@@ -17,19 +19,20 @@ impl ThreadWaits {
     ) {
         let mut slices = self.timeline.reader();
         let (mut step, mut begin) = (slices.first_above(time.start), time.start);
-        let mut awaits = Vec::from_iter(self.awaits.iter().filter(|_| may_wait).map(|spool| {
+        let awaits = self.awaits.iter().filter(|spool| may_wait && spool.len() > 0);
+        let mut awaits = Vec::from_iter(awaits.map(|spool| {
             let mut links = spool.reader();
             (step.checked_sub(1).map_or(0, |before| links.first_above(before as u64)), links)
         }));
+        // No step before this one waits.
+        let mut due = step;
         while step < slices.len() {
             for Slice { end, what } in slices.run_from(step) {
                 let (mut from, end) = (begin, end.min(time.end));
-                for (next, links) in &mut awaits {
-                    while let Some(link) =
-                        links.try_get(*next).filter(|link| link.step as usize == step)
-                    {
-                        (from, *next) = (from.max(link.opened.min(end)), *next + 1);
-                    }
+                if step == due {
+                    let opened;
+                    (opened, due) = take_awaits(&mut awaits, step);
+                    from = from.max(opened.min(end));
                 }
                 visit(from..end, what as usize);
                 if end == time.end {
@@ -39,4 +42,20 @@ impl ThreadWaits {
             }
         }
     }
+}
+
+/// When the last of a step's gates opened, and the next step that has any.
+#[inline(never)]
+fn take_awaits(awaits: &mut [(usize, Reader<Await>)], step: usize) -> (u64, usize) {
+    let (mut opened, mut due) = (0, usize::MAX);
+    for (next, links) in awaits {
+        while let Some(link) = links.try_get(*next) {
+            if link.step as usize != step {
+                due = due.min(link.step as usize);
+                break;
+            }
+            (opened, *next) = (opened.max(link.opened), *next + 1);
+        }
+    }
+    (opened, due)
 }

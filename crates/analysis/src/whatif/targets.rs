@@ -58,7 +58,7 @@ pub(crate) fn find(
         let found = match wanted.as_ref().and_then(|_| shares.next()) {
             Some(own) if matches!(error, Error::Throttled(_)) && own.is_empty() => Err(error),
             Some(own) => Ok(Target {
-                selection: Selection(own.by_thread),
+                selection: Selection::new(own.by_thread),
                 outside: own.outside,
                 period_ns: 0.0,
             }),

@@ -28,6 +28,8 @@ enum Item {
 pub struct Script {
     items: Vec<(u64, Item)>,
     pub now: f64,
+    /// Whether its thread lives only from its first event to its last.
+    is_brief: bool,
 }
 
 fn ns(seconds: f64) -> u64 {
@@ -39,6 +41,10 @@ pub fn script() -> Script {
 }
 
 impl Script {
+    pub fn brief(self) -> Self {
+        Self { is_brief: true, ..self }
+    }
+
     fn item(mut self, item: Item) -> Self {
         self.items.push((ns(self.now), item));
         self
@@ -241,7 +247,8 @@ pub fn write_in_chunks(
         writer.define(Comm { kind, origin, parent, ..Comm::world(WINDOW, rank, size) }).unwrap();
         let end = threads.iter().map(|script| ns(script.now)).max().unwrap();
         for (number, script) in (0..).zip(threads) {
-            let stream = writer.stream(StreamKind::Thread, pid + (number << 24), 0).unwrap();
+            let start = script.items.first().filter(|_| script.is_brief).map_or(0, |first| first.0);
+            let stream = writer.stream(StreamKind::Thread, pid + (number << 24), start).unwrap();
             let mut samples = None;
             for (time, item) in script.items {
                 let event = match item {
@@ -267,6 +274,7 @@ pub fn write_in_chunks(
                 writer.write(stream, time, event).unwrap();
             }
             // Keeps the thread alive to the end.
+            let end = if script.is_brief { ns(script.now) } else { end };
             writer.write(stream, end, Event::Flush { duration: Default::default() }).unwrap();
         }
         if killed(rank) { writer.cut_short() } else { writer.finish(end) }.unwrap();

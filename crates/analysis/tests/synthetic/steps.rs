@@ -298,3 +298,20 @@ fn noise_is_no_chain() {
     assert!(report.efficiency.serialisation < 0.9);
     assert!(report.findings.iter().all(|own| own.kind != Serialisation), "{:?}", report.findings);
 }
+
+/// Each step forks a new thread for 1 ms of work, and every tenth for 21 ms.
+#[test]
+fn slow_steps_of_threads_that_follow_one_another_are_cut_to_a_usual_one() {
+    let (mut main, mut threads) = (script(), Vec::new());
+    for step in 1..=100 {
+        let (start, length) = (main.now + 0.001, if step % 10 == 5 { 0.021 } else { 0.001 });
+        let end = start + length;
+        main = main.at(start).fork(step).member(step, 0, 2).end_member(end).leave(end);
+        let thread = script().brief().at(start).member(step, 1, 2).work("solve", end);
+        threads.push(thread.end_member(end));
+    }
+    let job = hybrid([Vec::from_iter([main].into_iter().chain(threads))]);
+    assert_eq!(job.report().loops[0].steps, 100);
+    let predicted_s = job.predict(&[Change::EvenSteps { like: None }]);
+    assert!((predicted_s - 0.2).abs() < 1e-4, "{predicted_s}");
+}

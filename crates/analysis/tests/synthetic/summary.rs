@@ -13,7 +13,8 @@ fn a_stretch_comes_first_and_agrees_with_the_report_on_its_time() {
     let session = Session { uncached: true, ..Session::default() };
     let summarise = |time| {
         let mut all = Vec::new();
-        session.summarise(folder.path(), Instant::now() + time, |own| all.push(own)).unwrap();
+        let trace = session.open_unaligned(folder.path()).unwrap();
+        session.summarise(trace, Instant::now() + time, |own| all.push(own)).unwrap();
         all
     };
     assert!(summarise(Duration::ZERO).is_empty());

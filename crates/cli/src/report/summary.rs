@@ -1,6 +1,5 @@
 //! The few lines that end `weft run`. The job's nodes stand idle meanwhile, so they have a deadline.
 
-use std::path::Path;
 use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
@@ -22,11 +21,9 @@ pub fn print(trace: Trace, ended: Instant) -> anyhow::Result<()> {
     let deadline = ended + HOLD - MARGIN + Duration::from_nanos(trace.job_ns()) / 20;
     let (path, size, run_ns) =
         (trace.path.clone(), trace.bytes_for(&(0..u64::MAX)), trace.job_ns());
-    let is_quick = Summary::is_quick(&trace);
-    drop(trace);
     let mut page = Page::default();
     page.blank();
-    match best(&path, deadline, is_quick)? {
+    match best(trace, deadline)? {
         Some(Summary { report, stretch }) => {
             let name = if stretch.is_some() { "weft, on a part of the run" } else { "weft" };
             overview::heading(&mut page, &report, name, &path);
@@ -52,11 +49,11 @@ pub fn print(trace: Trace, ended: Instant) -> anyhow::Result<()> {
 }
 
 /// An analysis that is still under way at the deadline ends with the process.
-fn best(path: &Path, deadline: Instant, is_quick: bool) -> anyhow::Result<Option<Summary>> {
-    let (session, path, (sender, receiver)) = (Session::default(), path.to_owned(), channel());
-    let progress = session.progress.clone();
+fn best(trace: Trace, deadline: Instant) -> anyhow::Result<Option<Summary>> {
+    let (session, (sender, receiver)) = (Session::default(), channel());
+    let (progress, is_quick) = (session.progress.clone(), Summary::is_quick(&trace));
     std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
-        let result = session.summarise(&path, deadline, |summary| _ = sender.send(Ok(summary)));
+        let result = session.summarise(trace, deadline, |summary| _ = sender.send(Ok(summary)));
         result.unwrap_or_else(|error| _ = sender.send(Err(error)));
     })?;
     let next = || match is_quick {

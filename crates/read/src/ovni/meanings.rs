@@ -1,6 +1,7 @@
 //! The regions, counters and processors that a process's ovni events stand for.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 use serde_json::Value;
@@ -129,9 +130,10 @@ impl Declarations {
         survey: &mut Survey,
         tables: &mut Tables,
         has_own_mpi: bool,
-    ) -> Meanings {
+    ) -> Arc<Meanings> {
+        static NONE: LazyLock<Arc<Meanings>> = LazyLock::new(Arc::default);
         if survey.threads.is_empty() {
-            return Meanings::default();
+            return NONE.clone();
         }
         let mut findings = std::mem::take(&mut survey.findings);
         let entries: Vec<_> =
@@ -202,7 +204,7 @@ impl Declarations {
             meanings.most_running =
                 running.max().filter(|&most| most > 0).map(|most| most.min(cpus));
         }
-        meanings
+        Arc::new(meanings)
     }
 
     fn mark(

@@ -99,7 +99,7 @@ pub struct Process {
     /// The size of its events on disk.
     pub event_bytes: u64,
     pub events_path: PathBuf,
-    pub ovni: Meanings,
+    pub ovni: Arc<Meanings>,
     pub usage: Usage,
     pub(crate) exit: ExitRecord,
     /// False if damage, or the limit on the size, may have cost it definitions.
@@ -220,16 +220,7 @@ impl Stream {
 
     /// The size of its events, which is a measure of the work to read them.
     pub fn bytes(&self) -> u64 {
-        self.bytes_within(0..u64::MAX) + self.ovni.as_ref().map_or(0, |thread| thread.bytes())
-    }
-
-    /// The size of the chunks that reach into a stretch of time.
-    pub fn bytes_within(&self, time: Range<u64>) -> u64 {
-        let headers = self.chunks.iter().map(|chunk| chunk.header);
-        headers
-            .filter(|h| self.time(h.end) >= time.start && self.time(h.start) < time.end)
-            .map(|header| u64::from(header.length))
-            .sum()
+        self.bytes_for(&(0..u64::MAX))
     }
 }
 

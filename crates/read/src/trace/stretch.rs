@@ -16,17 +16,19 @@ impl Stream {
             before(time.start).saturating_sub(1)..before(time.end)
         }
     }
+
+    /// The size of the events that a time needs. Those of ovni can only be read from the start.
+    pub fn bytes_for(&self, time: &Range<u64>) -> u64 {
+        let chunks = self.chunks[self.chunks_for(time)].iter();
+        chunks.map(|chunk| u64::from(chunk.header.length)).sum::<u64>()
+            + self.ovni.as_ref().map_or(0, |thread| thread.bytes())
+    }
 }
 
 impl Trace {
-    /// The size of the events that a time needs. Those of ovni can only be read from the start.
     pub fn bytes_for(&self, time: &Range<u64>) -> u64 {
-        let of_stream = |stream: &Stream| {
-            let chunks = stream.chunks[stream.chunks_for(time)].iter();
-            chunks.map(|chunk| u64::from(chunk.header.length)).sum::<u64>()
-                + stream.ovni.as_ref().map_or(0, |thread| thread.bytes())
-        };
-        self.processes.iter().flat_map(|process| &process.streams).map(of_stream).sum()
+        let streams = self.processes.iter().flat_map(|process| &process.streams);
+        streams.map(|stream| stream.bytes_for(time)).sum()
     }
 
     /// The longest time around the middle of the run that needs no more than `max_bytes`, or twice
