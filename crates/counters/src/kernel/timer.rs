@@ -1,11 +1,11 @@
 //! A timer on the calling thread's processor time. It needs no permission, but fires only at the
-//! kernel's ticks.
+//! kernel's ticks. It is safe in a signal handler, which an older C library's is not: that allocates.
 
 use std::ffi::c_int;
 use std::{mem, ptr};
 
 pub struct CpuTimer {
-    id: usize,
+    id: c_int,
     /// A forked child has no timers, and may give their ids to its own.
     process: u32,
 }
@@ -23,13 +23,21 @@ impl CpuTimer {
             (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, signal);
             event.sigev_notify_thread_id = super::thread_id();
             event.sigev_value.sival_ptr = mark as _;
-            let mut id = ptr::null_mut();
-            if libc::timer_create(libc::CLOCK_THREAD_CPUTIME_ID, &mut event, &mut id) != 0 {
+            let mut id: c_int = 0;
+            if libc::syscall(libc::SYS_timer_create, libc::CLOCK_THREAD_CPUTIME_ID, &event, &mut id)
+                != 0
+            {
                 return None;
             }
             let times = libc::itimerspec { it_interval: period, it_value: period };
-            libc::timer_settime(id, 0, &times, ptr::null_mut());
-            Some(Self { id: id as usize, process: std::process::id() })
+            libc::syscall(
+                libc::SYS_timer_settime,
+                id,
+                0,
+                &times,
+                ptr::null_mut::<libc::itimerspec>(),
+            );
+            Some(Self { id, process: std::process::id() })
         }
     }
 }
@@ -38,7 +46,7 @@ impl Drop for CpuTimer {
     fn drop(&mut self) {
         if self.process == std::process::id() {
             // SAFETY: the timer is ours.
-            unsafe { libc::timer_delete(self.id as _) };
+            unsafe { libc::syscall(libc::SYS_timer_delete, self.id) };
         }
     }
 }

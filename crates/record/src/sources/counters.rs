@@ -177,8 +177,8 @@ impl Meter {
     /// Starts counting the calling thread. A slow path.
     pub fn open() -> Option<Box<Self>> {
         let plan = plan();
-        let is_main = thread_id() as u32 == std::process::id();
-        let memory = plan.memory.filter(|_| is_main).map(|counter| (counter, 0));
+        let is_main = || thread_id() as u32 == std::process::id();
+        let memory = plan.memory.filter(|_| is_main()).map(|counter| (counter, 0));
         (!plan.ids.is_empty() || memory.is_some()).then_some(())?;
         // A handler that jumped out would leave the lock held.
         let all = (plan.free < plan.ids.len()).then(|| signals::held_back(|| open_all(plan)));

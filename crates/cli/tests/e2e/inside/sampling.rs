@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::{assert_within, printed, recorder};
-use crate::support::{Mpi, Run, Sandbox, Trace, measuring_test, sum};
+use crate::support::{Mpi, Run, Sandbox, Trace, measuring_test, skip, sum};
 
 /// Seconds by call path.
 fn folded(trace: &Trace) -> BTreeMap<String, f64> {
@@ -74,6 +74,19 @@ fn a_planted_split_is_found_within_three_points() {
         assert!(!allowed || report["lines"][0]["site"] == "split.c:9", "{}", report["lines"]);
         assert_eq!(report["notes"].to_string().contains("from a timer"), !allowed);
     }
+}
+
+#[apply(measuring_test)]
+fn short_threads_get_no_event_and_a_long_one_among_them_loses_no_time() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "inside/short_threads.c", &["-pthread"]);
+    let (output, trace) = sandbox.record(&[&program]);
+    let (truth, report) = (printed(&output), trace.report());
+    if truth["main"] == 0.0 || report["notes"].to_string().contains("before Linux") {
+        return skip("threads do not have both a perf_event and a timer here");
+    }
+    assert_eq!((truth["brief"], truth["lasting"]), (0.0, 1.0));
+    assert_within(0.1, below(&folded(&trace), "lasting"), truth["seconds"], "the long threads");
 }
 
 #[test]

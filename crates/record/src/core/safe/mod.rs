@@ -8,5 +8,6 @@ mod mapping;
 pub(super) mod shield;
 pub mod side_stack;
 pub mod signals;
+pub mod spares;
 pub mod table;
 pub mod warnings;

@@ -1,8 +1,8 @@
 //! Stacks for the recorder's slow paths. Threads share them, as few are in such a path at once.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::spares::Spares;
 use super::{checkers, heap, signals};
 use crate::core::arch::{self, thread_words};
 
@@ -16,8 +16,29 @@ thread_words! {
 /// Only the pages that are used cost memory.
 const BYTES: usize = 128 << 10;
 
-/// The lowest address of each that is free, or 0.
-static FREE: [AtomicUsize; 16] = [const { AtomicUsize::new(0) }; _];
+static STACKS: StackPool<BYTES> = StackPool::new();
+
+/// Stacks of one size, each known by its lowest address.
+pub struct StackPool<const BYTES: usize>(Spares);
+
+impl<const BYTES: usize> StackPool<BYTES> {
+    pub const fn new() -> Self {
+        Self(Spares::new())
+    }
+
+    pub fn take(&self) -> Option<usize> {
+        self.0.take().or_else(|| map(BYTES))
+    }
+
+    /// # Safety
+    /// The stack came from `take`, and is not in use.
+    pub unsafe fn give_back(&self, stack: usize) {
+        if !self.0.keep(stack) {
+            // SAFETY: see above.
+            unsafe { unmap(stack, BYTES) };
+        }
+    }
+}
 
 /// A new stack with a guard below it, as its lowest address. It keeps `errno`.
 pub fn map(bytes: usize) -> Option<usize> {
@@ -56,18 +77,12 @@ pub fn run(work: &mut dyn FnMut()) {
         return work();
     }
     signals::held_back(|| {
-        let free = FREE.iter().map(|free| free.swap(0, Ordering::Acquire)).find(|&at| at != 0);
-        let Some(stack) = free.or_else(|| map(BYTES)) else { return work() };
+        let Some(stack) = STACKS.take() else { return work() };
         words.store::<SIDE_STACK_WORD>(1);
         // SAFETY: the stack is this thread's alone until it is given back.
         unsafe { arch::on_stack(stack + BYTES, work) };
         words.clear::<SIDE_STACK_WORD>();
-        let keeps = |free: &AtomicUsize| {
-            free.compare_exchange(0, stack, Ordering::Release, Ordering::Relaxed).is_ok()
-        };
-        if !FREE.iter().any(keeps) {
-            // SAFETY: the thread has left it.
-            unsafe { unmap(stack, BYTES) };
-        }
+        // SAFETY: the thread has left it.
+        unsafe { STACKS.give_back(stack) };
     });
 }

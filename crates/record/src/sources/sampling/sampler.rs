@@ -1,5 +1,6 @@
 //! One thread's samples, and the stream that they go to.
 
+use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{iter, mem};
 
@@ -16,6 +17,7 @@ use crate::core::arch::thread_words;
 use crate::core::process::usage::Overhead;
 use crate::core::program::code::Code;
 use crate::core::safe::heap;
+use crate::core::safe::spares::Spares;
 use crate::core::write::definitions;
 use crate::core::write::stream::{Stream, StreamType};
 use crate::core::{clock, process, shielded};
@@ -51,6 +53,8 @@ const MIN_DURATION_NS: u64 = 200_000_000;
 /// Each sampler has several mappings, and a process may have only some 65,000.
 const MAX_SAMPLERS: usize = 2048;
 static SAMPLERS: AtomicUsize = AtomicUsize::new(0);
+/// The memory of samplers that have ended.
+static SPARES: Spares = Spares::new();
 
 pub struct Sampler {
     stream: Option<Stream>,
@@ -105,14 +109,39 @@ pub fn remove(own: bool) {
         SAMPLERS.fetch_sub(1, Relaxed);
         // SAFETY: this is the box from `create`, and nothing points to it any more.
         let mut sampler = unsafe { Box::from_raw(pointer as *mut Sampler) };
-        sampler.stream.take().filter(|_| own).into_iter().for_each(Stream::close);
+        if own {
+            sampler.stream.take().into_iter().for_each(Stream::close);
+            sampler.ticker.note_thread_end();
+            recycle(sampler);
+        }
+    }
+}
+
+fn recycle(sampler: Box<Sampler>) {
+    let memory = Box::into_raw(sampler);
+    // SAFETY: the value is dropped once, and its memory then has one owner.
+    unsafe {
+        memory.drop_in_place();
+        if !SPARES.keep(memory as usize) {
+            drop(Box::from_raw(memory.cast::<MaybeUninit<Sampler>>()));
+        }
+    }
+}
+
+fn zeroed_memory() -> Option<Box<MaybeUninit<Sampler>>> {
+    let Some(spare) = SPARES.take() else { return heap::try_zeroed() };
+    let memory = spare as *mut MaybeUninit<Sampler>;
+    // SAFETY: it is a box's memory from `recycle`, and is now this thread's.
+    unsafe {
+        memory.write_bytes(0, 1);
+        Some(Box::from_raw(memory))
     }
 }
 
 impl Sampler {
     /// For the calling thread. A slow path.
     pub fn create(interrupts: bool) {
-        let Some(mut sampler) = heap::try_zeroed::<Self>() else { return };
+        let Some(mut sampler) = zeroed_memory() else { return };
         let one_more = |count| (count < MAX_SAMPLERS).then_some(count + 1);
         if SAMPLERS.fetch_update(Relaxed, Relaxed, one_more).is_err() {
             let text = format!("Only {MAX_SAMPLERS} threads at a time had samples and counters.");
@@ -130,7 +159,7 @@ impl Sampler {
             (*fields).cpu_ns = (*fields).start.1;
             Walker::finish_zeroed(&raw mut (*fields).walker);
             let has_stack = interrupts.then(signal_stack::install).flatten();
-            let ticker = has_stack.map(|()| Ticker::start(settings::get()));
+            let ticker = has_stack.map(|()| Ticker::for_new_thread(settings::get()));
             (&raw mut (*fields).ticker).write(ticker.unwrap_or_default());
             sampler.assume_init()
         };
@@ -157,15 +186,18 @@ impl Sampler {
     pub fn interrupt(&mut self, cause: Cause, registers: Registers, context: &libc::ucontext_t) {
         let (now, settings) = (clock::now(), settings::get());
         let overflow = settings.overflow.filter(|_| self.ticker.is_overflow(cause));
-        self.ticker.count_signal(settings);
         let is_timer = matches!(cause, Cause::Timer);
         let is_for_kernel = is_timer && self.ticker.is_timer_for_kernel;
+        self.ticker.count_signal(settings);
         let is_kernel = is_timer && self.kernel.has_just_returned(&registers, context);
         if is_for_kernel && !is_kernel {
             return;
         }
-        let (cpu_ns, ns) =
-            if overflow.is_none() { self.weigh(cause, is_kernel, now) } else { (0, 1) };
+        let (cpu_ns, ns) = if overflow.is_none() {
+            self.weigh(cause, is_kernel, is_for_kernel, now)
+        } else {
+            (0, 1)
+        };
         if ns == 0 || now < self.rest_until && overflow.is_none() && !is_kernel {
             return;
         }
@@ -223,7 +255,13 @@ impl Sampler {
     }
 
     /// The thread's processor time, and how much of it a sample stands for.
-    fn weigh(&mut self, cause: Cause, is_kernel: bool, now: u64) -> (u64, u64) {
+    fn weigh(
+        &mut self,
+        cause: Cause,
+        is_kernel: bool,
+        is_for_kernel: bool,
+        now: u64,
+    ) -> (u64, u64) {
         let period_ns = settings::get().period_ns;
         if let Cause::Event(_) = cause {
             let cpu_ns = self.times.cpu_ns_at_sample(now, period_ns);
@@ -233,7 +271,7 @@ impl Sampler {
         let cpu_ns = self.times.cpu_ns();
         let owed = cpu_ns.saturating_sub(self.cpu_ns);
         // Beside an event, whole periods are owed, and the one that has begun is the event's.
-        let owed = if self.ticker.is_timer_for_kernel { owed - owed % period_ns } else { owed };
+        let owed = if is_for_kernel { owed - owed % period_ns } else { owed };
         self.cpu_ns += owed;
         // One system call can take any time.
         (cpu_ns, if is_kernel { owed } else { owed.min(period_ns + MAX_TIMER_DELAY_NS) })

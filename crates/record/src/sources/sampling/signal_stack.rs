@@ -15,7 +15,8 @@ use libc::{SS_DISABLE, SS_ONSTACK, stack_t};
 use super::signal::SIGNAL;
 use crate::core::arch::{self, entry_stub, thread_words};
 use crate::core::loader::ThunkArg;
-use crate::core::safe::{side_stack, signals};
+use crate::core::safe::side_stack::StackPool;
+use crate::core::safe::signals;
 
 thread_words! {
     fn signal_stack_words {
@@ -29,6 +30,8 @@ const BYTES: usize = 256 << 10;
 /// A handler is sampled if its stack has this much, which leaves room for a sample's frame.
 const ROOMY_BYTES: usize = 64 << 10;
 const SS_AUTODISARM: c_int = 1 << 31;
+
+static POOL: StackPool<BYTES> = StackPool::new();
 
 /// The `entry_stub!` for a thunk around one of the program's handlers.
 pub const HANDLER_STUB: *const () = entry_stub!(run_handler);
@@ -71,7 +74,7 @@ pub fn install() -> Option<()> {
     if stacks().is_some() {
         return Some(());
     }
-    let own = stack_t { ss_sp: side_stack::map(BYTES)? as _, ss_flags: 0, ss_size: BYTES };
+    let own = stack_t { ss_sp: POOL.take()? as _, ss_flags: 0, ss_size: BYTES };
     let stacks = Box::into_raw(Box::new(Stacks { own, programs: current() }));
     signal_stack_words().store::<SIGNAL_STACK_WORD>(stacks as usize);
     // SAFETY: it stays mapped until `remove`.
@@ -82,11 +85,11 @@ pub fn install() -> Option<()> {
 pub fn remove() {
     let Some(stacks) = stacks() else { return };
     signal_stack_words().clear::<SIGNAL_STACK_WORD>();
-    // SAFETY: this is the box from `install`. Its stack is unmapped once the kernel has let go of it.
+    // SAFETY: this is the box from `install`. Its stack is given back once the kernel has let go of it.
     unsafe {
         let Stacks { own, programs } = *Box::from_raw(stacks.as_ptr());
         if current().ss_sp != own.ss_sp || set(&programs) {
-            side_stack::unmap(own.ss_sp as usize, BYTES);
+            POOL.give_back(own.ss_sp as usize);
         }
     }
 }

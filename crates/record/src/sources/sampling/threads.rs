@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use weft_counters::kernel::AtThreadExit;
 
 use super::sampler::{self, Sampler};
-use super::{settings, signal, signal_stack};
+use super::{settings, signal, signal_stack, ticker};
 use crate::core::arch::{FloatRegisterArg, entry_stub};
 use crate::core::loader::{Action, Hook, HookSet, Library, ThunkArg, thunk_around};
 use crate::core::program::bodies;
@@ -82,9 +82,11 @@ pub fn begin() {
 extern "C" fn at_thread_exit(_: *mut c_void) {
     threads::end();
     calls::end_thread();
-    sampler::with(Sampler::conclude);
-    // A sample that is pending comes between these two.
-    shielded(|| sampler::remove(true));
+    shielded(|| {
+        sampler::with(Sampler::conclude);
+        sampler::remove(true);
+    });
+    // A sample that is pending comes here.
     shielded(signal_stack::remove);
 }
 
@@ -92,6 +94,7 @@ extern "C" fn at_thread_exit(_: *mut c_void) {
 pub fn after_fork() {
     shielded(|| {
         sampler::remove(false);
+        ticker::expect_long_threads();
         if FROM_THE_START.load(Relaxed) {
             begin();
         }

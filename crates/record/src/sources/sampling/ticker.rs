@@ -1,8 +1,15 @@
 //! What interrupts a thread for its samples. Nothing here may fire while the thread is in a system
 //! call, which would then return `EINTR`.
+//!
+//! **Problem.** A `perf_event` costs as much to open and close as a thread does, and is wasted on
+//! one that ends before its first sample. A timer is cheap, but can be late on a busy machine.
+//!
+//! **Method.** While threads keep ending that soon, a new one gets only a timer. Its first signal
+//! is a sample of the time so far, and opens the event.
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use weft_counters::kernel::{CpuTimer, Kernel, KernelGroup, Pages};
 use weft_counters::{Native, Refusal};
@@ -24,6 +31,17 @@ const SIGNALS_PER_EVENT: u32 = 1024;
 const MIN_QUEUE: u64 = 4 * SIGNALS_PER_EVENT as u64;
 /// Marks the signals of our timers.
 const TIMER_MARK: usize = 0x7765_6674;
+/// No kernel's tick is longer, so a timer can keep to a period of this much.
+const MAX_TICK_NS: u64 = 10_000_000;
+/// After so many short threads in a row, the next is expected to be short too.
+const MIN_SHORT_THREADS: usize = 8;
+
+/// How many threads in a row have ended before their first sample.
+static SHORT_THREADS: AtomicUsize = AtomicUsize::new(0);
+
+pub fn expect_long_threads() {
+    SHORT_THREADS.store(0, Relaxed);
+}
 
 #[derive(Clone, Copy)]
 pub enum Cause {
@@ -58,13 +76,36 @@ pub struct Ticker {
     timer: Option<CpuTimer>,
     /// An event drops the samples that fall into the kernel, so a timer runs beside it for those.
     pub is_timer_for_kernel: bool,
+    /// Whether the event waits for the timer's first signal.
+    is_deferred: bool,
     /// The descriptors that the counter's overflows name.
     overflow: Vec<c_int>,
 }
 
 impl Ticker {
     /// For the calling thread. A slow path.
-    pub fn start(settings: &Settings) -> Self {
+    pub fn for_new_thread(settings: &Settings) -> Self {
+        let may_defer = SHORT_THREADS.load(Relaxed) >= MIN_SHORT_THREADS
+            && settings.period_ns >= MAX_TICK_NS
+            && settings.overflow.is_none();
+        // It fires at the tick after that, which is about when the event would have.
+        let delay_ns = settings.period_ns.saturating_sub(MAX_TICK_NS / 4);
+        match may_defer.then(|| CpuTimer::start(delay_ns, SIGNAL, TIMER_MARK)).flatten() {
+            None => Self::start(settings),
+            timer => Self { timer, is_deferred: true, ..Self::default() },
+        }
+    }
+
+    /// Only a thread that had both an event and a timer shows that the next may begin with the timer.
+    pub fn note_thread_end(&self) {
+        if self.is_timer_for_kernel && self.signals == 0 {
+            SHORT_THREADS.fetch_add(1, Relaxed);
+        } else if !self.is_deferred {
+            expect_long_threads();
+        }
+    }
+
+    fn start(settings: &Settings) -> Self {
         let open = |native, period| match limits(libc::RLIMIT_SIGPENDING).rlim_cur {
             MIN_QUEUE.. => Kernel::interrupting(native, period, SIGNAL),
             _ => Err(Refusal::System(libc::EAGAIN)),
@@ -106,8 +147,9 @@ impl Ticker {
     /// For each signal, in its handler.
     pub fn count_signal(&mut self, settings: &Settings) {
         self.signals += u32::from(!self.events.is_empty());
-        if self.signals >= SIGNALS_PER_EVENT / 2 {
-            *self = Self::start(settings);
+        if self.is_deferred || self.signals >= SIGNALS_PER_EVENT / 2 {
+            // The signal counts for the new events, so that the thread does not pass for a short one.
+            *self = Self { signals: 1, ..Self::start(settings) };
         }
     }
 }
