@@ -111,6 +111,7 @@ impl<G: Group> Set<G> {
     }
 
     /// Reads the counters. `None` if they are gone.
+    #[inline(always)]
     pub fn read(&mut self) -> Option<()> {
         for Member { group, events, now, .. } in &mut self.members {
             now.times = group.read(&mut now.values[..events.len()])?;

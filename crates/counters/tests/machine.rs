@@ -3,6 +3,8 @@
 mod support;
 
 use std::hint::black_box;
+use std::io::{Read, Write};
+use std::os::fd::AsRawFd;
 
 use support::skip;
 use weft_counters::kernel::Kernel;
@@ -65,6 +67,28 @@ fn a_name_in_any_case_is_the_same_counter_as_its_usual_spelling() {
     }
     let list = split_list(" cycles ,, Page-Faults\tPAPI_L1_DCM, CYCLES,");
     assert_eq!(list, ["cycles", "Page-Faults", "PAPI_L1_DCM"]);
+}
+
+#[test]
+fn a_descriptor_that_has_become_another_is_not_read() {
+    let faults = resolved("page-faults:u").unwrap().terms[0].native;
+    let [group, other] = match [(); 2].map(|()| Kernel::new().open(&[faults])) {
+        [Ok(group), Ok(other)] if group.descriptors().count() > 0 => [group, other],
+        _ => return skip("perf_event is forbidden"),
+    };
+    let [own, others] = [&group, &other].map(|group| group.descriptors().next().unwrap().1);
+    assert!(group.read(&mut [0]).is_some());
+
+    let (mut reader, mut writer) = std::io::pipe().unwrap();
+    writer.write_all(&[7; 1000]).unwrap();
+    drop(writer);
+    for replacement in [others, reader.as_raw_fd()] {
+        // SAFETY: both descriptors are this test's.
+        assert_eq!(unsafe { libc::dup2(replacement, own) }, own);
+        assert_eq!(group.read(&mut [0]), None);
+    }
+    assert_eq!(reader.read_to_end(&mut Vec::new()).unwrap(), 1000);
+    assert!(other.read(&mut [0]).is_some());
 }
 
 #[test]

@@ -6,15 +6,24 @@ use std::io;
 use perf_event_open_sys::{bindings, ioctls, perf_event_open};
 
 use super::{Kernel, Target, cores};
-use crate::{Domain, Native, Refusal};
+use crate::{Domain, MAX_GROUP, Native, Refusal, Times};
 
 /// Descriptors are moved up here, so that the program gets the numbers that it would have had.
 const HIGH_DESCRIPTOR: c_int = 720;
 
 // From fcntl.h; the libc crate lacks them.
 const F_SETSIG: c_int = 10;
+const F_GETSIG: c_int = 11;
 const F_SETOWN_EX: c_int = 15;
 const F_OWNER_TID: c_int = 0;
+
+/// An event that sends no signal names this one, as a mark that is quicker to ask for than its id.
+/// No file of the program's has it: glibc keeps this signal for itself, and lets none handle it.
+const MARK: c_int = 32;
+
+/// A reading has the number of events and the two times, and then each event's value and id.
+const HEADER_WORDS: usize = 3;
+pub type Words = [u64; HEADER_WORDS + 2 * MAX_GROUP];
 
 pub struct Event {
     pub native: Native,
@@ -41,6 +50,7 @@ impl Event {
         [attr.config, attr.config1, attr.config2] = native.config;
         attr.sample_period = period.unwrap_or(0);
         attr.read_format = (bindings::PERF_FORMAT_GROUP
+            | bindings::PERF_FORMAT_ID
             | bindings::PERF_FORMAT_TOTAL_TIME_ENABLED
             | bindings::PERF_FORMAT_TOTAL_TIME_RUNNING)
             .into();
@@ -72,6 +82,9 @@ impl Event {
         let event = Self { native, descriptor, id: id_of(descriptor).unwrap_or_default() };
         if period.is_some() && kernel.signal != 0 {
             event.signal_this_thread(kernel.signal);
+        } else {
+            // SAFETY: the descriptor is ours. Without `O_ASYNC`, it never sends the signal.
+            unsafe { libc::fcntl(descriptor, F_SETSIG, MARK) };
         }
         Ok(event)
     }
@@ -113,13 +126,24 @@ impl Event {
         self.owned().map(|event| unsafe { ioctls::REFRESH(event, signals as c_int) });
     }
 
-    pub fn read_group(&self, words: &mut [u64]) -> Option<()> {
+    /// The times of the group that it leads, and each event's value followed by its id.
+    ///
+    /// A `read` would take the program's data, and the kernel refuses `pread` on an event. So the
+    /// mark must first show that this is some event of weft's, which a `read` does not change. The
+    /// id in the reading then shows that it is this one.
+    #[inline(always)]
+    pub fn read_group<'a>(&self, words: &'a mut Words) -> Option<(Times, &'a [u64])> {
+        // SAFETY: this only asks, of any descriptor.
+        let signal = unsafe { libc::syscall(libc::SYS_fcntl, self.descriptor, F_GETSIG) };
+        let descriptor = if signal == MARK.into() { self.descriptor } else { self.owned()? };
         // Not the C library's `read`, at which a thread may be cancelled.
-        // SAFETY: the descriptor is this event's, and the words are valid to write.
+        // SAFETY: the descriptor is an event's, and the words are valid to write.
         let length = unsafe {
-            libc::syscall(libc::SYS_read, self.owned()?, words.as_mut_ptr(), size_of_val(words))
+            libc::syscall(libc::SYS_read, descriptor, words.as_mut_ptr(), size_of_val(words))
         };
-        (length > 0).then_some(())
+        let [_, enabled, running, _, id, ..] = *words;
+        (length > 0 && id == self.id)
+            .then_some((Times { enabled, running }, &words[HEADER_WORDS..]))
     }
 }
 

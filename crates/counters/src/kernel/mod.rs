@@ -213,21 +213,23 @@ impl Group for KernelGroup {
         self.events.first().inspect(|leader| leader.switch_group(on));
     }
 
+    /// After a system call, the processor mispredicts each return. So this is inlined.
+    #[inline(always)]
     fn read(&self, values: &mut [u64]) -> Option<Times> {
         if let Some(times) = page::read_all(&self.pages, values) {
             return Some(times);
         }
-        // The count of values and the two times come first.
-        let mut words = [0; 3 + MAX_GROUP];
-        if let Some(leader) = self.events.first() {
-            leader.read_group(&mut words)?;
-        }
-        let (mut counted, mut usage) = (words[3..].iter().copied(), None);
+        let mut words = [0; _];
+        let (times, pairs) = match self.events.first() {
+            Some(leader) => leader.read_group(&mut words)?,
+            None => Default::default(),
+        };
+        let (mut counted, mut usage) = (pairs.iter().step_by(2).copied(), None);
         for (value, substitute) in values.iter_mut().zip(&self.substitutes) {
             *value = substitute
                 .map_or_else(|| counted.next(), |figure| figure.read(self.opener, &mut usage))?;
         }
-        Some(Times { enabled: words[1], running: words[2] })
+        Some(times)
     }
 }
 
