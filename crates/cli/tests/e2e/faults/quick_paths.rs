@@ -20,8 +20,8 @@ fn assert_same<T: PartialEq + Debug>(quick: &[T], general: &[T]) {
     assert_eq!(quick.len(), general.len());
 }
 
-/// Records a program both ways, and returns its events. The quick paths for regions and MPI read the
-/// processor's counter, so any other clock turns them off.
+/// Records a program both ways, and returns its events. The quick paths for regions, MPI and OpenMP
+/// read the processor's counter, so any other clock turns them off.
 fn same_both_ways(recorder: impl Fn() -> (Command, Trace)) -> Vec<Value> {
     if ClockSource::here() != ClockSource::Counter {
         skip("the quick paths need the processor's counter, so only the general ones ran");
@@ -32,7 +32,13 @@ fn same_both_ways(recorder: impl Fn() -> (Command, Trace)) -> Vec<Value> {
         let mut events = trace.dump();
         // Chunks end where the times make them.
         events.retain(|event| event["event"] != "flush");
+        let mut locks = Vec::new();
         for event in &mut events {
+            // A lock's address differs from run to run.
+            if let Some(lock) = event.get_mut("lock") {
+                locks.extend(Some(lock.clone()).filter(|lock| !locks.contains(lock)));
+                *lock = locks.iter().position(|known| known == lock).into();
+            }
             event["time_ns"] = Value::Null;
             // Above an error's class, MPICH puts a hash that differs from run to run.
             event["code"] = event["code"].as_i64().map(|code| code & 0x7f).into();
@@ -56,6 +62,16 @@ fn regions_are_the_same_by_the_quick_path() {
     let program = sandbox.compile_annotated("gcc", "faults/quick_regions.c", &[]);
     let events = same_both_ways(|| sandbox.recorder_with("--sample 0", &[&program]));
     assert_has(&events, &["enter", "leave", "misuse", "gap"]);
+}
+
+#[test]
+fn locks_and_chunks_are_the_same_by_the_quick_path() {
+    for compiler in ["gcc", "clang"] {
+        let sandbox = Sandbox::new();
+        let program = sandbox.compile_annotated(compiler, "faults/quick_openmp.c", &["-fopenmp"]);
+        let events = same_both_ways(|| sandbox.recorder_with("--sample 0", &[&program]));
+        assert_has(&events, &["acquire", "release", "dispatch", "misuse", "gap"]);
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The quick path, for the program's own regions.
+//! The quick path, for the program's own regions and for OpenMP's locks and chunks.
 //!
 //! **Problem.** An event should cost little more than its read of the clock, but `thread::with` may
 //! make calls, and so needs a stack frame and saved registers.
@@ -11,10 +11,11 @@
 
 use std::hint::cold_path;
 
+use weft_format::field::{Field, Sink};
 use weft_format::{Event, RegionId};
 
 use super::stream::Room;
-use super::thread::Thread;
+use super::thread::{self, RUNTIME, Thread};
 use super::thread_life::{READY_WORD, writer_words};
 use crate::core::arch;
 
@@ -47,26 +48,112 @@ fn room(thread: &Thread) -> Option<Room> {
     likely(room.is_some()).and(room)
 }
 
+/// Runs `quick`, and if that declines, `general` by `thread::with`. `None` as for that.
+#[inline(always)]
+pub fn or_general(
+    quick: impl FnOnce(&mut Thread) -> Option<()>,
+    general: impl FnOnce(&mut Thread),
+) -> Option<()> {
+    #[cold]
+    #[inline(never)]
+    fn slowly(general: impl FnOnce(&mut Thread)) -> Option<()> {
+        thread::with(general)
+    }
+    with(quick).or_else(|| slowly(general))
+}
+
+/// As `Event::put`, which makes a call for these three. To inline them there would slow the build
+/// by minutes.
+#[inline(always)]
+fn encode(event: Event, delta: u64, sink: &mut impl Sink) {
+    const ACQUIRE: u8 = 66;
+    const RELEASE: u8 = 67;
+    const DISPATCH: u8 = 74;
+    match event {
+        Event::Acquire { lock } => {
+            sink.bytes(&[ACQUIRE]);
+            lock.put(sink);
+        }
+        Event::Release { lock } => {
+            sink.bytes(&[RELEASE]);
+            sink.time_step(delta);
+            lock.put(sink);
+        }
+        Event::Dispatch { first, iterations } => {
+            sink.bytes(&[DISPATCH]);
+            sink.time_step(delta);
+            first.put(sink);
+            iterations.put(sink);
+        }
+        _ => event.put(delta, sink),
+    }
+}
+
+/// Appends a timed event, and the untimed one that goes with it.
+#[inline(always)]
+fn put_in(thread: &mut Thread, room: Room, event: Event, detail: Option<Event>) {
+    thread.stream.put_in(
+        room,
+        arch::counter(),
+        #[inline(always)]
+        |delta, sink| {
+            encode(event, delta, sink);
+            if let Some(detail) = detail {
+                encode(detail, 0, sink);
+            }
+        },
+    );
+}
+
+/// As `Thread::put`, for a timed event.
+#[inline(always)]
+pub fn put(thread: &mut Thread, event: Event) -> Option<()> {
+    let room = room(thread)?;
+    likely(thread.quick_depth != 0)?;
+    put_in(thread, room, event, None);
+    Some(())
+}
+
+#[inline(always)]
+fn push(thread: &mut Thread, entry: u32, region: RegionId, detail: Option<Event>) -> Option<()> {
+    let (room, depth) = (room(thread)?, thread.depth);
+    likely(depth < thread.quick_depth)?;
+    // SAFETY: the limit is at most the stack's size.
+    unsafe { *thread.stack.get_unchecked_mut(depth) = entry };
+    thread.depth = depth + 1;
+    put_in(thread, room, Event::Enter { region }, detail);
+    Some(())
+}
+
+#[inline(always)]
+fn pop(thread: &mut Thread, is_wanted: impl FnOnce(u32) -> bool) -> Option<()> {
+    let (room, top) = (room(thread)?, thread.depth.wrapping_sub(1));
+    likely(top < thread.quick_depth)?;
+    // SAFETY: the limit is at most the stack's size.
+    likely(is_wanted(unsafe { *thread.stack.get_unchecked(top) }))?;
+    thread.depth = top;
+    put_in(thread, room, Event::Leave, None);
+    Some(())
+}
+
+/// Opens a runtime's region. `detail` is an untimed event that follows.
+#[inline(always)]
+pub fn enter(thread: &mut Thread, region: RegionId, detail: Event) -> Option<()> {
+    push(thread, region.0 | RUNTIME, region, Some(detail))
+}
+
+/// Closes the innermost region, if it is a runtime's.
+#[inline(always)]
+pub fn leave(thread: &mut Thread) -> Option<()> {
+    pop(thread, |entry| entry & RUNTIME != 0)
+}
+
 /// Opens one of the program's own regions.
 #[inline(always)]
 pub fn enter_user(region: RegionId) -> Option<()> {
     with(
         #[inline(always)]
-        |thread| {
-            let (room, depth) = (room(thread)?, thread.depth);
-            likely(depth < thread.quick_depth)?;
-            // SAFETY: the limit is at most the stack's size.
-            unsafe { *thread.stack.get_unchecked_mut(depth) = region.0 };
-            thread.depth = depth + 1;
-            let event = Event::Enter { region };
-            thread.stream.put_in(
-                room,
-                arch::counter(),
-                #[inline(always)]
-                |delta, sink| event.put(delta, sink),
-            );
-            Some(())
-        },
+        |thread| push(thread, region.0, region, None),
     )
 }
 
@@ -75,19 +162,6 @@ pub fn enter_user(region: RegionId) -> Option<()> {
 pub fn leave_user(region: RegionId) -> Option<()> {
     with(
         #[inline(always)]
-        |thread| {
-            let (room, top) = (room(thread)?, thread.depth.wrapping_sub(1));
-            likely(top < thread.quick_depth)?;
-            // SAFETY: the limit is at most the stack's size.
-            likely(unsafe { *thread.stack.get_unchecked(top) } == region.0)?;
-            thread.depth = top;
-            thread.stream.put_in(
-                room,
-                arch::counter(),
-                #[inline(always)]
-                |delta, sink| Event::Leave.put(delta, sink),
-            );
-            Some(())
-        },
+        |thread| pop(thread, |entry| entry == region.0),
     )
 }

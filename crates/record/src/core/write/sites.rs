@@ -38,17 +38,27 @@ impl Construct {
     /// site if that is 0. For a function's own address, pass one more than it.
     #[inline(always)]
     pub fn at(&'static self, return_address: usize) -> RegionId {
+        self.known_at(return_address).unwrap_or_else(|| self.define(return_address))
+    }
+
+    /// As `at`, if the region has been defined.
+    #[inline(always)]
+    pub fn known_at(&'static self, return_address: usize) -> Option<RegionId> {
+        REGIONS.get(self.key(return_address)).copied()
+    }
+
+    #[inline(always)]
+    fn key(&self, return_address: usize) -> u64 {
         // All constructs lie within a few pages of the recorder's data, so 16 bits tell them apart.
-        let key = key(return_address, std::ptr::from_ref(self) as usize / align_of::<Self>());
-        REGIONS.get(key).copied().unwrap_or_else(|| self.define(key, return_address))
+        key(return_address, std::ptr::from_ref(self) as usize / align_of::<Self>())
     }
 
     #[cold]
-    fn define(&self, key: u64, return_address: usize) -> RegionId {
+    fn define(&self, return_address: usize) -> RegionId {
         let define = || {
             let site = return_address.checked_sub(1);
             let region = definitions::region(self.name.as_bytes(), self.kind, self.role, site);
-            *REGIONS.insert(key, region.unwrap_or_default())
+            *REGIONS.insert(self.key(return_address), region.unwrap_or_default())
         };
         shielded(define).unwrap_or_default()
     }

@@ -202,7 +202,7 @@ impl Thread {
         }
     }
 
-    /// Sends the program's own regions by the general path.
+    /// Sends all events by the general path.
     pub fn disable_quick_path(&mut self) {
         self.quick_depth = 0;
     }

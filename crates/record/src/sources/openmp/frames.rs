@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use weft_format::{Event, RegionId};
 
 use super::tasks::Task;
+use crate::core::write::quick::{self, likely};
 use crate::core::write::sites::Construct;
 use crate::core::write::thread::Thread;
 use crate::core::{clock, shielded};
@@ -39,6 +40,13 @@ pub(super) enum Kind {
     Wait,
     /// Anything else.
     Block(&'static Construct),
+}
+
+impl Kind {
+    #[inline(always)]
+    fn is_block_of(self, construct: &'static Construct) -> bool {
+        matches!(self, Self::Block(open) if std::ptr::eq(open, construct))
+    }
 }
 
 /// Hands out ids that are unique in the process, from a block of the thread's own.
@@ -148,11 +156,35 @@ pub(super) fn open_block(thread: &mut Thread, construct: &'static Construct, sit
 
 #[inline(always)]
 pub(super) fn close_block(thread: &mut Thread, construct: &'static Construct) {
-    close(
-        thread,
-        clock::now(),
-        |kind| matches!(kind, Kind::Block(open) if std::ptr::eq(open, construct)),
-    );
+    close(thread, clock::now(), |kind| kind.is_block_of(construct));
+}
+
+/// The quick path for `open_block`. `detail` is an untimed event that follows.
+#[inline(always)]
+pub(super) fn open_block_quickly(
+    thread: &mut Thread,
+    construct: &'static Construct,
+    site: usize,
+    detail: Event,
+) -> Option<()> {
+    let (region, frames) = (construct.known_at(site)?, &mut thread.sources.openmp.frames);
+    let depth = frames.len();
+    frames.spare_capacity_mut().first_mut()?.write(Frame { kind: Kind::Block(construct), site });
+    quick::enter(thread, region, detail)?;
+    // SAFETY: the new frame has been written.
+    unsafe { thread.sources.openmp.frames.set_len(depth + 1) };
+    Some(())
+}
+
+#[inline(always)]
+pub(super) fn close_block_quickly(
+    thread: &mut Thread,
+    construct: &'static Construct,
+) -> Option<()> {
+    likely(top(thread)?.is_block_of(construct))?;
+    quick::leave(thread)?;
+    thread.sources.openmp.frames.pop();
+    Some(())
 }
 
 /// A region of no length.
@@ -166,6 +198,10 @@ pub(super) fn mark(thread: &mut Thread, construct: &'static Construct, site: usi
 /// The position and step of the current task's loop, sections or single.
 #[inline(always)]
 pub(super) fn current_share(thread: &Thread) -> Option<(usize, i64)> {
+    // Apart from the search, the usual case compiles to no loop.
+    if let Some(Kind::Share { step }) = top(thread) {
+        return Some((frames(thread).len() - 1, step));
+    }
     let depth = find(thread, |kind| !matches!(kind, Kind::Block(_)))?;
     match frames(thread).get(depth)?.kind {
         Kind::Share { step } => Some((depth, step)),

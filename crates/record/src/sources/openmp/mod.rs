@@ -3,6 +3,7 @@
 
 mod constructs;
 mod frames;
+mod frequent;
 mod gomp;
 mod locks;
 mod ompt;

@@ -9,7 +9,7 @@ use super::{Arguments, Call};
 use crate::core::clock;
 use crate::core::write::sites::Construct;
 use crate::core::write::thread;
-use crate::sources::openmp::{frames, locks, teams};
+use crate::sources::openmp::{frames, frequent, locks, teams};
 
 pub const UNNAMED_CRITICAL: usize = 2;
 pub const ATOMIC_LOCK: usize = 6;
@@ -35,15 +35,18 @@ pub fn barrier<A: Arguments>(call: Call<A>, construct: &'static Construct) -> us
 #[inline(always)]
 pub fn acquire<A: Arguments>(call: Call<A>, construct: &'static Construct, lock: usize) -> usize {
     take_over_from_ompt(&call);
-    call.between(
-        |thread| locks::ask(thread, construct, call.site, lock as u64),
-        |thread| frames::close_block(thread, construct),
-    )
+    let site = call.site;
+    let began = frequent::ask(construct, move |_| site, lock as u64);
+    let result = call.forward();
+    if began.is_some() {
+        frequent::close_block(construct);
+    }
+    result
 }
 
 #[inline(always)]
 pub fn release<A: Arguments>(call: Call<A>, lock: usize) -> usize {
-    thread::with(|thread| thread.put(Event::Release { lock: lock as u64 }));
+    frequent::put(move |_| Event::Release { lock: lock as u64 });
     call.forward()
 }
 

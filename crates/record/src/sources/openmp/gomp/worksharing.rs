@@ -6,7 +6,7 @@ use super::{Arguments, Call, is_true, word};
 use crate::core::clock;
 use crate::core::write::thread;
 use crate::sources::openmp::constructs::{CANCEL, COPYPRIVATE, LOOP, SECTIONS, SINGLE};
-use crate::sources::openmp::{frames, ompt};
+use crate::sources::openmp::{frames, frequent, ompt};
 
 /// # Safety
 /// As for `next_chunk`, with the call's result.
@@ -31,14 +31,18 @@ pub unsafe fn next_chunk(result: usize, from: usize, to: usize) -> usize {
     if is_true(result) && from != 0 {
         // SAFETY: the caller vouches for it.
         let (first, end) = unsafe { (word(from, 0) as i64, word(to, 0) as i64) };
-        thread::with(|thread| {
-            let span = end.wrapping_sub(first).unsigned_abs();
-            let iterations = match frames::current_share(thread).map(|(_, s)| s.unsigned_abs()) {
-                Some(step @ 2..) => span.div_ceil(step),
-                _ => span,
-            };
-            thread.put(Event::Dispatch { first, iterations });
-        });
+        frequent::put(
+            #[inline(always)]
+            move |thread| {
+                let span = end.wrapping_sub(first).unsigned_abs();
+                let iterations = match frames::current_share(thread).map(|(_, s)| s.unsigned_abs())
+                {
+                    Some(step @ 2..) => span.div_ceil(step),
+                    _ => span,
+                };
+                Event::Dispatch { first, iterations }
+            },
+        );
     }
     result
 }
@@ -60,7 +64,7 @@ pub unsafe fn next_llvm_chunk<T: Into<i128>, S: Into<i128>>(
         };
         let steps = (last.abs_diff(first) as u64).checked_div(step.unsigned_abs() as u64);
         let (first, iterations) = (first as i64, steps.unwrap_or(0).wrapping_add(1));
-        thread::with(|thread| thread.put(Event::Dispatch { first, iterations }));
+        frequent::put(move |_| Event::Dispatch { first, iterations });
     }
     result
 }

@@ -17,9 +17,9 @@ use crate::core::write::thread::{self, Thread};
 use crate::core::{arch, clock};
 use crate::sources::openmp::constructs::*;
 use crate::sources::openmp::frames::{self, Kind};
-use crate::sources::openmp::locks;
 use crate::sources::openmp::tasks::{self, Task};
 use crate::sources::openmp::teams::{self, Request, Team};
+use crate::sources::openmp::{frequent, locks};
 
 pub fn register(registry: &mut Registry) {
     // Without this one, a worker is still known by its first implicit task.
@@ -155,7 +155,7 @@ extern "C" fn dispatch(_: usize, _: usize, kind: u32, instance: u64) {
             None => return,
         },
     };
-    thread::with(|thread| thread.put(Event::Dispatch { first: first as i64, iterations }));
+    frequent::put(move |_| Event::Dispatch { first: first as i64, iterations });
 }
 
 extern "C" fn masked(endpoint: u32, _: usize, _: usize, from: usize) {
@@ -319,33 +319,42 @@ fn mutex_construct(kind: u32) -> (&'static Construct, bool) {
 
 /// Runs `write` unless a wrapper records this kind.
 #[inline(always)]
-fn with_mutex(kind: u32, write: impl FnOnce(&mut Thread, &'static Construct, bool)) {
+fn with_mutex(kind: u32, write: impl FnOnce(&'static Construct, bool) -> Option<()>) {
     let (construct, is_routine) = mutex_construct(kind);
     if !(is_routine && locks::ROUTINES_ARE_WRAPPED.load(Ordering::Relaxed)) {
-        thread::with(|thread| write(thread, construct, is_routine));
+        write(construct, is_routine);
     }
 }
 
 /// A lock routine may be a test that fails, after which nothing more is reported.
 extern "C" fn mutex_acquire(kind: u32, _hint: u32, _: u32, lock: u64, from: usize) {
-    with_mutex(kind, |thread, construct, is_routine| match is_routine {
-        true => thread.sources.openmp.asked_at = clock::now(),
-        false => locks::ask(thread, construct, site(thread, from), lock),
+    with_mutex(kind, |construct, is_routine| match is_routine {
+        true => note_asked(),
+        false => frequent::ask(construct, move |thread| site(thread, from), lock),
     });
 }
 
 extern "C" fn mutex_acquired(kind: u32, lock: u64, from: usize) {
-    with_mutex(kind, |thread, construct, is_routine| {
-        let asked_at = thread.sources.openmp.asked_at;
-        match is_routine {
-            true => locks::got(thread, construct, site(thread, from), lock, asked_at),
-            false => frames::close_block(thread, construct),
-        }
+    with_mutex(kind, |construct, is_routine| match is_routine {
+        true => note_got(construct, lock, from),
+        false => frequent::close_block(construct),
     });
 }
 
+#[inline(never)]
+fn note_asked() -> Option<()> {
+    thread::with(|thread| thread.sources.openmp.asked_at = clock::now())
+}
+
+#[inline(never)]
+fn note_got(construct: &'static Construct, lock: u64, from: usize) -> Option<()> {
+    thread::with(|thread| {
+        locks::got(thread, construct, site(thread, from), lock, thread.sources.openmp.asked_at);
+    })
+}
+
 extern "C" fn mutex_released(kind: u32, lock: u64, _from: usize) {
-    with_mutex(kind, |thread, _, _| thread.put(Event::Release { lock }));
+    with_mutex(kind, |_, _| frequent::put(move |_| Event::Release { lock }));
 }
 
 /// The owner of a nest lock takes it again, or lets go of it and still holds it.
