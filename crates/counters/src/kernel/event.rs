@@ -1,6 +1,6 @@
 //! One open `perf_event`.
 
-use std::ffi::c_int;
+use std::ffi::{c_int, c_long};
 use std::io;
 
 use perf_event_open_sys::{bindings, ioctls, perf_event_open};
@@ -134,12 +134,12 @@ impl Event {
     #[inline(always)]
     pub fn read_group<'a>(&self, words: &'a mut Words) -> Option<(Times, &'a [u64])> {
         // SAFETY: this only asks, of any descriptor.
-        let signal = unsafe { libc::syscall(libc::SYS_fcntl, self.descriptor, F_GETSIG) };
+        let signal = unsafe { inline_call(libc::SYS_fcntl, self.descriptor, F_GETSIG as usize, 0) };
         let descriptor = if signal == MARK.into() { self.descriptor } else { self.owned()? };
         // Not the C library's `read`, at which a thread may be cancelled.
         // SAFETY: the descriptor is an event's, and the words are valid to write.
         let length = unsafe {
-            libc::syscall(libc::SYS_read, descriptor, words.as_mut_ptr(), size_of_val(words))
+            inline_call(libc::SYS_read, descriptor, words.as_mut_ptr() as usize, size_of_val(words))
         };
         let [_, enabled, running, _, id, ..] = *words;
         (length > 0 && id == self.id)
@@ -151,6 +151,28 @@ impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: the descriptor is this event's.
         self.owned().map(|descriptor| unsafe { libc::close(descriptor) });
+    }
+}
+
+/// A system call with no function to return from, which x86-64 would mispredict after the kernel.
+/// The result is negative if it fails.
+///
+/// # Safety
+/// The arguments are valid for that call.
+#[inline(always)]
+unsafe fn inline_call(number: c_long, descriptor: c_int, second: usize, third: usize) -> c_long {
+    // SAFETY: see above. The instruction changes only these registers.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        {
+            let result;
+            std::arch::asm!("syscall", inlateout("rax") number => result,
+                            in("rdi") c_long::from(descriptor), in("rsi") second, in("rdx") third,
+                            lateout("rcx") _, lateout("r11") _, options(nostack));
+            result
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        libc::syscall(number, descriptor, second, third)
     }
 }
 
