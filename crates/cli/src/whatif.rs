@@ -87,11 +87,17 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         predicted_s,
         gain_s: saving,
         is_whole_job,
+        run_s,
         doubt,
         mut warnings,
         ..
     } = prediction;
-    let amount = format!("{} ({})", time(saving.abs()), percent(saving.abs() / elapsed_s));
+    let (part, whole) = match time(run_s) {
+        _ if is_whole_job => (", from launch to exit".into(), ""),
+        job if job != time(elapsed_s) => (format!(", of the job's {job}"), " of the job"),
+        _ => (String::new(), ""),
+    };
+    let amount = format!("{} ({}{whole})", time(saving.abs()), percent(saving.abs() / run_s));
     let balances = changes.iter().any(|change| matches!(change, Change::Balance { .. }));
     let scales = changes
         .iter()
@@ -118,10 +124,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         );
     }
     let mut page = Page::default();
-    page.paragraph(
-        "Measured:  ",
-        &(time(elapsed_s) + if is_whole_job { ", from launch to exit" } else { "" }),
-    );
+    page.paragraph("Measured:  ", &(time(elapsed_s) + &part));
     page.paragraph("Predicted: ", &format!("{}: {outcome}", time(predicted_s)));
     for warning in args.limits.describe().iter().chain(&doubt).chain(&warnings) {
         page.paragraph("  ! ", warning);

@@ -193,6 +193,7 @@ interface Prediction {
   predicted_s: number;
   gain_s: number;
   is_whole_job: boolean;
+  run_s: number;
   doubt: string | null;
   warnings: string[];
 }

@@ -46,8 +46,9 @@ function outcome(trace) {
   });
   if (!found) return [faint("Replaying the trace…")];
   if (found.error) return [el("p", { className: "complaint" }, found.error)];
-  const { elapsed_s, predicted_s, gain_s, is_whole_job, doubt, warnings } = found;
-  const amount = `${time(Math.abs(gain_s))} (${percent(Math.abs(gain_s) / elapsed_s)})`;
+  const { elapsed_s, predicted_s, gain_s, is_whole_job, run_s, doubt, warnings } = found;
+  const whole = time(run_s) === time(elapsed_s) ? "" : ` of the job's ${time(run_s)}`;
+  const amount = `${time(Math.abs(gain_s))} (${percent(Math.abs(gain_s) / run_s)}${whole})`;
   const isNothing = Math.abs(gain_s) < 0.0005 * elapsed_s;
   const verdict = isNothing
     ? doubt

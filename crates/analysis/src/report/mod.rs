@@ -233,6 +233,11 @@ impl<'a> Evidence<'a> {
     }
 }
 
+/// From the launch to the exit, unless the limits cut the time.
+pub(crate) fn job_s(survey: &Survey) -> Option<f64> {
+    (!survey.limits.limits_time()).then(|| seconds(survey.context.trace.job_ns()))
+}
+
 /// Without its findings, efficiencies and warnings.
 pub(crate) fn build(evidence: &Evidence) -> Report {
     let (survey, trace) = (evidence.survey(), evidence.survey().context.trace);
@@ -257,7 +262,7 @@ pub(crate) fn build(evidence: &Evidence) -> Report {
             survey.chosen().map(|at| survey.scopes[at].ns_within(&survey.window)).max().map(seconds)
         }),
         total_s: seconds(trace.end),
-        job_s: (!survey.limits.limits_time()).then(|| seconds(trace.job_ns())),
+        job_s: job_s(survey),
         abort,
         clocks: trace.alignment,
         ..sections

@@ -27,6 +27,8 @@ pub struct Prediction {
     pub predicted_s: f64,
     pub gain_s: f64,
     pub is_whole_job: bool,
+    /// The time of which a gain is a share, as in findings.
+    pub run_s: f64,
     /// Why the replay cannot know the gain, if it cannot.
     pub doubt: Option<String>,
     pub warnings: Vec<String>,
@@ -143,6 +145,7 @@ pub(crate) fn predict(
                 predicted_s: predicted / 1e9,
                 gain_s: (elapsed as f64 - predicted) / 1e9,
                 is_whole_job,
+                run_s: crate::report::job_s(survey).unwrap_or(seconds(elapsed)),
                 doubt: doubt(analysis, Some(&hand_outs).filter(|_| scenario.deals), is_estimated),
                 warnings,
                 is_moving,

@@ -1,5 +1,6 @@
 //! `weft report`, `whatif`, `status` and `diff`, on programs with planted flaws.
 
+mod explained;
 mod kept;
 mod owners;
 mod planted;
