@@ -1,8 +1,6 @@
 //! The packets of one track, which share their names.
 
-use std::fs::File;
 use std::io::{self, Write};
-use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
 use weft_read::Frame;
@@ -22,7 +20,7 @@ pub struct Track<'a> {
 }
 
 pub struct Sequence<'a> {
-    file: &'a Mutex<File>,
+    file: &'a mut dyn Write,
     id: u32,
     packets: Fields,
     /// Names that the next packet must define.
@@ -35,7 +33,7 @@ pub struct Sequence<'a> {
 
 impl<'a> Sequence<'a> {
     /// Its events go on `track` unless they name another.
-    pub fn new(file: &'a Mutex<File>, id: u32, track: &Track) -> Self {
+    pub fn new(file: &'a mut dyn Write, id: u32, track: &Track) -> Self {
         let (packets, interned, event, ids) = Default::default();
         let mut sequence = Self { file, id, packets, interned, ids, sources: 0, event };
         sequence.describe(track);
@@ -121,7 +119,7 @@ impl<'a> Sequence<'a> {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.file.lock().expect("no writer panicked").write_all(&self.packets.0)?;
+        self.file.write_all(&self.packets.0)?;
         self.packets.0.clear();
         Ok(())
     }

@@ -3,10 +3,8 @@
 //! Perfetto follows a flow in order of time. So a message leaves from the start of its send and
 //! arrives at the end of its receive, and a dependence runs from a task's end to another's start.
 
-use std::fs::File;
 use std::io;
 use std::iter::Peekable;
-use std::sync::Mutex;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_analysis::comm_name;
@@ -54,7 +52,7 @@ struct Writer<'a> {
 pub fn write<'a>(
     export: &'a Export<'a>,
     listing: &'a Listing,
-    file: &'a Mutex<File>,
+    file: &'a mut dyn io::Write,
     number: u32,
     process: &'a Process,
     thread: Thread,

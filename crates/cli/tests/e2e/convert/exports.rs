@@ -91,3 +91,15 @@ fn a_killed_run_exports_with_its_regions_closed() {
     let again = import(&sandbox, &export(&sandbox, &trace, "otf2", &[]));
     assert_eq!(again.report()["complete"], false);
 }
+
+#[test]
+fn a_perfetto_export_is_the_same_on_any_number_of_cores() {
+    let (sandbox, ring) = (Sandbox::new(), weft_synthetic::Job::RING);
+    weft_synthetic::Job { ranks: 6, steps: 3_000, ..ring }.write(&sandbox.path("trace")).unwrap();
+    let [alone, together] = ["1", "6"].map(|threads| {
+        let mut export = sandbox.weft(&["export", "--format", "perfetto", "-o", threads, "trace"]);
+        export.env("RAYON_NUM_THREADS", threads).succeed();
+        std::fs::read(sandbox.path(threads).join("trace.pftrace")).unwrap()
+    });
+    assert!(alone.len() > 6 << 18 && alone == together, "{} bytes", alone.len());
+}
