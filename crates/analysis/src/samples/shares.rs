@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use weft_read::Running;
 
+use super::off_cpu::Account;
 use super::symbols::{BLOCKED, Function, KERNEL, Symbols, UNSAMPLED};
 use super::{Hit, Weight, read_process};
 use crate::Analysis;
@@ -64,6 +65,8 @@ struct Spent {
     by_call: FxHashMap<u32, [f64; 2]>,
     unsampled_ns: f64,
     outside_ns: f64,
+    /// By whether it is in the window: the work's time on a core, and the part of that in `outside_ns`.
+    on_core: [[f64; 2]; 2],
 }
 
 /// Every worker must call this, and the first gets them.
@@ -106,8 +109,13 @@ pub(crate) fn of(
             };
             let own = survey.context.process_threads[process].threads.clone();
             let outside = threads
-                .values()
-                .map(|all| (process, all[nth].outside_ns))
+                .iter()
+                .map(|(thread, all)| {
+                    let own =
+                        remains.iter().filter(|own| thread.is_some() && own.thread == *thread);
+                    let queued_ns: f64 = own.map(|own| all[nth].queued_ns(&own.account)).sum();
+                    (process, all[nth].outside_ns + queued_ns)
+                })
                 .filter(|own| own.1 > 0.0);
             Shares {
                 by_thread: own.map(|thread| shares(thread).unwrap_or_default()).collect(),
@@ -133,8 +141,12 @@ impl Spent {
         self.unsampled_ns -= if matches!(hit.weight, Weight::Cpu(_)) { ns } else { 0.0 };
         let at = hit.at.filter(|_| hit.phase == Phase::Window);
         let is_own = matches!(hit.weight, Weight::Call(_)) || hit.is_work();
-        if is_wanted && is_own && is_in_work && (at.is_none() || !is_replayed) {
-            self.outside_ns += ns;
+        let is_outside = is_wanted && is_own && is_in_work && (at.is_none() || !is_replayed);
+        let outside_ns = if is_outside { ns } else { 0.0 };
+        self.outside_ns += outside_ns;
+        if is_in_work && hit.is_work() && hit.weight != Weight::Blocked {
+            let [all, outside] = &mut self.on_core[usize::from(hit.phase == Phase::Window)];
+            (*all, *outside) = (*all + ns, *outside + outside_ns);
         }
         let sums = match (hit.weight, at) {
             (Weight::Call(call), Some(_)) => self.by_call.entry(call).or_default(),
@@ -142,6 +154,15 @@ impl Spent {
             _ => return,
         };
         sums[usize::from(is_wanted)] += ns;
+    }
+
+    /// The wait for a core that goes with `outside_ns`. As in the call tree, it follows the samples.
+    fn queued_ns(&self, account: &Account) -> f64 {
+        let of_phase = |in_window: bool| {
+            let [all, outside] = self.on_core[usize::from(in_window)];
+            account.off_cpu_ns(in_window) * outside / all.max(1.0)
+        };
+        (of_phase(false) + of_phase(true)) * account.queued_share()
     }
 
     /// The time that was not sampled goes to the spots whose samples fall short of their length.

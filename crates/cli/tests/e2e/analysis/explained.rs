@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
-use super::build;
-use crate::support::{Mpi, Run, Sandbox};
+use super::{build, json};
+use crate::support::{Mpi, Run, Sandbox, measuring_test};
+
+const PARTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/analysis/parts.py");
 
 fn findings(report: &Value) -> impl Iterator<Item = &Value> {
     report["findings"].as_array().unwrap().iter()
@@ -20,4 +22,14 @@ fn a_finding_and_its_whatif_give_the_same_percentage() {
     let text = trace.weft(&["whatif"]).args(words).succeed().stdout;
     let gain = &text[text.find("saves ").unwrap() + "saves ".len()..=text.find('%').unwrap()];
     assert!(finding["text"].as_str().unwrap().contains(&format!("{gain})")), "{text}{finding}");
+}
+
+#[apply(measuring_test)]
+fn a_functions_gain_includes_its_wait_for_a_core() {
+    let sandbox = Sandbox::new();
+    let script = format!("for n in 1 2 3; do /usr/bin/python3 {PARTS} 0.5 & done; wait");
+    let (output, trace) = sandbox.record(&["taskset", "-c", "0", "sh", "-c", &script]);
+    let truth = output.stdout.lines().map(|line| line.parse().unwrap()).fold(0.0, f64::max);
+    let gain = json(&trace, &["whatif", "--scale", "prepare=0"])["gain_s"].as_f64().unwrap();
+    assert!((gain / truth - 1.0).abs() < 0.3, "{gain} s, truly {truth} s");
 }

@@ -1,0 +1,29 @@
+"""Spends its time in functions of which none has half, and prints the first one's seconds."""
+
+import sys
+import time
+
+
+def spin(seconds: float) -> None:
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        sum(range(20_000))
+
+
+def prepare() -> None:
+    spin(float(sys.argv[1]))
+
+
+def solve() -> None:
+    spin(0.5)
+
+
+def finish() -> None:
+    spin(0.25)
+
+
+start = time.perf_counter()
+prepare()
+print(time.perf_counter() - start, flush=True)
+solve()
+finish()
