@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_read::ThreadCores;
 
 use super::{Finding, FindingKind, Measurements, Node};
+use crate::Report;
 use crate::words::{self, capital, plural};
 
 /// More threads than the cores that they are confined to.
@@ -69,6 +70,29 @@ pub(super) fn shared_cores(
         "{lead} on {host}. They take turns, which stretches both work and waits in this report."
     );
     Some(Finding::new(FindingKind::SharedCores, text, advice).on(ranks))
+}
+
+/// OpenMP's threads spin as they wait, and so keep the cores from those that they wait for.
+pub(super) fn with_openmp_advice(
+    mut shared: Finding,
+    others: &mut [Finding],
+    report: &Report,
+) -> Finding {
+    let is_passive = |name: &str, value: &str| {
+        name == "OMP_WAIT_POLICY" && value.eq_ignore_ascii_case("passive")
+    };
+    if report.threads > report.ranks
+        && !report.parallel_regions.is_empty()
+        && !report.settings.iter().any(|row| is_passive(&row.name, &row.value))
+    {
+        shared.advice += " While cores are shared, set OMP_WAIT_POLICY=passive.";
+    }
+    for forks in others.iter_mut().filter(|own| own.kind == FindingKind::ForkJoin) {
+        forks.advice = "A fork or a join waits for each thread to get a core. Measure it again on \
+                        free cores."
+            .into();
+    }
+    shared
 }
 
 /// Tries each thread's set of cores, and all of them together.

@@ -178,8 +178,12 @@ fn conclude(report: &Report, measured: &Measurements) -> Vec<Finding> {
         cores::shared_cores(measured, report.has_ranks, queued.is_some()).or(queued)
     {
         findings.retain(|finding| finding.kind != FindingKind::StalledCalls);
+        let shared = cores::with_openmp_advice(shared, &mut findings, report);
+        let queued_s: f64 = report.by_rank.iter().map(|row| row.queued_s).sum();
         let noise = |finding: &Finding| {
             finding.kind == FindingKind::HotSpot
+                || matches!(finding.kind, FindingKind::Periodic | FindingKind::Growth)
+                    && queued_s >= finding.weight() / 2.0
                 || finding.is_vague() && finding.kind != FindingKind::Serialisation
         };
         findings.insert(findings.iter().position(noise).unwrap_or(findings.len()), shared);

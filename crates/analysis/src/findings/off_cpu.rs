@@ -31,7 +31,8 @@ pub(super) fn finding(measured: &Measurements, report: &Report) -> Option<Findin
     );
     if queued > off / 2.0 {
         let text = format!(
-            "{lead} ({} in all). For {} of that, it was ready to run but had no core.",
+            "{lead} ({} in all). For {} of that, it was ready to run but had no core, which stretches \
+             the waits and gains in this report too.",
             time(off),
             time(queued)
         );

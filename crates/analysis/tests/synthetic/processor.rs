@@ -97,3 +97,18 @@ fn sleeping_in_a_library_does_not_make_work_on_a_shared_core_look_blocked() {
     let kinds = Vec::from_iter(report.findings.iter().map(|finding| finding.kind));
     assert!(kinds.contains(&FindingKind::SharedCores) && !kinds.contains(&FindingKind::OffCpu));
 }
+
+#[test]
+fn steps_that_are_slow_for_want_of_a_core_come_after_that() {
+    let read = |script: Script, cpu_s, queued_s: f64| {
+        cpu(script, cpu_s).observe(Event::QueueTime { ns: (queued_s * 1e9) as u64 })
+    };
+    let (mut script, mut queued_s) = (read(script(), 0.0, 0.0), 0.0);
+    for step in 1..=60 {
+        queued_s += if step % 10 == 5 { 10.0 } else { 0.0 };
+        let end = f64::from(step) + queued_s;
+        script = read(script.work("solve", end).barrier(0, end), step.into(), queued_s);
+    }
+    let kinds = Vec::from_iter(ranks([script]).report().findings.iter().map(|own| own.kind));
+    assert_eq!(kinds, [FindingKind::SharedCores, FindingKind::Periodic]);
+}

@@ -33,3 +33,13 @@ fn a_functions_gain_includes_its_wait_for_a_core() {
     let gain = json(&trace, &["whatif", "--scale", "prepare=0"])["gain_s"].as_f64().unwrap();
     assert!((gain / truth - 1.0).abs() < 0.3, "{gain} s, truly {truth} s");
 }
+
+#[apply(measuring_test)]
+fn openmp_on_one_core_is_told_not_to_spin() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "analysis/forks.c", &["-fopenmp"]);
+    let report = sandbox.record(&["taskset", "-c", "0", &program]).1.report();
+    let shared = findings(&report).find(|own| own["kind"] == "shared_cores").unwrap();
+    assert!(shared["advice"].to_string().contains("OMP_WAIT_POLICY=passive"), "{shared}");
+    assert!(!report["findings"].to_string().contains("=active"), "{}", report["findings"]);
+}
