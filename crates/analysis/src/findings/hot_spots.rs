@@ -1,5 +1,7 @@
 //! Where most of the job's time goes: a function, the start-up, or a step of a script.
 
+use weft_format::RegionKind;
+
 use super::{Branch, Finding, FindingKind, HotPath, Measurements, Part, Trial};
 use crate::Report;
 use crate::model::change::{Change, SHUT_DOWN, START_UP};
@@ -50,6 +52,11 @@ fn steps(report: &Report) -> String {
 fn set_up(measured: &Measurements, report: &Report) -> Option<Trial> {
     let (all_s, first_s) =
         (report.around_loops()?[0], report.loops.iter().map(|own| own.start_s).reduce(f64::min)?);
+    // Threads that signal each other for a small part of the run are a pool, and no main loop.
+    let main = report.loops.first()?;
+    let is_of_threads =
+        report.profile.iter().any(|row| row.name == main.region && row.kind == RegionKind::Thread);
+    (!is_of_threads || main.seconds() >= HOT * report.run_s()).then_some(())?;
     let inside_s = first_s - report.start_s;
     (inside_s >= MIN_PART_S.max(HOT * report.run_s()).max(all_s / 2.0)).then_some(())?;
     let mut text = format!(

@@ -49,7 +49,9 @@ pub(super) fn find(evidence: &Evidence, report: &Report) -> Vec<HotPath> {
                 _ => (Part::Step, seconds(program.apart_ns)),
             };
             let is_whole = report.job_s.is_some() || part == Part::Main;
-            paths.extend(is_whole.then(|| follow(evidence, tree, program, part, length_s)));
+            if is_whole {
+                paths.extend(follow(evidence, tree, program, part, length_s));
+            }
         }
     }
     paths
@@ -69,9 +71,9 @@ fn follow(
     program: &Program,
     part: Part,
     length_s: f64,
-) -> HotPath {
+) -> Vec<HotPath> {
     let symbols = &evidence.tallies.symbols;
-    let (mut at, mut whole) = (0, tree.0[0].times);
+    let (mut at, whole) = (0, tree.0[0].times);
     // While one rank starts up or winds down, the others' wait for it is no time of its own.
     let weigh = |times: &Times| {
         times.total()
@@ -96,6 +98,15 @@ fn follow(
         }
         at = child;
     }
+    // To name a script's top level is to name the whole program.
+    let is_top_level = |at: usize| {
+        let function = tree.0[at].function;
+        part == Part::Main
+            && symbols.is_script(function)
+            && symbols.origin(function) == Origin::User
+            && symbols.name(function).starts_with('<')
+    };
+    ends.retain(|&end| !is_top_level(end));
     ends.push(at);
     let is_system = |&at: &usize| symbols.origin(tree.0[at].function) == Origin::System;
     // What leads to all the time is only the way there, unless it does the work itself.
@@ -116,47 +127,68 @@ fn follow(
         .filter(|child| is_system(child) && weight(*child) >= MOST * MOST * weight(0))
         .unwrap_or(at);
 
-    let scale = length_s / weight(0);
+    // Each spot, with where much of its time goes in turn.
+    let (mut spots, scale) = (vec![(spot, at)], length_s / weight(0));
+    let mut spot_scale = scale;
+    if is_top_level(at) && !is_leaf && spot.is_none_or(|spot| spot == at) {
+        let called = tree.0[at].children.iter().copied().filter(|&child| {
+            symbols.is_function(tree.0[child].function) && weight(child) >= MOST * MOST * weight(0)
+        });
+        spots = called.map(|child| (Some(child), child)).collect();
+        // One thread runs the top level, so the others do not thin its time out.
+        let window = &evidence.survey().window;
+        let whole_window = seconds(window.end - window.start) / weight(at);
+        spot_scale = whole_window.min(1.0 / program_width(evidence, program)).max(scale);
+    }
+
     let branch = |at: usize| {
         let times = tree.0[at].times;
         Branch {
             label: evidence.function_label(tree.0[at].function),
-            times: times.scaled(scale * weight(at) / times.total()),
+            times: times.scaled(spot_scale * weight(at) / times.total()),
             is_script: symbols.is_script(tree.0[at].function)
                 && tree.0[at].children.iter().map(|&child| weight(child)).sum::<f64>()
                     < weight(at) / 2.0,
         }
     };
-    let callers = || {
-        spot.into_iter().flat_map(|spot| tree.upwards(spot).skip(1)).map(|at| tree.0[at].function)
+    let mut times = whole;
+    times.mpi_s -= whole.total() - weight(0);
+    let times = times.scaled(scale);
+    let path = |(spot, at): (Option<usize>, usize)| {
+        let callers = || {
+            spot.into_iter()
+                .flat_map(|spot| tree.upwards(spot).skip(1))
+                .map(|at| tree.0[at].function)
+        };
+        let first_of = |origin| {
+            callers().find(|&own| {
+                symbols.origin(own) == origin
+                    && !["main", "<string>"].contains(&&*symbols.name(own))
+            })
+        };
+        let caller = first_of(Origin::User).or_else(|| first_of(Origin::Library));
+        let (spot, within) =
+            (spot.map(branch), spot.filter(|&spot| spot != at).map(|_| branch(at)));
+        let labelled = spot
+            .as_ref()
+            .filter(|_| part == Part::Main)
+            .and_then(|spot| labelled_spots::relabel(evidence, program, spot, &times));
+        // What calls a kernel, and what it calls, is its framework's machinery.
+        let (spot, caller, within) =
+            if labelled.is_some() { (labelled, None, None) } else { (spot, caller, within) };
+        HotPath {
+            part,
+            program: program.name.clone(),
+            times,
+            spot,
+            caller: caller.map(|function| match evidence.function_label(function) {
+                label if symbols.is_script(function) => label,
+                label => Label { phrase: brief(&label.region).into(), ..label },
+            }),
+            within,
+        }
     };
-    let first_of = |origin| {
-        callers().find(|&own| {
-            symbols.origin(own) == origin && !["main", "<string>"].contains(&&*symbols.name(own))
-        })
-    };
-    let caller = first_of(Origin::User).or_else(|| first_of(Origin::Library));
-    let (spot, within) = (spot.map(branch), spot.filter(|&spot| spot != at).map(|_| branch(at)));
-    whole.mpi_s -= whole.total() - weight(0);
-    let times = whole.scaled(scale);
-    let labelled = spot
-        .as_ref()
-        .filter(|_| part == Part::Main)
-        .and_then(|spot| labelled_spots::relabel(evidence, program, spot, &times));
-    // What calls a kernel, and what it calls, is its framework's machinery.
-    let (spot, caller, within) =
-        if labelled.is_some() { (labelled, None, None) } else { (spot, caller, within) };
-    HotPath {
-        part,
-        program: program.name.clone(),
-        times,
-        spot,
-        caller: caller.map(|function| match evidence.function_label(function) {
-            label if symbols.is_script(function) => label,
-            label => Label { phrase: brief(&label.region).into(), ..label },
-        }),
-        within,
-    }
+    spots.into_iter().map(path).collect()
 }
 
 impl Evidence<'_> {

@@ -43,3 +43,13 @@ fn openmp_on_one_core_is_told_not_to_spin() {
     assert!(shared["advice"].to_string().contains("OMP_WAIT_POLICY=passive"), "{shared}");
     assert!(!report["findings"].to_string().contains("=active"), "{}", report["findings"]);
 }
+
+#[apply(measuring_test)]
+fn a_scripts_hot_spots_are_its_functions_and_not_a_start_up() {
+    let report = Sandbox::new().record(&["/usr/bin/python3", PARTS, "0.5"]).1.report();
+    let parts =
+        findings(&report).filter(|own| own["kind"] == "hot_spot" || own["kind"] == "start_up");
+    let mut names = Vec::from_iter(parts.map(|own| own["region"].as_str().unwrap_or_default()));
+    names.sort_unstable();
+    assert_eq!(names, ["prepare", "solve"], "{}", report["findings"]);
+}

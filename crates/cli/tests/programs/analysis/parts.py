@@ -2,6 +2,7 @@
 
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 
 def spin(seconds: float) -> None:
@@ -19,7 +20,9 @@ def solve() -> None:
 
 
 def finish() -> None:
-    spin(0.25)
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(20):
+            list(pool.map(spin, [0.008, 0.008]))
 
 
 start = time.perf_counter()
