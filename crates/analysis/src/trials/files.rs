@@ -131,20 +131,17 @@ fn trial(judge: &Judge, report: &Report, kind: FindingKind, flawed: &Flawed) -> 
     let (label, cost, all) = (flawed.label()?, flawed.cost(report), flawed.total());
     let worst = flawed.calls.iter().max_by_key(|own| own.used.ns)?;
     let (call, path) = (&label.phrase, short_path(flawed.evidence.path(worst.key.file)));
-    let files = match BTreeSet::from_iter(
-        flawed
-            .calls
-            .iter()
-            .filter(|own| own.key.region == worst.key.region)
-            .map(|own| own.key.file),
-    )
-    .len()
-    {
+    let at_site = flawed.calls.iter().filter(|own| own.key.region == worst.key.region);
+    let named = BTreeSet::from_iter(at_site.map(|own| own.key.file));
+    let files = match named.len() {
         1 => path.clone(),
         files => format!("{path} and {}", plural(files as u64 - 1, "other file")),
     };
-    let moved = judge
-        .of_file(worst, if worst.key.op == FileOp::Read { FileOp::Read } else { FileOp::Write });
+    let op = if worst.key.op == FileOp::Read { FileOp::Read } else { FileOp::Write };
+    let of_files =
+        || named.iter().filter_map(|&file| judge.by_file.get(&(worst.process, file, op)));
+    let moved_bytes = of_files().fold(0, |sum: u64, own| sum.saturating_add(own.bytes));
+    let moved_ns: u64 = of_files().map(|own| own.ns).sum();
     let (verb, doing) =
         if worst.key.op == FileOp::Read { ("read", "reading") } else { ("write", "writing") };
     let each = time(seconds(all.ns) / all.calls.max(1) as f64);
@@ -152,7 +149,7 @@ fn trial(judge: &Judge, report: &Report, kind: FindingKind, flawed: &Flawed) -> 
         FindingKind::SmallRequests => {
             let is_flush = worst.key.op == FileOp::Flush;
             let size = if is_flush {
-                moved.bytes / judge.of_file(worst, FileOp::Flush).calls
+                judge.of_file(worst, op).bytes / judge.of_file(worst, FileOp::Flush).calls
             } else {
                 worst.used.bytes / worst.used.calls
             };
@@ -198,7 +195,7 @@ fn trial(judge: &Judge, report: &Report, kind: FindingKind, flawed: &Flawed) -> 
         FindingKind::SerialIo => (
             format!(
                 "One rank does all the {doing}, which takes {cost}: {call} moves {} of {files}.",
-                bytes(moved.bytes as f64)
+                bytes(moved_bytes as f64)
             ),
             "Let each rank move its own part, as MPI-IO and parallel HDF5 do, or let the others go on meanwhile.",
             "Sharing it among the ranks would save up to",
@@ -206,14 +203,14 @@ fn trial(judge: &Judge, report: &Report, kind: FindingKind, flawed: &Flawed) -> 
         _ => {
             let (_, heaviest) = flawed.costliest(|own| own.process)?;
             (seconds(heaviest.ns) >= MIN_HEAVY_S.max(HEAVY * report.run_s())).then_some(())?;
-            let text = match moved.bytes {
+            let text = match moved_bytes {
                 _ if matches!(worst.key.op, FileOp::Metadata | FileOp::Sync) => {
                     format!("{cost} is spent on files, most in {call} on {files}.")
                 }
                 all => format!(
                     "{cost} is spent on files, most in {doing} {files} by {call}: {} at {}/s.",
                     bytes(all as f64),
-                    bytes(all as f64 / seconds(moved.ns.max(worst.used.ns)))
+                    bytes(all as f64 / seconds(moved_ns.max(worst.used.ns)))
                 ),
             };
             (

@@ -53,3 +53,14 @@ fn a_scripts_hot_spots_are_its_functions_and_not_a_start_up() {
     names.sort_unstable();
     assert_eq!(names, ["prepare", "solve"], "{}", report["findings"]);
 }
+
+#[apply(measuring_test)]
+fn a_finding_on_several_files_has_the_data_of_them_all() {
+    let script = "import os\nblock = bytes(16 << 20)\nfor n in range(16):\n \
+                  file = os.open(f'part{n}', os.O_WRONLY | os.O_CREAT | os.O_SYNC)\n \
+                  os.write(file, block)";
+    let sandbox = Sandbox::new();
+    let report = sandbox.record(&["/usr/bin/python3", "-c", script]).1.report();
+    let text = findings(&report).find(|own| own["kind"] == "io").unwrap()["text"].to_string();
+    assert!(text.contains("and 15 other files") && text.contains(": 256 MiB at"), "{text}");
+}
