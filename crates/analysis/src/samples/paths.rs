@@ -1,5 +1,6 @@
 //! Turns stacks into the call paths that a user would draw: a worker's goes on from the call that
-//! forked it, a runtime's frames are hidden, and all inside an MPI call is that call.
+//! forked it, a runtime's frames are hidden, and all inside a call of MPI or of a device's
+//! runtime is that call.
 
 use rustc_hash::FxHashMap;
 use weft_format::{RegionId, RegionKind, Role};
@@ -89,7 +90,10 @@ impl<'a> Paths<'a> {
         self.frames.extend(stack.iter().map(|&site| self.symbols.get(site)));
         let call = match call {
             Some(call) => Some(self.cut_off_call(call)),
-            None => self.cut_off_library(at.map(|at| at.1)),
+            None => {
+                let spot = at.map(|at| at.1);
+                self.cut_off_driver(stack, spot).or_else(|| self.cut_off_library(spot))
+            }
         };
         self.path.is_in_mpi =
             call.is_none() && self.frames.iter().any(|frame| frame.owner == Owner::Mpi);
@@ -144,6 +148,14 @@ impl<'a> Paths<'a> {
         let own = self.frames.iter().rposition(|frame| frame.owner == Owner::Program);
         self.frames.truncate(own.map_or(0, |at| at + 1));
         self.symbols.of_region(call)
+    }
+
+    /// A device's driver may be any library, so its frames are known by lying below the call's site.
+    fn cut_off_driver(&mut self, stack: &[Option<Site>], spot: Option<Spot>) -> Option<Function> {
+        let region = spot.filter(|spot| spot.class == Class::Offload)?.place.region()?;
+        let site = self.survey.context.trace.region(RegionId(region)).site?;
+        self.frames.truncate(stack.iter().rposition(|&own| own == Some(site))? + 1);
+        Some(self.symbols.of_region(region))
     }
 
     /// Drops the frames inside a call of MPI, of the OpenMP runtime or of the recorder, and returns

@@ -127,3 +127,14 @@ fn status_names_the_kernel_that_does_not_end() {
     let (command, trace) = recorder(&sandbox, "", "hang");
     check_hang(command, &trace, "clFinish");
 }
+
+#[test]
+fn the_drivers_frames_are_told_as_the_call_that_the_program_made() {
+    let sandbox = Sandbox::new();
+    let (mut command, trace) = recorder(&sandbox, "", "steps");
+    command.env("POCL_KERNEL_CACHE", "0").succeed();
+    let folded = trace.weft(&["report", "--folded"]).succeed().stdout;
+    assert!(folded.contains(";clBuildProgram "), "{folded}");
+    let mut own = folded.lines().filter(|stack| stack.starts_with("main;"));
+    assert!(!own.any(|stack| stack.contains("clang::")), "{folded}");
+}
