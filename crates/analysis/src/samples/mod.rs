@@ -9,6 +9,7 @@ mod other_threads;
 mod paths;
 pub(crate) mod shares;
 pub(crate) mod source;
+mod spelling;
 pub(crate) mod symbols;
 mod tally;
 pub(crate) mod wall_tree;

@@ -127,7 +127,10 @@ impl<'a> Paths<'a> {
         for (at, frame) in frames.iter().enumerate().skip(first) {
             if !is_hidden(frame) {
                 // GCC names an outlined body after the function that it came from.
-                let may_repeat = was_hidden || frame.functions.first() == import.as_ref();
+                let may_repeat = was_hidden
+                    || frame.functions.first() == import.as_ref()
+                    // Several frames of a stripped module say no more than one.
+                    || frame.functions.first().is_some_and(|&own| !self.symbols.is_named(own));
                 let repeats = may_repeat && frame.functions.first() == path.functions.last();
                 path.functions.extend(frame.functions.iter().skip(repeats.into()));
                 path.line.clone_from(&frame.line);

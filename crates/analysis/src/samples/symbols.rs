@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_read::{Frame, Location, Site, Trace};
 
+use super::spelling::{from_cython, without_alias};
 use crate::names::{Name, own_frames};
 use crate::workers::Collective;
 
@@ -171,7 +172,11 @@ impl Symbols {
         let named = frames.iter().rev().filter_map(|frame| frame.function.as_deref());
         // Clang's outlined bodies have no name of their own, and so go by their caller's.
         let written = named.clone().filter(|name| !name.starts_with(".omp") && *name != "_start");
-        let mut functions: Vec<_> = written.map(|name| self.number(name)).collect();
+        let number = |name| match owner {
+            Owner::System => self.number(without_alias(name)),
+            _ => self.number(from_cython(name).as_deref().unwrap_or(name)),
+        };
+        let mut functions: Vec<_> = written.map(number).collect();
         let is_named = named.count() > 0;
         if !is_named {
             functions.push(self.number(&format!("({})", location.module.trim_matches(['[', ']']))));

@@ -64,3 +64,11 @@ fn a_finding_on_several_files_has_the_data_of_them_all() {
     let text = findings(&report).find(|own| own["kind"] == "io").unwrap()["text"].to_string();
     assert!(text.contains("and 15 other files") && text.contains(": 256 MiB at"), "{text}");
 }
+
+#[test]
+fn a_stripped_programs_frames_are_one() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "analysis/forks.c", &["-s", "-O0"]);
+    let folded = sandbox.record(&[&program]).1.weft(&["report", "--folded"]).succeed().stdout;
+    assert!(folded.contains("(forks) ") && !folded.contains("(forks);(forks)"), "{folded}");
+}
