@@ -276,5 +276,6 @@ pub(crate) fn add_warnings(report: &mut Report, evidence: &Evidence) {
     report.warnings.extend(annotations::warnings(survey, evidence.own_messages.unmatched));
     report.warnings.extend(evidence.ovni.broken_rules.clone());
     report.warnings.extend(warnings::built_in_runtimes(survey, &report.functions));
+    report.warnings.extend(warnings::copies_without_mpi(survey).filter(|_| report.complete));
     report.unreadable_modules = survey.context.trace.unreadable_modules();
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use weft_format::{Misuse, RegionKind};
+use weft_read::{Process, RunInfo};
 
 use super::functions::FunctionRow;
 use crate::names::Names;
@@ -109,6 +110,24 @@ pub(super) fn built_in_runtimes(survey: &Survey, sampled: &[FunctionRow]) -> Vec
         ))
     });
     unseen.collect()
+}
+
+/// A build without MPI runs under `mpirun` without complaint, and does all its work in each process.
+pub(super) fn copies_without_mpi(survey: &Survey) -> Option<String> {
+    let trace = survey.context.trace;
+    let members = trace.members();
+    let is_copy = |own: &Process| own.parent.is_none() && own.command == members[0].command;
+    (trace.worlds.is_empty() && members.len() > 1 && members.iter().all(is_copy)).then_some(())?;
+    let run = RunInfo::load(&trace.path)?;
+    let launcher = run.command.first()?.rsplit('/').next()?;
+    ["mpirun", "mpiexec"].iter().any(|name| launcher.starts_with(name)).then(|| {
+        format!(
+            "{launcher} started {} of {}, but none was seen to call MPI_Init. If it was built \
+             without MPI, each did the whole work.",
+            plural(members.len() as u64, "process"),
+            run.program
+        )
+    })
 }
 
 pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {

@@ -72,3 +72,12 @@ fn a_stripped_programs_frames_are_one() {
     let folded = sandbox.record(&[&program]).1.weft(&["report", "--folded"]).succeed().stdout;
     assert!(folded.contains("(forks) ") && !folded.contains("(forks);(forks)"), "{folded}");
 }
+
+#[test]
+fn a_build_without_mpi_under_mpirun_is_told() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("gcc", "analysis/forks.c", &[]);
+    let report = sandbox.record_mpi(&Mpi::open_mpi(), 2, &[&program]).1.report();
+    let words = "started 2 processes of forks, but none was seen to call MPI_Init";
+    assert!(report["warnings"].to_string().contains(words), "{}", report["warnings"]);
+}
