@@ -31,6 +31,9 @@ pub struct Diff {
     /// Over the whole job, and of the mean process: each function's own time, and that on each file.
     pub functions: Vec<Changed>,
     pub files: Vec<Changed>,
+    /// The function whose work, with all that it calls, has most of the change.
+    #[serde(skip)]
+    pub branch: Option<Changed>,
     pub settings: Vec<ChangedSetting>,
     pub warnings: Vec<String>,
 }
@@ -155,6 +158,7 @@ pub fn diff(a: &Report, b: &Report, is_per_step: bool) -> Diff {
                 .for_each(|row| *times.entry((row.path.clone(), None)).or_default() += row.seconds);
             times
         }),
+        branch: changed_branch([a, b].map(|run| (run, turns(run))), change_s),
         settings: changed_settings(a, b),
         warnings: warnings.collect(),
     }
@@ -205,6 +209,29 @@ fn own_times(report: &Report) -> Times {
         callers.push(&row.function);
     }
     times
+}
+
+/// Of the functions that hold half of the change, the outermost that holds about the least else.
+/// Takes each run with the number that its times are divided by.
+fn changed_branch(runs: [(&Report, f64); 2], change_s: f64) -> Option<Changed> {
+    const AS_PURE: f64 = 0.9;
+    let mut functions = BTreeMap::<&Name, (usize, [f64; 2])>::new();
+    for (run, (report, turns)) in runs.into_iter().enumerate() {
+        // The top of the tree is the whole program.
+        for row in
+            report.call_tree.iter().filter(|row| row.depth > 0 && !row.function.starts_with('('))
+        {
+            let (depth, seconds) = functions.entry(&row.function).or_insert((row.depth, [0.0; 2]));
+            *depth = row.depth.min(*depth);
+            seconds[run] += (row.times.work_s + row.times.kernel_s + row.times.no_core_s) / turns;
+        }
+    }
+    functions.retain(|_, (_, [a, b])| (*b - *a) / change_s >= 0.5);
+    let purity = |[a, b]: [f64; 2]| (b - a).abs() / a.max(b);
+    let purest = functions.values().map(|own| purity(own.1)).fold(0.0, f64::max);
+    let pure = functions.into_iter().filter(|(_, own)| purity(own.1) >= AS_PURE * purest);
+    let (name, (_, [a_s, b_s])) = pure.min_by_key(|(_, own)| own.0)?;
+    Some(Changed { region: name.clone(), site: None, a_s, b_s })
 }
 
 fn per_thread<'a>(

@@ -139,7 +139,14 @@ fn verdict(diff: &Diff) -> String {
     };
     // More threads lower every mean, even that of serial code.
     if let Some((place, amount)) = leading(&diff.places).filter(|_| a.threads == b.threads) {
-        text += &format!(" The mean thread spends {amount} {more} in {place}.");
+        // A function says more than the calls that the code lies between.
+        text += &match diff.branch.as_ref().filter(|_| place.starts_with("code ")) {
+            Some(Changed { region, a_s, b_s, .. }) => format!(
+                " The mean process works {} {more} in {region}, with all that it calls.",
+                time((b_s - a_s).abs())
+            ),
+            None => format!(" The mean thread spends {amount} {more} in {place}."),
+        };
     }
     if let Some((place, amount)) = leading(&diff.causes) {
         text += &format!(" It waits {amount} {more} because of {place}.");

@@ -81,3 +81,12 @@ fn a_build_without_mpi_under_mpirun_is_told() {
     let words = "started 2 processes of forks, but none was seen to call MPI_Init";
     assert!(report["warnings"].to_string().contains(words), "{}", report["warnings"]);
 }
+
+#[apply(measuring_test)]
+fn diff_names_the_function_that_was_mended() {
+    let sandbox = Sandbox::new();
+    let [a, b] =
+        ["1.5", "0"].map(|first| sandbox.record(&["/usr/bin/python3", PARTS, first, "alone"]).1);
+    let text = a.weft(&["diff"]).arg(&b.path).succeed().stdout.replace('\n', " ");
+    assert!(text.contains("less in prepare, with all that it calls"), "{text}");
+}

@@ -29,4 +29,5 @@ start = time.perf_counter()
 prepare()
 print(time.perf_counter() - start, flush=True)
 solve()
-finish()
+if "alone" not in sys.argv:
+    finish()
