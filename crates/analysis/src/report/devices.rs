@@ -200,7 +200,11 @@ fn device_tables(report: &Report, most: usize) -> Vec<Table> {
             idle,
         ]
     });
-    vec![Table::new([title, report.rank_noun(), "kernels", "copies", "idle", "of run"], rows, most)]
+    vec![Table::new(
+        [title, report.rank_noun(), "kernels", "copies", "idle", "idle share"],
+        rows,
+        most,
+    )]
 }
 
 /// A template's arguments may run to pages.

@@ -271,8 +271,9 @@ fn tables(report: &Report, most: usize) -> Vec<Table> {
             .chain(figures)
             .collect()
     });
-    let table = Table::new(["Files", "<", "ranks"].into_iter().chain(FIGURES), rows, most);
-    vec![if report.files.iter().all(|row| row.ranks == 1) { table.without("ranks") } else { table }]
+    let users = if report.has_ranks { "ranks" } else { "processes" };
+    let table = Table::new(["Files", "<", users].into_iter().chain(FIGURES), rows, most);
+    vec![if report.files.iter().all(|row| row.ranks == 1) { table.without(users) } else { table }]
 }
 
 fn site_tables(report: &Report, most: usize) -> Vec<Table> {

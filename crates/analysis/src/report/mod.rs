@@ -204,7 +204,7 @@ impl Report {
     pub fn thread_runtime(&self) -> &'static str {
         match self.profile.iter().any(|row| row.kind == weft_format::RegionKind::OpenMp) {
             _ if !self.thread_states.is_empty() => "tasks",
-            false if self.threads > self.ranks => "threads",
+            false if self.threads > self.ranks || !self.thread_waits.is_empty() => "threads",
             _ => "OpenMP",
         }
     }

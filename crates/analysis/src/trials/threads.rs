@@ -121,7 +121,7 @@ fn imbalance(evidence: &Evidence, report: &Report) -> Option<Trial> {
     let (rank, noun) = (context.process_of(thread).rank, rank_noun(report.has_ranks));
     let of_rank = if report.ranks > 1 { format!(" of {noun} {rank}") } else { String::new() };
     let text = format!(
-        "Thread {}{of_rank} has {} the mean work of {}, most of it in {}. The others are done early, or wait for it.",
+        "Thread {}{of_rank} has {} the mean work of {}, most of all in {}. The others are done early, or wait for it.",
         context.threads[thread].number,
         times(ratio),
         plural(slots(evidence, thread) as u64, "thread"),
