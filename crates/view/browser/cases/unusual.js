@@ -143,3 +143,9 @@ export async function markup() {
   await page.getByText("The viewer does not answer").waitFor();
   problems.length = 0;
 }
+
+/** Most calls of `solve` take 1 ms, but most of their time is in those of 50 ms. */
+export async function typical() {
+  await page.locator(".finding", { hasText: "Every 30th step" }).getByText("typical case").click();
+  await sees("Details", "solve 50.0 ms");
+}

@@ -12,6 +12,8 @@ use crate::index::track::Class;
 
 /// Waits are drawn by looking at so many threads and times, and so in proportion to their length.
 const DRAWS: u64 = 4_000;
+/// Calls cost more to look up, so they get fewer draws.
+const CALL_STRIDE: usize = 11;
 /// The causes of so many waits around the median are looked up.
 const COMPARED: usize = 15;
 
@@ -32,18 +34,24 @@ struct Drawn {
     is_for_work: bool,
 }
 
+/// One of `DRAWS` rows and times, which are spread evenly over both.
+fn draw(rows: &[usize], start: f64, length: f64, nth: u64) -> Option<(usize, u64)> {
+    const GOLDEN: f64 = 0.618_033_988_749_895;
+    let row = *rows.get(((nth as f64 * GOLDEN).fract() * rows.len() as f64) as usize)?;
+    Some((row, (start + length * nth as f64 / DRAWS as f64) as u64))
+}
+
 /// For each finding, `{row, start, end, time, cause}`, or null.
 pub fn typical(index: Index, report: &Report) -> Value {
-    const GOLDEN: f64 = 0.618_033_988_749_895;
     let is_chosen = |&row: &usize| {
         let rank = index.threads.thread(index.trace, row).rank;
         report.by_rank.binary_search_by_key(&rank, |own| own.rank).is_ok()
     };
     let rows = Vec::from_iter((0..index.threads.rows.len()).filter(is_chosen));
     let [start, length] = [report.start_s, report.events_s()].map(|own| own * 1e9);
-    let draw = |nth: u64| {
-        let row = *rows.get(((nth as f64 * GOLDEN).fract() * rows.len() as f64) as usize)?;
-        let wait = index.wait_at(row, (start + length * nth as f64 / DRAWS as f64) as u64)?;
+    let drawn = |nth: u64| {
+        let (row, time) = draw(&rows, start, length, nth)?;
+        let wait = index.wait_at(row, time)?;
         let middle = wait.start.midpoint(wait.end);
         let slice = wait.awaited.and_then(|by| index.timeline.track(by).at(middle));
         Some(Drawn {
@@ -54,7 +62,7 @@ pub fn typical(index: Index, report: &Report) -> Value {
             is_for_work: slice.is_some_and(|slice| slice.key.class() == Class::Work as usize),
         })
     };
-    let waits = (0..DRAWS).filter_map(draw).collect();
+    let waits = (0..DRAWS).filter_map(drawn).collect();
     let finder = Finder { index, rows, window: start as u64..(start + length) as u64, waits };
     report.findings.iter().map(|finding| finder.typical(finding).unwrap_or_default()).collect()
 }
@@ -133,12 +141,22 @@ impl Finder<'_> {
         (0..threads.rows.len()).filter(|&row| threads.thread(trace, row).rank == rank).collect()
     }
 
-    /// The median of some calls from all over the time.
+    /// The median, by time, of the calls. If they take little of it, that of some from all over it.
     fn call(&self, finding: &Finding, named: &[bool]) -> Option<Value> {
         let times = [self.window.start].into_iter().chain(probes(&self.window).step_by(2));
         let after =
             |time| self.index.timeline.next_call(named, self.rows(finding), (time, 0), true);
-        let mut calls = Vec::from_iter(times.filter_map(after));
+        let length = (self.window.end - self.window.start) as f64;
+        let rows = self.rows(finding);
+        let during = |nth: u64| {
+            let (row, time) = draw(&rows, self.window.start as f64, length, nth)?;
+            let mut calls = self.index.timeline.stack(row, time).into_iter();
+            Some((row, calls.rfind(|call| named[call.region as usize])?))
+        };
+        let mut calls = Vec::from_iter((0..DRAWS).step_by(CALL_STRIDE).filter_map(during));
+        if calls.is_empty() {
+            calls.extend(times.filter_map(after));
+        }
         calls.retain(|(_, call)| call.start < self.window.end);
         calls.sort_by_key(|(_, call)| call.end - call.start);
         calls.get(calls.len() / 2).map(|(row, call)| instance(*row, call.start, call.end))

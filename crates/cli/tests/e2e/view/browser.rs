@@ -189,3 +189,20 @@ fn a_slow_rank_among_thousands_is_shown_beside_one_that_waits() {
     };
     check(&sandbox, "many", &generated(&sandbox, "trace", job));
 }
+
+/// Of 300 steps, every 30th is slow in the same call.
+#[test]
+fn the_typical_case_of_slow_steps_is_a_slow_one() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.path("trace");
+    let mut writer = ProcessWriter::create(&path, "node", 1 << 23).unwrap();
+    let stream = writer.stream(StreamKind::Thread, 1 << 23, 0).unwrap();
+    let (region, mut now) = (writer.region("solve", RegionKind::User, Role::Code).unwrap(), 0);
+    for step in 1..=300 {
+        writer.write(stream, now, Event::Enter { region }).unwrap();
+        now += if step % 30 == 15 { 50_000_000 } else { 1_000_000 };
+        writer.write(stream, now, Event::Leave).unwrap();
+    }
+    writer.finish(now).unwrap();
+    check(&sandbox, "typical", &Trace { path });
+}
