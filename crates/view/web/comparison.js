@@ -24,8 +24,11 @@ function differences() {
   const title = "Differential flame graph";
   if (flames.length === 0)
     return section(title, empty("The runs have neither samples nor regions."));
-  const byA = kept("widths") === "a";
-  const most = Math.max(1e-12, ...flames.map(([, , a, b]) => Math.abs(b - a)));
+  const changes = flames.map(([, , a, b]) => b - a);
+  const [more, less] = [Math.max(0, ...changes), -Math.min(0, ...changes)];
+  const most = Math.max(1e-12, more, less);
+  // Code that a fix has removed has no width in B.
+  const byA = kept("widths") ? kept("widths") === "a" : less > more;
   const boxes = flames.map(([depth, name, a, b]) => ({
     depth,
     name,
@@ -40,16 +43,16 @@ function differences() {
       { className: "toolbar" },
       "Widths of",
       toggle("A", byA, () => keep("widths", "a")),
-      toggle("B", !byA, () => keep("widths", "")),
+      toggle("B", !byA, () => keep("widths", "b")),
     ),
     faint(
       `The wall time of the mean process by ${is_sampled ? "function" : "region"}${each}. For code that only one run has, choose that run's widths.`,
     ),
     flameGraph(boxes, "flame"),
     legend([
-      [`Up to ${time(most)} more in B`, shade(1)],
+      [more ? `Up to ${time(more)} more in B` : "Nothing is longer in B", shade(more / most)],
       ["The same", shade(0)],
-      ["Less in B", shade(-1)],
+      [less ? `Up to ${time(less)} less in B` : "Nothing is shorter in B", shade(-less / most)],
     ]),
   );
 }

@@ -51,6 +51,12 @@ export function efficiency(report, { brief = false, isStuck = false } = {}) {
     ...(brief ? [] : details(report, isStuck)),
     [
       0,
+      "Outside device calls",
+      all.offload,
+      "The hosts' time outside those calls, which count as work above",
+    ],
+    [
+      0,
       "Devices",
       all.device?.parallel,
       "The share of the mean device's time in which it ran kernels",

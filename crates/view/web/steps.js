@@ -39,10 +39,16 @@ function paint(canvas, bars, chosen) {
     const isSelected = state.selection[0] < bar.end - 1 && bar.start + 1 < state.selection[1];
     draw(at === chosen || isSelected ? theme().ink : WORK, bar.step_s);
     draw(WAITING, Math.min(bar.imbalance_s, bar.step_s));
-    Object.assign(pen, { fillStyle: theme().faint, textAlign: "left" });
-    if (at % Math.ceil(90 / width) === 0 && x < chartWidth() - 30)
-      pen.fillText(count(bar.group[0]), x, floor + 11);
   });
+  const [first, end] = [bars[0].group[0], bars[bars.length - 1].group[1] + 1];
+  const least = Math.max(1, (70 * (end - first)) / box.width);
+  const power = 10 ** Math.floor(Math.log10(least));
+  const gap = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);
+  Object.assign(pen, { fillStyle: theme().faint, textAlign: "center" });
+  for (let step = gap * Math.ceil(first / gap); step < end; step += gap) {
+    const x = box.x + (box.width * (step + 0.5 - first)) / (end - first);
+    if (x < chartWidth() - 20) pen.fillText(count(step), x, floor + 11);
+  }
   pen.textAlign = "right";
   for (const share of [0, 0.5, 1])
     pen.fillText(time(share * top), box.x - 8, floor - box.height * share - (share ? 0 : 4));

@@ -146,6 +146,7 @@ interface Digest {
     on_cpu: number;
     mpi: Factors;
     openmp: Factors;
+    offload?: number;
     device?: Factors & { orchestration: number };
   };
   /** The headings of the classes of time, in the order of every list of times. */

@@ -2,12 +2,13 @@
 
 import { bars } from "./bars.js";
 import { WORK } from "./colours.js";
-import { el, faint, section } from "./dom.js";
+import { el, faint, link, section } from "./dom.js";
 import { answerTo, limits } from "./scope.js";
 import { state, update } from "./state.js";
-import { percent, time } from "./words.js";
+import { percent, time, unqualified } from "./words.js";
 
 const ALL_WORK = "(all work)";
+const EXAMPLES = 5;
 
 /** @param {string} word */
 const quoted = (word) =>
@@ -129,6 +130,13 @@ export function whatIf(trace, report) {
       true,
     );
   };
+  const examples = report.scalable
+    .slice(0, EXAMPLES)
+    .map((scaled) =>
+      link(unqualified(scaled), () =>
+        update({ scaled, factor: factor.value.trim() || "0.5" }, true),
+      ),
+    );
   return [
     section(
       "What if",
@@ -136,6 +144,7 @@ export function whatIf(trace, report) {
         "Take any name from the report. An empty name is all work, which with a rank makes that rank faster. A factor of 0.5 is twice as fast.",
       ),
       form,
+      examples.length > 0 && el("div", { className: "toolbar hottest" }, "Try:", ...examples),
       el("div", { role: "status" }, ...(state.scaled ? outcome(trace) : [])),
     ),
   ];

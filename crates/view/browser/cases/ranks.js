@@ -221,6 +221,10 @@ export async function comparison() {
     await sees("Differential flame graph", "Widened to compute", each);
   }
   assert.deepEqual(single.problems, []);
+  const mended = await openFile("diff", others[0], trace);
+  const graph = region("Differential flame graph", mended.page);
+  assert.equal(await button("A", graph).getAttribute("aria-pressed"), "true");
+  await graph.getByText(/Up to .* less in B/).waitFor();
   await page.getByText("Open B in the viewer").click();
   await page.getByText("Show a typical case").first().click();
   await sees("Details", "Cause: compute on rank 2");

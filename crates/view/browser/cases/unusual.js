@@ -1,7 +1,7 @@
 // Runs that lack something, or did not end.
 
 import assert from "node:assert/strict";
-import { time } from "../../web/words.js";
+import { percent, time } from "../../web/words.js";
 import { checkEfficiency, checkProfile, checkTabs } from "../figures.js";
 import { drawn, tab } from "../support.js";
 import {
@@ -68,6 +68,14 @@ export async function device() {
   await sees("Details", "Launched by");
   await search("cudaDeviceSynchronize");
   await sees("Details", "Cause: gemm");
+  await tab(page, "Efficiency");
+  const offload = page.locator(".factor", { hasText: "Outside device calls" }).locator(".number");
+  assert.equal(await offload.innerText(), percent(truth.efficiency.offload));
+  await tab(page, "What if");
+  await button("gemm", region("What if")).click();
+  await sees("What if", "saves 450 us");
+  await page.setViewportSize({ width: 1200, height: 700 });
+  assert((await page.locator("nav").boundingBox()).height < 40);
 }
 
 /** A job that goes on while it is shown. */
