@@ -14,6 +14,9 @@ use crate::model::place::{NOWHERE, Place};
 /// Where a worker waits between parallel regions.
 pub(crate) const IDLE: &str = "(idle)";
 
+/// The time from a launch until the device begins that work.
+pub const LAUNCH_DELAY: &str = "(launch delay)";
+
 /// Text that many rows share.
 pub type Name = Arc<str>;
 
@@ -114,7 +117,7 @@ impl<'a> Names<'a> {
         let plain = |name: &str, phrase: &str| (name.to_owned(), None, phrase.to_owned());
         let (region, site, phrase) = match place {
             Place::Waiting | Place::OnDevice => plain("(waiting)", "waiting"),
-            Place::LaunchDelay => plain("(launch delay)", "the delay of launches"),
+            Place::LaunchDelay => plain(LAUNCH_DELAY, "the delay of launches"),
             Place::Idle => plain("(workers idle or waking)", "workers that are idle or waking"),
             Place::Unrecorded => plain("(not recorded)", "time that was not recorded"),
             Place::Paused => plain("(paused)", "a pause of the task runtime's"),

@@ -68,6 +68,8 @@ export async function device() {
   await sees("Details", "Launched by");
   await search("cudaDeviceSynchronize");
   await sees("Details", "Cause: gemm");
+  await button("Next call").click();
+  await sees("Details", "Cause: (launch delay)");
   await tab(page, "Efficiency");
   const offload = page.locator(".factor", { hasText: "Outside device calls" }).locator(".number");
   assert.equal(await offload.innerText(), percent(truth.efficiency.offload));

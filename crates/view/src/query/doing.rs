@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use serde::Serialize;
 use weft_analysis::report::Around;
+use weft_analysis::report::LAUNCH_DELAY;
 use weft_analysis::table::place;
+use weft_read::activity;
 
 use super::Index;
 use crate::index::paths::{Path, mask};
@@ -13,6 +15,7 @@ use crate::index::{Sample, Wait};
 
 /// A stretch is named by what its thread does at this many moments.
 const PROBES: u64 = 15;
+const IDLE: &str = "(idle, or not recorded)";
 const MAX_HOPS: usize = 8;
 
 #[derive(Clone, Serialize)]
@@ -75,7 +78,7 @@ impl<'a> Index<'a> {
     fn name_at(self, row: usize, time: u64) -> (String, Option<String>) {
         let slice = self.timeline.track(row).at(time);
         let Some(slice) = slice.filter(|own| own.key.class() != Class::Nothing as usize) else {
-            return ("(idle, or not recorded)".into(), None);
+            return (IDLE.into(), None);
         };
         let path = self.timeline.paths()[slice.key.id() as usize];
         let around = match path.depth {
@@ -145,6 +148,12 @@ impl<'a> Index<'a> {
             let (next, further) = waits[waits.len() / 2];
             (row, span) = (next, span.start.max(further.start)..span.end.min(further.end));
         }
-        Some(self.mostly_doing(row, &span))
+        let mut doing = self.mostly_doing(row, &span);
+        // An empty queue that is waited for has yet to begin what was launched.
+        let kind = self.threads.track(self.trace, row).kind();
+        if doing.name == IDLE && activity::Class::outside(kind) == activity::Class::EmptyQueue {
+            (doing.name, doing.label) = (LAUNCH_DELAY.into(), LAUNCH_DELAY.into());
+        }
+        Some(doing)
     }
 }

@@ -119,11 +119,14 @@ fn write_stuck(path: &Path, rank: u32) -> std::io::Result<()> {
 fn a_kernel_leads_to_its_launch_and_is_the_cause_of_a_wait() {
     let sandbox = Sandbox::new();
     let call = |name, ts, dur, id| json!({ "ph": "X", "cat": "cuda_runtime", "name": name, "pid": 9, "tid": 9, "ts": ts, "dur": dur, "args": { "correlation": id } });
-    let kernel = json!({ "ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": 7, "ts": 1_015, "dur": 900, "args": { "correlation": 1, "device": 0, "stream": 7 } });
+    let kernel = |name, ts, dur, id| json!({ "ph": "X", "cat": "kernel", "name": name, "pid": 0, "tid": 7, "ts": ts, "dur": dur, "args": { "correlation": id, "device": 0, "stream": 7 } });
     let events = [
         call("cudaLaunchKernel", 1_000, 10, 1),
-        kernel,
+        kernel("gemm", 1_015, 900, 1),
         call("cudaDeviceSynchronize", 1_020, 900, 2),
+        call("cudaLaunchKernel", 2_000, 10, 3),
+        kernel("late", 2_900, 5, 3),
+        call("cudaDeviceSynchronize", 2_020, 890, 4),
     ];
     std::fs::write(
         sandbox.path("torch.json"),
