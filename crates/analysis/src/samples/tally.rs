@@ -250,7 +250,9 @@ impl Shared {
         if !matches!(hit.weight, Weight::Cpu(_)) {
             return;
         }
-        if let Some(at) = path.functions[..path.own].last().copied().zip(path.own_line.clone()) {
+        // No file has the lines of Python's own frozen modules.
+        let line = path.own_line.clone().filter(|line| !line.starts_with("<frozen "));
+        if let Some(at) = path.functions[..path.own].last().copied().zip(line) {
             *self.own_lines.entry(at).or_default() += hit.amount;
         }
         match self.stacks.get_mut(&path.functions) {

@@ -90,3 +90,11 @@ fn diff_names_the_function_that_was_mended() {
     let text = a.weft(&["diff"]).arg(&b.path).succeed().stdout.replace('\n', " ");
     assert!(text.contains("less in prepare, with all that it calls"), "{text}");
 }
+
+#[apply(measuring_test)]
+fn imports_have_no_line_of_the_interpreters() {
+    let script = "import sys\nfor _ in range(20000):\n import keyword\n del sys.modules['keyword']";
+    let report = Sandbox::new().record(&["/usr/bin/python3", "-c", script]).1.report();
+    let text = report["findings"].to_string();
+    assert!(text.contains("spent in import") && !text.contains("spent in import (<"), "{text}");
+}
