@@ -146,6 +146,7 @@ interface Digest {
     on_cpu: number;
     mpi: Factors;
     openmp: Factors;
+    offload?: number;
     device?: Factors & { orchestration: number };
   };
   /** The headings of the classes of time, in the order of every list of times. */
@@ -193,6 +194,7 @@ interface Prediction {
   predicted_s: number;
   gain_s: number;
   is_whole_job: boolean;
+  run_s: number;
   doubt: string | null;
   warnings: string[];
 }

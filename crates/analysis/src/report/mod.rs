@@ -66,8 +66,8 @@ use crate::Analysis;
 use crate::causes::Blame;
 use crate::loops::Loops;
 pub use crate::model::times::{TimeClass, Times};
-pub use crate::names::Name;
 use crate::names::Names;
+pub use crate::names::{LAUNCH_DELAY, Name};
 use crate::samples::{Sampled, Tallies};
 pub use crate::sources::openmp::sections::ParallelRow;
 use crate::sources::{self, mpi, openmp, threads};
@@ -204,7 +204,7 @@ impl Report {
     pub fn thread_runtime(&self) -> &'static str {
         match self.profile.iter().any(|row| row.kind == weft_format::RegionKind::OpenMp) {
             _ if !self.thread_states.is_empty() => "tasks",
-            false if self.threads > self.ranks => "threads",
+            false if self.threads > self.ranks || !self.thread_waits.is_empty() => "threads",
             _ => "OpenMP",
         }
     }
@@ -233,6 +233,11 @@ impl<'a> Evidence<'a> {
     }
 }
 
+/// From the launch to the exit, unless the limits cut the time.
+pub(crate) fn job_s(survey: &Survey) -> Option<f64> {
+    (!survey.limits.limits_time()).then(|| seconds(survey.context.trace.job_ns()))
+}
+
 /// Without its findings, efficiencies and warnings.
 pub(crate) fn build(evidence: &Evidence) -> Report {
     let (survey, trace) = (evidence.survey(), evidence.survey().context.trace);
@@ -257,7 +262,7 @@ pub(crate) fn build(evidence: &Evidence) -> Report {
             survey.chosen().map(|at| survey.scopes[at].ns_within(&survey.window)).max().map(seconds)
         }),
         total_s: seconds(trace.end),
-        job_s: (!survey.limits.limits_time()).then(|| seconds(trace.job_ns())),
+        job_s: job_s(survey),
         abort,
         clocks: trace.alignment,
         ..sections
@@ -271,5 +276,6 @@ pub(crate) fn add_warnings(report: &mut Report, evidence: &Evidence) {
     report.warnings.extend(annotations::warnings(survey, evidence.own_messages.unmatched));
     report.warnings.extend(evidence.ovni.broken_rules.clone());
     report.warnings.extend(warnings::built_in_runtimes(survey, &report.functions));
+    report.warnings.extend(warnings::copies_without_mpi(survey).filter(|_| report.complete));
     report.unreadable_modules = survey.context.trace.unreadable_modules();
 }

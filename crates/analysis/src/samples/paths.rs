@@ -1,5 +1,6 @@
 //! Turns stacks into the call paths that a user would draw: a worker's goes on from the call that
-//! forked it, a runtime's frames are hidden, and all inside an MPI call is that call.
+//! forked it, a runtime's frames are hidden, and all inside a call of MPI or of a device's
+//! runtime is that call.
 
 use rustc_hash::FxHashMap;
 use weft_format::{RegionId, RegionKind, Role};
@@ -89,7 +90,10 @@ impl<'a> Paths<'a> {
         self.frames.extend(stack.iter().map(|&site| self.symbols.get(site)));
         let call = match call {
             Some(call) => Some(self.cut_off_call(call)),
-            None => self.cut_off_library(at.map(|at| at.1)),
+            None => {
+                let spot = at.map(|at| at.1);
+                self.cut_off_driver(stack, spot).or_else(|| self.cut_off_library(spot))
+            }
         };
         self.path.is_in_mpi =
             call.is_none() && self.frames.iter().any(|frame| frame.owner == Owner::Mpi);
@@ -123,7 +127,10 @@ impl<'a> Paths<'a> {
         for (at, frame) in frames.iter().enumerate().skip(first) {
             if !is_hidden(frame) {
                 // GCC names an outlined body after the function that it came from.
-                let may_repeat = was_hidden || frame.functions.first() == import.as_ref();
+                let may_repeat = was_hidden
+                    || frame.functions.first() == import.as_ref()
+                    // Several frames of a stripped module say no more than one.
+                    || frame.functions.first().is_some_and(|&own| !self.symbols.is_named(own));
                 let repeats = may_repeat && frame.functions.first() == path.functions.last();
                 path.functions.extend(frame.functions.iter().skip(repeats.into()));
                 path.line.clone_from(&frame.line);
@@ -144,6 +151,14 @@ impl<'a> Paths<'a> {
         let own = self.frames.iter().rposition(|frame| frame.owner == Owner::Program);
         self.frames.truncate(own.map_or(0, |at| at + 1));
         self.symbols.of_region(call)
+    }
+
+    /// A device's driver may be any library, so its frames are known by lying below the call's site.
+    fn cut_off_driver(&mut self, stack: &[Option<Site>], spot: Option<Spot>) -> Option<Function> {
+        let region = spot.filter(|spot| spot.class == Class::Offload)?.place.region()?;
+        let site = self.survey.context.trace.region(RegionId(region)).site?;
+        self.frames.truncate(stack.iter().rposition(|&own| own == Some(site))? + 1);
+        Some(self.symbols.of_region(region))
     }
 
     /// Drops the frames inside a call of MPI, of the OpenMP runtime or of the recorder, and returns

@@ -1,7 +1,7 @@
 // Runs that lack something, or did not end.
 
 import assert from "node:assert/strict";
-import { time } from "../../web/words.js";
+import { percent, time } from "../../web/words.js";
 import { checkEfficiency, checkProfile, checkTabs } from "../figures.js";
 import { drawn, tab } from "../support.js";
 import {
@@ -68,6 +68,16 @@ export async function device() {
   await sees("Details", "Launched by");
   await search("cudaDeviceSynchronize");
   await sees("Details", "Cause: gemm");
+  await button("Next call").click();
+  await sees("Details", "Cause: (launch delay)");
+  await tab(page, "Efficiency");
+  const offload = page.locator(".factor", { hasText: "Outside device calls" }).locator(".number");
+  assert.equal(await offload.innerText(), percent(truth.efficiency.offload));
+  await tab(page, "What if");
+  await button("gemm", region("What if")).click();
+  await sees("What if", "saves 450 us");
+  await page.setViewportSize({ width: 1200, height: 700 });
+  assert((await page.locator("nav").boundingBox()).height < 40);
 }
 
 /** A job that goes on while it is shown. */
@@ -142,4 +152,10 @@ export async function markup() {
   await page.keyboard.press("w");
   await page.getByText("The viewer does not answer").waitFor();
   problems.length = 0;
+}
+
+/** Most calls of `solve` take 1 ms, but most of their time is in those of 50 ms. */
+export async function typical() {
+  await page.locator(".finding", { hasText: "Every 30th step" }).getByText("typical case").click();
+  await sees("Details", "solve 50.0 ms");
 }
