@@ -11,6 +11,7 @@
 
 use std::hint::cold_path;
 
+use weft_format::event::opcode;
 use weft_format::field::{Field, Sink};
 use weft_format::{Event, RegionId};
 
@@ -66,21 +67,18 @@ pub fn or_general(
 /// by minutes.
 #[inline(always)]
 fn encode(event: Event, delta: u64, sink: &mut impl Sink) {
-    const ACQUIRE: u8 = 66;
-    const RELEASE: u8 = 67;
-    const DISPATCH: u8 = 74;
     match event {
         Event::Acquire { lock } => {
-            sink.bytes(&[ACQUIRE]);
+            sink.bytes(&[opcode::Acquire]);
             lock.put(sink);
         }
         Event::Release { lock } => {
-            sink.bytes(&[RELEASE]);
+            sink.bytes(&[opcode::Release]);
             sink.time_step(delta);
             lock.put(sink);
         }
         Event::Dispatch { first, iterations } => {
-            sink.bytes(&[DISPATCH]);
+            sink.bytes(&[opcode::Dispatch]);
             sink.time_step(delta);
             first.put(sink);
             iterations.put(sink);
