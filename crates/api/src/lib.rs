@@ -1,6 +1,7 @@
 //! The library that annotated programs link against. It records nothing: under `weft run`, the
 //! recorder's functions of the same names take over.
 
+#[expect(dead_code, reason = "only the recorder forgets entries")]
 #[path = "../../record/src/core/safe/table.rs"]
 mod table;
 mod vt;

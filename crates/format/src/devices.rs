@@ -122,7 +122,7 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    const MOST: usize = 32;
+    const MAX: usize = 32;
 
     /// The lane of an operation, which may be the next new one, and its time there. It begins after
     /// `launched`. An overlap of up to `slack` is taken for rounding.
@@ -143,12 +143,12 @@ impl Lanes {
         let is_free = |last: &Range<u64>| last.end <= start.saturating_add(slack).min(end);
         let (lane, time) = match self.last.iter().position(is_free) {
             Some(lane) => (lane, start.max(self.last[lane].end)..end),
-            None if self.last.len() < Self::MOST => {
+            None if self.last.len() < Self::MAX => {
                 self.last.push(0..0);
                 (self.last.len() - 1, start..end)
             }
             None => {
-                let lane = (0..Self::MOST).min_by_key(|&at| self.last[at].end).unwrap_or(0);
+                let lane = (0..Self::MAX).min_by_key(|&at| self.last[at].end).unwrap_or(0);
                 flaws.displaced += 1;
                 (lane, self.last[lane].end..self.last[lane].end.saturating_add(length))
             }
@@ -176,7 +176,7 @@ mod tests {
             all in prop::collection::vec((0..2000_u64, 0..900_u64, 0..2000_u64), 0..200),
             slack in 0..20_u64,
         ) {
-            let (mut lanes, mut flaws, mut ends) = (Lanes::default(), Flaws::NONE, [0; Lanes::MOST]);
+            let (mut lanes, mut flaws, mut ends) = (Lanes::default(), Flaws::NONE, [0; Lanes::MAX]);
             for (start, length, launched) in all {
                 let (lane, time) = lanes.place(start..start + length, Some(launched), slack, &mut flaws);
                 prop_assert!(time.start > launched && time.start >= ends[lane]);

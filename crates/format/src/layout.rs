@@ -10,7 +10,7 @@
 //! TRACE/nodes/HOST/PROCESS.last     unfinished chunks that were collected from the node
 //! TRACE/running/HOST.NAMESPACE      a node's snapshot of its unfinished chunks
 //! TRACE/running/request             changed by a reader that wants fresh snapshots
-//! TRACE/claims/HOST                 the space that a node's processes have claimed
+//! TRACE/claims/HOST-BOOT            the space that a node's processes have claimed
 //! TRACE/overfull                    made by a process for which the trace had no room
 //! ```
 

@@ -11,7 +11,7 @@ pub const LIBRARY_VERSION: &CStr = c"1.14.0";
 pub const MAX_JUMBO_BYTES: usize = (2 << 20) - 17;
 
 /// The bytes that one `OvniData` holds.
-pub const DATA_BYTES: usize = 32;
+const DATA_BYTES: usize = 32;
 
 fn words<const N: usize>(bytes: &[u8]) -> [u64; N] {
     let mut words = [0; N];

@@ -81,7 +81,6 @@ impl<V: Sync, const BUCKETS: usize> Table<V, BUCKETS> {
     }
 
     /// Makes the entries with such keys unknown again. Their values stay good.
-    #[allow(dead_code, reason = "the link library compiles this file too")]
     pub fn forget(&self, is_stale: impl Fn(u64) -> bool) {
         for bucket in self.buckets.iter().take_while(|_| self.is_used.load(Ordering::Relaxed)) {
             let mut next = bucket.load(Ordering::Acquire).cast_const();

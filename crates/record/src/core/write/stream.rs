@@ -16,7 +16,7 @@ use crate::core::process::{self, Process};
 use crate::core::{Source, clock};
 
 /// How many events fit after one check for room.
-pub const EVENTS_PER_CHECK: usize = 12;
+const EVENTS_PER_CHECK: usize = 12;
 
 /// No event starts past this.
 const LAST_START: u32 = (MAX_PAYLOAD - MAX_EVENT_BYTES) as u32;

@@ -146,7 +146,7 @@ extern "C" fn at_thread_exit(round: *mut c_void) {
     words.clear::<READY_WORD>();
     words.clear::<PARKED_WORD>();
     if owner > NO_WRITER && owner & INHERITED == 0 {
-        // SAFETY: this is the box from `attach`, and nothing points to it any more.
+        // SAFETY: this is the box from `create`, and nothing points to it any more.
         let mut thread = unsafe { Box::from_raw(owner as *mut Thread) };
         thread.leave_deferred(Some(clock::now()));
         thread.end_call(clock::now());

@@ -33,7 +33,7 @@ pub struct Call<'a> {
 }
 
 /// Leaves the call's region if an error handler throws, or the thread is cancelled.
-pub struct LeaveOnUnwind;
+struct LeaveOnUnwind;
 
 impl Drop for LeaveOnUnwind {
     #[inline(never)]
@@ -64,7 +64,7 @@ pub fn timed(
 
 /// Ends a call's region. `write` gets its return code. Returns its result.
 #[inline(always)]
-pub fn leave_after(result: usize, write: impl FnOnce(&mut Thread, i32)) -> usize {
+fn leave_after(result: usize, write: impl FnOnce(&mut Thread, i32)) -> usize {
     thread::with(inlined!(|thread| {
         write(thread, result as i32);
         thread.leave();

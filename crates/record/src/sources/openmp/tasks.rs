@@ -33,7 +33,7 @@ impl Task {
         RegionId((self.0 % Self::STARTED) as u32)
     }
 
-    pub fn has_started(self) -> bool {
+    fn has_started(self) -> bool {
         self.0 & Self::STARTED != 0
     }
 

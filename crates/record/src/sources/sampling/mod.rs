@@ -1,7 +1,8 @@
 //! Call-stack samples and processor time, of every thread.
 //!
 //! A sample is taken in a signal handler that may have interrupted `malloc`, the loader or the
-//! unwinder. So finding modules, unwinding and writing take no lock and allocate nothing.
+//! unwinder. So finding modules, unwinding and writing take none of their locks, and use no heap
+//! but the recorder's own.
 
 mod cores;
 mod full_queue;

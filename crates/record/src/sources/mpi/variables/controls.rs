@@ -5,15 +5,15 @@ use weft_mpi::{Family, Library};
 
 use crate::core::write::definitions;
 
-/// Starts the tool interface with these `NAME=VALUE` lines applied.
+/// Starts the tool interface with each `NAME=VALUE` of the list applied.
 pub fn apply(
     library: &'static Library,
     thread_level: i32,
-    lines: &str,
+    list: &str,
     complaints: &mut Vec<String>,
 ) -> Option<Tool<'static>> {
     let assignments =
-        lines.split(weft_mpi::tool::SET_SEPARATOR).filter_map(|line| line.split_once('='));
+        list.split(weft_mpi::tool::SET_SEPARATOR).filter_map(|item| item.split_once('='));
     // Open MPI takes most of its variables only from the environment, as it loads them. It reads a
     // word as 0 for a number, and types are not known yet, so only plain numbers may go that way.
     let by_environment = |name: &str, value: &str| {

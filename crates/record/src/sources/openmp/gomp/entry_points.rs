@@ -170,7 +170,6 @@ entry_points! {
     Plain [GOMP_doacross_wait GOMP_doacross_ull_wait] (a b c d e f g h i j k l m n o p)
         |call| call.inside(&DOACROSS);
 
-    // The names with an underscore are Fortran's.
     Routine [__kmpc_dispatch_next_4] (place thread is_last from to step)
         |call| worksharing::next_llvm_chunk::<i32, i32>(call.forward(), [from, to, step]);
     Routine [__kmpc_dispatch_next_4u] (place thread is_last from to step)
@@ -180,6 +179,7 @@ entry_points! {
     Routine [__kmpc_dispatch_next_8u] (place thread is_last from to step)
         |call| worksharing::next_llvm_chunk::<u64, i64>(call.forward(), [from, to, step]);
 
+    // The names that end in an underscore are Fortran's.
     Routine [omp_set_lock omp_set_lock_] (lock) |call| sync::acquire(call, &SET_LOCK, lock);
     Routine [omp_set_nest_lock omp_set_nest_lock_] (lock)
         |call| sync::acquire(call, &SET_NEST_LOCK, lock);
