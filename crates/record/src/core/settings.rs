@@ -79,6 +79,11 @@ pub fn get() -> &'static Settings {
     })
 }
 
+/// Whether a variable that is a switch is on now. A slow path.
+pub fn is_on(variable: &str) -> bool {
+    env::var(variable).is_ok_and(|value| weft_input::switch(&value) == Ok(true))
+}
+
 impl Settings {
     /// The limit of the whole trace, if it has one.
     pub fn limit(&self, trace: &Path) -> Option<u64> {

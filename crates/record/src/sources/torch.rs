@@ -12,6 +12,7 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use weft_format::definition::{Comm, Rank};
+use weft_format::event::NO_ROOT;
 use weft_format::{CollectiveOp, CommId, Event, RegionKind, RequestId, Role, Severity};
 
 use super::{mpi, python};
@@ -177,7 +178,7 @@ fn start(thunk: &Thunk, return_address: usize) {
             op: *op,
             comm: WORLD,
             ordinal,
-            root: -1,
+            root: NO_ROOT,
             sent: 0,
             received: 1,
         });

@@ -26,6 +26,16 @@ pub fn note_load() {
     LOADED_IN.store(std::process::id(), Relaxed);
 }
 
+/// The minor page faults of the children that have ended and been waited for.
+pub fn faults_of_children() -> i64 {
+    // SAFETY: all zeros is a valid `rusage`, and it is valid to write.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage.ru_minflt
+    }
+}
+
 /// Looks up a call site, and counts the time for that as the recorder's.
 pub fn time_lookup<R>(look_up: impl FnOnce() -> R) -> R {
     // The clock is chosen as the recorder is loaded, which a constructor's call may precede.

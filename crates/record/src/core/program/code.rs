@@ -1,19 +1,18 @@
-//! The modules that samples and calls have been found in, without the loader's lock. The table only grows; a module that has been
-//! unloaded is told by its bytes no longer being there.
+//! The modules that samples and calls have been found in, without the loader's lock. The table only
+//! grows; a module that has been unloaded is told by its bytes no longer being there.
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use weft_format::field::Sink;
 
 use crate::core::arch::PAGE;
-use crate::core::process;
 use crate::core::program::maps::{self, BUFFER_BYTES};
 use crate::core::program::modules;
 use crate::core::safe::table::stable_hash;
-use crate::core::write::definitions;
+use crate::core::write::definitions::{self, OnDemand};
 
 const MAX_MODULES: usize = 2048;
 const TEXT_BYTES: usize = 1 << 20;
@@ -33,10 +32,7 @@ pub struct Code {
     pub file_name: &'static [u8],
     /// `None` if it cannot be unloaded.
     mark: Option<Mark>,
-    definition: &'static [u8],
-    /// The process whose files have that.
-    defined_in: AtomicU32,
-    is_inherited: AtomicBool,
+    pub definition: OnDemand<&'static [u8]>,
 }
 
 /// Bytes within one page that tell a module from any other.
@@ -139,7 +135,6 @@ fn describe(path: &[u8], start: usize, address: usize) -> Option<Code> {
     Some(Code {
         id,
         file_name,
-        is_inherited: false.into(),
         is_system: SYSTEM.get()?.iter().any(|system| addresses.contains(system)),
         mark: Some(mark)
             .filter(|_| PERMANENT.get().is_none_or(|all| !all.contains(&addresses.start))),
@@ -147,29 +142,15 @@ fn describe(path: &[u8], start: usize, address: usize) -> Option<Code> {
         bias: loaded.bias,
         index,
         rules: rules.unwrap_or_default().0,
-        definition: &framed.room[..framed.length],
-        defined_in: 0.into(),
+        definition: OnDemand::new(&framed.room[..framed.length]),
     })
 }
 
 impl Code {
     /// The site of an address in it, for a region. A slow path.
     pub fn site(&self, address: usize) -> (u32, u64) {
-        if !self.is_inherited.load(Ordering::Acquire) {
-            definitions::inherit_framed(self.definition);
-            self.is_inherited.store(true, Ordering::Release);
-        }
+        self.definition.inherit();
         (self.id, address.wrapping_sub(self.bias) as u64)
-    }
-
-    /// Makes sure that the trace has the module's definition.
-    pub fn define(&self) {
-        if let Some(process) = process::current()
-            && self.defined_in.load(Ordering::Relaxed) != process.pid()
-        {
-            self.defined_in.store(process.pid(), Ordering::Relaxed);
-            process.append_definition(self.definition);
-        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Hands out ids and writes definitions. Each goes straight to its file, so none is ever lost.
-//! Everything here is a slow path: call it under [`shielded`](crate::core::shielded).
+//! What does not say otherwise is a slow path: call it under [`shielded`](crate::core::shielded).
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 
 use weft_format::definition::{Counter, Module, Note, Region, ScriptRegion, Setting};
 use weft_format::{
@@ -15,7 +15,7 @@ use crate::core::safe::lock::Lock;
 use crate::core::safe::signals;
 
 /// The most regions, and the most counters, of one process.
-const MAX_IDS: u32 = 1 << 22;
+pub const MAX_IDS: u32 = 1 << 22;
 
 pub(in crate::core) struct Registry {
     /// The definitions whose ids the program holds on to: a forked child needs them again.
@@ -49,7 +49,7 @@ impl Registry {
 /// A bit for each region whose time is a library's.
 static LIBRARY_REGIONS: [AtomicU64; MAX_IDS as usize / 64] = [const { AtomicU64::new(0) }; _];
 
-/// This alone is no slow path.
+/// This is on the event path.
 #[inline(always)]
 pub fn is_librarys(RegionId(id): RegionId) -> bool {
     let word = LIBRARY_REGIONS.get(id as usize / 64);
@@ -97,8 +97,36 @@ pub fn inherit(definition: impl Into<Definition>) {
     register(|registry| registry.add(definition));
 }
 
-pub fn inherit_framed(framed: &[u8]) {
-    register(|registry| registry.add_framed(framed));
+/// A framed definition that is written only once something refers to it.
+pub struct OnDemand<B> {
+    framed: B,
+    /// The process whose files have it.
+    defined_in: AtomicU32,
+    is_inherited: AtomicBool,
+}
+
+impl<B: AsRef<[u8]>> OnDemand<B> {
+    pub fn new(framed: B) -> Self {
+        Self { framed, defined_in: 0.into(), is_inherited: false.into() }
+    }
+
+    /// Makes sure that the trace has it. Safe in a signal handler.
+    pub fn define(&self) {
+        if let Some(process) = process::current()
+            && self.defined_in.load(Ordering::Relaxed) != process.pid()
+            && self.defined_in.swap(process.pid(), Ordering::Relaxed) != process.pid()
+        {
+            process.append_definition(self.framed.as_ref());
+        }
+    }
+
+    /// As `define`, also for forked children. A slow path.
+    pub fn inherit(&self) {
+        if !self.is_inherited.load(Ordering::Acquire) {
+            register(|registry| registry.add_framed(self.framed.as_ref()));
+            self.is_inherited.store(true, Ordering::Release);
+        }
+    }
 }
 
 pub fn next_label_id() -> LabelId {

@@ -48,7 +48,7 @@ impl Construct {
     }
 
     #[inline(always)]
-    fn key(&self, return_address: usize) -> u64 {
+    pub fn key(&self, return_address: usize) -> u64 {
         // All constructs lie within a few pages of the recorder's data, so 16 bits tell them apart.
         key(return_address, std::ptr::from_ref(self) as usize / align_of::<Self>())
     }

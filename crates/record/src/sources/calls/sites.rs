@@ -78,8 +78,7 @@ pub fn region(construct: &'static Construct, origin: Origin, is_timed: bool) -> 
 
 #[inline(always)]
 fn site(construct: &'static Construct, return_address: usize) -> Option<Site> {
-    let key =
-        sites::key(return_address, std::ptr::from_ref(construct).addr() / align_of::<Construct>());
+    let key = construct.key(return_address);
     SITES.get(key).copied().or_else(|| define(construct, return_address, key))
 }
 

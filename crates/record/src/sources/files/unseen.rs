@@ -7,7 +7,7 @@ use weft_format::FileOp;
 use weft_format::definition::UnseenIo;
 
 use crate::core::arch::thread_words;
-use crate::core::process;
+use crate::core::process::{self, usage};
 use crate::core::program::maps;
 
 thread_words! {
@@ -43,16 +43,10 @@ pub fn reset() {
 
 pub fn store() {
     let Some(process) = process::current() else { return };
-    // SAFETY: all zeros is a valid `rusage`, and it is valid to write.
-    let children = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage
-    };
     // The kernel's figures include those of children, and each reading of a counter. The start of
     // the node's agent takes few faults.
-    let is_mixed =
-        children.ru_minflt > 40 || std::env::var_os(weft_counters::COUNTERS_VARIABLE).is_some();
+    let is_mixed = usage::faults_of_children() > 40
+        || std::env::var_os(weft_counters::COUNTERS_VARIABLE).is_some();
     if let Some([read, written]) =
         maps::figures(c"/proc/self/io", ["rchar:", "wchar:"]).filter(|_| !is_mixed)
     {

@@ -4,7 +4,7 @@ use weft_format::definition::CommName;
 use weft_format::{CollectiveOp, CommId, CommKind, CommOrigin, MAX_NAME};
 use weft_mpi::{Action, Handle, Param, index};
 
-use super::call::Call;
+use super::call::{Call, SUCCESS};
 use super::comms::{self, Comm, Origin};
 use super::operation::{self, Operation};
 use super::variables;
@@ -108,7 +108,7 @@ fn let_go(call: &Call) -> Option<(&'static Comm, CommId)> {
 /// A callback of the program's that ends in this call makes it seem to be MPI's own.
 pub fn free_unrecorded(call: &Call) -> usize {
     let (known, result) = (let_go(call), call.invoke());
-    known.filter(|_| result as i32 == 0).inspect(|(comm, id)| comm.forget(*id));
+    known.filter(|_| result as i32 == SUCCESS).inspect(|(comm, id)| comm.forget(*id));
     result
 }
 

@@ -160,7 +160,7 @@ pub fn complete(call: &mut Call) -> usize {
             (Given::LookedUp(&[]), call.word(Param::Statuses))
         }
         Some((Scratch { handles, statuses, .. }, true)) if takes_any(call) => {
-            let bytes = length * call.library.abi.handle_mask.count_ones() as usize / 8;
+            let bytes = length * call.library.abi.handle_bytes as usize;
             // SAFETY: the program's array has so many handles, and the copy a word for each.
             unsafe {
                 ptr::copy_nonoverlapping(array as *const u8, handles.as_mut_ptr().cast(), bytes)

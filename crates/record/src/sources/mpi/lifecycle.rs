@@ -17,20 +17,24 @@ use crate::core::{clock, process, settings, shielded_in_place};
 static HAS_WORLD: AtomicBool = AtomicBool::new(false);
 static SESSIONS: Lock<Vec<Handle>> = Lock::new(Vec::new());
 
+pub fn has_world() -> bool {
+    HAS_WORLD.load(Ordering::Acquire)
+}
+
 fn any_session() -> Option<Handle> {
     SESSIONS.lock()?.last().copied()
 }
 
 /// Whether MPI may be asked about a handle.
 pub fn is_active() -> bool {
-    HAS_WORLD.load(Ordering::Acquire) || any_session().is_some()
+    has_world() || any_session().is_some()
 }
 
 /// Lends `look` the group of the whole job, which a program that uses sessions has too.
 pub fn with_world_group<R>(library: &Library, look: impl FnOnce(Handle) -> Option<R>) -> Option<R> {
     // SAFETY: the world or the session is valid, and the group is ours to free.
     unsafe {
-        if HAS_WORLD.load(Ordering::Acquire) {
+        if has_world() {
             return library.with_group(index::MPI_Comm_group, library.abi.comm_world, look);
         }
         let (mut group, name) = (0usize, c"mpi://WORLD".as_ptr() as usize);
@@ -154,8 +158,4 @@ pub fn control(call: &Call) -> usize {
         _ => {}
     }
     result
-}
-
-pub fn has_world() -> bool {
-    HAS_WORLD.load(Ordering::Acquire)
 }

@@ -13,6 +13,7 @@ use super::frames::{self, Kind};
 use crate::core::arch::thread_words;
 use crate::core::safe::table::Table;
 use crate::core::write::deferred::Ticket;
+use crate::core::write::definitions::MAX_IDS;
 use crate::core::write::sites::Construct;
 use crate::core::write::thread::Thread;
 use crate::core::{clock, shielded};
@@ -48,7 +49,7 @@ pub fn forget_worker_after_fork() {
 pub struct Team(pub u64);
 
 /// Region ids have no more bits than this.
-pub const REGION_BITS: u32 = 22;
+pub const REGION_BITS: u32 = MAX_IDS.ilog2();
 
 impl Team {
     fn id(self) -> u64 {

@@ -234,8 +234,7 @@ pub fn with_attributes<R>(work: impl FnOnce(&mut Attributes) -> R) -> Option<R> 
 impl Writer {
     #[inline(never)]
     pub fn put(&mut self, clock: u64, event: Event) {
-        // SAFETY: the stream is the thread's own.
-        if unsafe { self.stream.append_point().room() }.is_none() {
+        if self.stream.is_full() {
             shielded(|| self.stream.next_chunk());
         }
         self.stream.put(clock, event);

@@ -1,13 +1,12 @@
 //! Python's functions and lines, as the trace knows them. All here is safe in a signal handler.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use weft_format::definition::ScriptFunction;
 
 use super::frames::{Frame, Reader};
-use crate::core::process;
 use crate::core::safe::table::{Table, stable_hash};
-use crate::core::write::definitions;
+use crate::core::write::definitions::{self, OnDemand};
 
 /// A program may make code without end. Later functions share one name, and later lines are not kept.
 const MAX_FUNCTIONS: u32 = 1 << 15;
@@ -17,10 +16,7 @@ pub struct Function {
     /// Among those of modules.
     pub id: u32,
     pub is_users: bool,
-    definition: Vec<u8>,
-    /// The process whose files have that.
-    defined_in: AtomicU32,
-    is_inherited: AtomicBool,
+    pub definition: OnDemand<Vec<u8>>,
 }
 
 #[derive(Clone, Copy)]
@@ -72,23 +68,6 @@ impl Function {
                 ScriptFunction { id, file: file.into(), name: name.into() }.into()
             ]);
         let is_users = weft_names::python::package(&String::from_utf8_lossy(file)).is_none();
-        Self { id, is_users, definition, defined_in: 0.into(), is_inherited: false.into() }
-    }
-
-    /// Makes sure that the trace has its definition.
-    pub fn define(&self) {
-        if let Some(process) = process::current()
-            && self.defined_in.swap(process.pid(), Relaxed) != process.pid()
-        {
-            process.append_definition(&self.definition);
-        }
-    }
-
-    /// As `define`, also for forked children. A slow path.
-    pub fn inherit(&self) {
-        if !self.is_inherited.load(Relaxed) {
-            definitions::inherit_framed(&self.definition);
-            self.is_inherited.store(true, Relaxed);
-        }
+        Self { id, is_users, definition: OnDemand::new(definition) }
     }
 }

@@ -191,7 +191,7 @@ fn find_region(
         (COUNT.load(Relaxed) < MAX_REGIONS).then_some(())?;
         shielded(|| {
             COUNT.fetch_add(1, Relaxed);
-            function.inherit();
+            function.definition.inherit();
             Some(*REGIONS.insert(key, definitions::region_like(native, function.id, number)?))
         })?
     })

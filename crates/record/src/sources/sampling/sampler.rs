@@ -1,8 +1,8 @@
 //! One thread's samples, and the stream that they go to.
 
+use std::iter;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::{iter, mem};
 
 use weft_counters::kernel::{thread_cpu_ns, thread_id};
 use weft_format::{Event, RegionId, Severity, StreamKind, TrackKind};
@@ -14,7 +14,7 @@ use super::ticker::{Cause, Ticker};
 use super::times::Times;
 use super::{interrupt_cost, settings, signal_stack};
 use crate::core::arch::thread_words;
-use crate::core::process::usage::Overhead;
+use crate::core::process::usage::{self, Overhead};
 use crate::core::program::code::Code;
 use crate::core::safe::heap;
 use crate::core::safe::spares::Spares;
@@ -400,13 +400,7 @@ impl Sampler {
 /// Whether this is the main thread of the very command that `weft run` started, with no children.
 pub fn is_the_whole_run() -> bool {
     let parent = std::fs::read(format!("/proc/{}/comm", std::os::unix::process::parent_id()));
-    // SAFETY: all zeros is a valid `rusage`, and it is valid to write.
-    let children = unsafe {
-        let mut usage: libc::rusage = mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage
-    };
     parent.is_ok_and(|name| name == b"weft\n")
-        && children.ru_minflt == 0
+        && usage::faults_of_children() == 0
         && thread_id() as u32 == std::process::id()
 }

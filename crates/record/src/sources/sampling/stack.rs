@@ -63,7 +63,7 @@ impl Frame {
 
     pub fn event(self, depth: u32) -> Event {
         if let Some(function) = self.script {
-            function.define();
+            function.definition.define();
             return Event::Frame {
                 depth,
                 module: function.id as i32,
@@ -75,7 +75,7 @@ impl Frame {
         {
             return Event::Frame { depth, module: id.map_or(-1, |id| id as i32), address: 0 };
         }
-        let code = self.code.inspect(|code| code.define());
+        let code = self.code.inspect(|code| code.definition.define());
         let (module, bias) = code.map_or((-1, 0), |code| (code.id as i32, code.bias));
         Event::Frame { depth, module, address: self.address.wrapping_sub(bias) as u64 }
     }

@@ -131,10 +131,7 @@ pub fn define(
             (last.as_bytes() == name).then(|| (callers, allow(path.limit)))
         })
         .collect();
-    let throttles = || {
-        let asked = std::env::var(filter::NO_THROTTLE_VARIABLE).unwrap_or_default();
-        weft_input::switch(&asked) != Ok(true)
-    };
+    let throttles = || !settings::is_on(filter::NO_THROTTLE_VARIABLE);
     let region = Region {
         id,
         name: name.into(),

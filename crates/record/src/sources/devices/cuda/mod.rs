@@ -24,7 +24,7 @@ use super::timer;
 use crate::core::arch::entry_stub;
 use crate::core::loader::{Action, Hook, HookSet, ThunkArg};
 use crate::core::write::definitions;
-use crate::core::{process, shielded, shielded_in_place};
+use crate::core::{process, settings, shielded, shielded_in_place};
 use crate::sources::{sampling, tool};
 
 static HOOKS: HookSet = HookSet {
@@ -55,10 +55,8 @@ static HAS_OTHER_TOOL: AtomicBool = AtomicBool::new(false);
 
 fn is_asked_for() -> bool {
     // The first call comes as the recorder is loaded, before the program has threads.
-    static IS_ASKED: LazyLock<bool> = LazyLock::new(|| {
-        let asked = std::env::var(ASK_VARIABLE).unwrap_or_default();
-        weft_input::switch(&asked) == Ok(true) && process::trace_directory().is_some()
-    });
+    static IS_ASKED: LazyLock<bool> =
+        LazyLock::new(|| settings::is_on(ASK_VARIABLE) && process::trace_directory().is_some());
     *IS_ASKED
 }
 

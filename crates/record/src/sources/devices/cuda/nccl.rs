@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 
 use weft_format::definition::{Comm, CommName, Rank};
+use weft_format::event::NO_ROOT;
 use weft_format::{CollectiveOp, CommId, CommOrigin, Event, Role};
 
 use super::callbacks;
@@ -123,7 +124,7 @@ impl Collectives {
         let communicator = self.communicators.get_mut(&handle)?;
         let (comm, ordinal) = (communicator.id?, communicator.collectives);
         communicator.collectives += 1;
-        Some(Event::Collective { op, comm, ordinal, root: -1, sent, received: sent.max(1) })
+        Some(Event::Collective { op, comm, ordinal, root: NO_ROOT, sent, received: sent.max(1) })
     }
 }
 

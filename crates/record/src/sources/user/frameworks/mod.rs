@@ -15,15 +15,12 @@ use weft_names::filter::NO_FRAMEWORKS_VARIABLE;
 
 pub use self::ranges::{Ranges, on_exit, settle};
 use crate::core::loader::HookSet;
-use crate::core::process;
 use crate::core::write::definitions;
+use crate::core::{process, settings};
 
 pub fn hook_sets() -> impl Iterator<Item = &'static HookSet> {
     // The first call comes as the recorder is loaded, before the program has threads.
-    static IS_OFF: LazyLock<bool> = LazyLock::new(|| {
-        let asked = std::env::var(NO_FRAMEWORKS_VARIABLE).unwrap_or_default();
-        weft_input::switch(&asked) == Ok(true)
-    });
+    static IS_OFF: LazyLock<bool> = LazyLock::new(|| settings::is_on(NO_FRAMEWORKS_VARIABLE));
     [&attach::HOOKS, &nvtx::HOOKS, &itt::HOOKS, &kokkos::HOOKS, &petsc::HOOKS]
         .into_iter()
         .filter(|_| !*IS_OFF)

@@ -195,9 +195,9 @@ extern "C" fn pop_in(domain: Handle) -> c_int {
 
 /// Only a thread's name for itself is kept. Programs give either kind of id.
 unsafe extern "C" fn name_thread<M: Message>(thread: u32, name: M) {
-    // SAFETY: the ids have no preconditions, and the name is the program's.
+    // SAFETY: `pthread_self` has no precondition, and the name is the program's.
     unsafe {
-        let own = [libc::syscall(libc::SYS_gettid) as u32, libc::pthread_self() as u32];
+        let own = [weft_counters::kernel::thread_id() as u32, libc::pthread_self() as u32];
         if let Some(label) = own.contains(&thread).then(|| name.label()).flatten() {
             native::weft_thread_name(label.text().as_ptr());
         }
