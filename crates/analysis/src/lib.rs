@@ -7,35 +7,32 @@
 
 // Plumbing.
 mod cache;
-mod duties;
 mod error;
 mod parallel;
 mod schema;
 mod section;
 mod spool;
+pub mod table;
 pub mod words;
 mod workers;
 
 // The model, and what feeds it.
 mod model;
 mod names;
-pub mod table;
 
 mod sources;
 
 // The stages, and what they leave.
+mod duties;
 mod limits;
 mod options;
-
 mod scan;
-mod summary;
 mod survey;
 mod waits;
 
 mod analysis;
 mod causes;
 mod loops;
-
 mod samples;
 
 mod replay;
@@ -56,6 +53,7 @@ mod pipeline;
 
 pub mod listing;
 mod session;
+mod summary;
 
 pub use analysis::Analysis;
 pub use cache::Cache;

@@ -10,15 +10,13 @@ use weft_read::{Frame, Location, Trace};
 use crate::Error;
 use crate::model::call_tree::{Node, path};
 use crate::model::place::{NOWHERE, Place};
+pub use crate::table::Name;
 
 /// Where a worker waits between parallel regions.
 pub(crate) const IDLE: &str = "(idle)";
 
 /// The time from a launch until the device begins that work.
 pub const LAUNCH_DELAY: &str = "(launch delay)";
-
-/// Text that many rows share.
-pub type Name = Arc<str>;
 
 #[derive(Clone)]
 pub(crate) struct Label {

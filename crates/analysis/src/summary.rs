@@ -15,7 +15,7 @@ use crate::{Cache, Error, Limits, Options, Report, Session};
 const SMALL_BYTES: u64 = 16 << 20;
 const FIRST_BYTES: u64 = 6 << 20;
 /// A longer stretch would tell little more.
-const MOST_BYTES: u64 = 96 << 20;
+const MAX_BYTES: u64 = 96 << 20;
 /// No core reads more in a second.
 const BEST_BYTES_PER_S: f64 = 100e6;
 /// Of the time that is left, the share that a plan may use.
@@ -51,7 +51,7 @@ impl Session {
         trace.progress = self.progress.clone();
         let all = trace.bytes_for(&(0..u64::MAX));
         while all > SMALL_BYTES && !trace.is_profile() && wanted < all {
-            let (time, begun) = (trace.middle(wanted.min(MOST_BYTES)), Instant::now());
+            let (time, begun) = (trace.middle(wanted.min(MAX_BYTES)), Instant::now());
             let bytes = trace.bytes_for(&time);
             if bytes as f64 > left_s() * BEST_BYTES_PER_S * rayon::current_num_threads() as f64 {
                 return Ok(());
@@ -73,7 +73,7 @@ impl Session {
                 break;
             }
             wanted = (bytes as f64 / begun.elapsed().as_secs_f64() * left_s() * SAFETY) as u64;
-            if wanted < all && wanted.min(MOST_BYTES) < 2 * bytes {
+            if wanted < all && wanted.min(MAX_BYTES) < 2 * bytes {
                 return Ok(());
             }
         }

@@ -1,8 +1,10 @@
 //! Tables of text, as a terminal and a web page show them, and the ordering of their rows.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use crate::names::Name;
+/// Text that many rows share.
+pub type Name = Arc<str>;
 
 /// Columns of figures, and one of names. Whoever shows it must escape the text.
 pub struct Table {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use weft_read::{ClockCorrection, Trace};
 
-use super::select::{Tables, sift};
+use super::select::{Tables, select};
 use super::sync_points::ClockConstraints;
 use crate::model::context::Context;
 
@@ -83,9 +83,9 @@ impl Evidence {
     ) -> Self {
         let batches = moments.chunks(1 + moments.len() / (4 * rayon::current_num_threads()));
         let mut own = Tables::default();
-        let sifted =
-            context.stage("aligning clocks", batches, |batch| sift(batch, grid, corrections));
-        for tables in sifted {
+        let selected =
+            context.stage("aligning clocks", batches, |batch| select(batch, grid, corrections));
+        for tables in selected {
             own.absorb(tables.orders, tables.coincidences);
         }
         let mut all = vec![(Vec::from_iter(own.orders), Vec::from_iter(own.coincidences))];

@@ -12,10 +12,10 @@ const DRIFT: f64 = 300e-6;
 const WANDER: f64 = 1e-6;
 
 /// No two calls on different nodes are known to end closer together than this.
-pub(super) const MIN_DOUBT_NS: f64 = 1e3;
+pub(super) const MIN_UNCERTAINTY_NS: f64 = 1e3;
 
 /// A message that was waited for is taken to be about as quick as this.
-const AWAITED_DOUBT_NS: f64 = 50e3;
+const AWAITED_UNCERTAINTY_NS: f64 = 50e3;
 
 /// Messages whose times differ by less than this are taken to be equally quick.
 const RIVALS_NS: f64 = 10e3;
@@ -78,9 +78,9 @@ impl Model {
     }
 
     /// Says that the two moments are one, where they are `gap` apart with all shifts zero.
-    fn row(&self, stamps: [Stamp; 2], gap: f64, doubt: f64) -> Row {
+    fn row(&self, stamps: [Stamp; 2], gap: f64, uncertainty: f64) -> Row {
         let [[a, b], [c, d]] = stamps.map(|stamp| self.around(stamp));
-        Row { terms: [(a.0, -a.1), (b.0, -b.1), c, d], gap, doubt, kind: Kind::Measured }
+        Row { terms: [(a.0, -a.1), (b.0, -b.1), c, d], gap, uncertainty, kind: Kind::Measured }
     }
 
     fn add(&mut self, other: &Self) {
@@ -150,8 +150,8 @@ impl Model {
         likely: f64,
         rivals_ns: f64,
     ) {
-        let coincidence = |&(doubt, stamps): &(u32, _)| {
-            change.row(stamps, self.between(stamps), MIN_DOUBT_NS.max(doubt.into()))
+        let coincidence = |&(uncertainty, stamps): &(u32, _)| {
+            change.row(stamps, self.between(stamps), MIN_UNCERTAINTY_NS.max(uncertainty.into()))
         };
         let mut rows: Vec<_> = evidence.coincidences.iter().map(coincidence).collect();
         let (covered, mut quickest) = (covered(evidence, grid), FxHashMap::default());
@@ -166,17 +166,17 @@ impl Model {
                 is_telling(order, &covered, grid) && gap <= quickest[&receiver(order)] + rivals_ns;
             // What runs backwards is known to be off by that much at least.
             if was_awaited || (gap < 0.0 && covered.is_empty()) {
-                let row = change.row(order.stamps, gap, AWAITED_DOUBT_NS);
+                let row = change.row(order.stamps, gap, AWAITED_UNCERTAINTY_NS);
                 rows.push(Row { kind: Kind::Delayed, ..row });
             }
         }
         for at in (0..change.shifts.len()).filter(|at| at % change.knots > 0) {
-            let doubt = likely * change.spacing[at / change.knots].1 as f64;
+            let uncertainty = likely * change.spacing[at / change.knots].1 as f64;
             let terms = [(at - 1, -1.0), (at, 1.0), (at, 0.0), (at, 0.0)];
             // A line is judged with the drift that it adds to, and wander by itself.
             let own = &self.shifts[at / change.knots * self.knots..][..self.knots];
             let gap = if change.knots == 2 { own[self.knots - 1] - own[0] } else { 0.0 };
-            rows.push(Row { terms, gap, doubt: doubt.max(10.0), kind: Kind::Expected });
+            rows.push(Row { terms, gap, uncertainty: uncertainty.max(10.0), kind: Kind::Expected });
         }
         change.shifts = solve(&rows, change.shifts.len());
         self.add(&change);
@@ -198,7 +198,7 @@ impl Model {
         let changes = [1, grid.parts]
             .into_iter()
             .map(|parts| self.bend(orders, Self::with_parts(grid, parts)));
-        let change = changes.into_iter().find(|(_, is_obeyed)| *is_obeyed);
+        let change = changes.into_iter().find(|(_, all_hold)| *all_hold);
         change.map(|(change, _)| self.add(&change)).is_some()
     }
 
@@ -216,8 +216,8 @@ impl Model {
         if change.knots == 2 {
             mend(&Vec::from_iter(rows.iter().map(level)), shifts, LEVEL_ROUNDS);
         }
-        let is_obeyed = mend(&rows, shifts, (MAX_ROW_VISITS / (rows.len() + 1)).clamp(50, 2000));
-        (change, is_obeyed)
+        let all_hold = mend(&rows, shifts, (MAX_ROW_VISITS / (rows.len() + 1)).clamp(50, 2000));
+        (change, all_hold)
     }
 
     /// Whether no clock's rate is changed by more than a clock could be wrong.
@@ -249,8 +249,10 @@ fn mend(rows: &[Row], shifts: &mut [f64], rounds: usize) -> bool {
 
 /// The parts of nodes' lives in which collectives say more than messages can.
 fn covered(evidence: &Evidence, grid: &Grid) -> FxHashSet<(u32, u32)> {
-    let sharp =
-        evidence.coincidences.iter().filter(|(doubt, _)| f64::from(*doubt) < AWAITED_DOUBT_NS);
+    let sharp = evidence
+        .coincidences
+        .iter()
+        .filter(|(uncertainty, _)| f64::from(*uncertainty) < AWAITED_UNCERTAINTY_NS);
     sharp.flat_map(|(_, stamps)| stamps).map(|&stamp| (stamp.node, grid.part(stamp))).collect()
 }
 

@@ -1,17 +1,17 @@
 //! Sparse least squares that a few wild rows cannot sway.
 
-/// Says that `gap` plus a weighted sum of unknowns is zero, to within about `doubt`.
+/// Says that `gap` plus a weighted sum of unknowns is zero, to within about `uncertainty`.
 pub(super) struct Row {
     pub terms: [(usize, f64); 4],
     pub gap: f64,
-    pub doubt: f64,
+    pub uncertainty: f64,
     pub kind: Kind,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     Expected,
-    /// It may be wild, so if it is off by more than its doubt it pulls no harder.
+    /// It may be wild, so if it is off by more than its uncertainty it pulls no harder.
     Measured,
     /// As `Measured`, but it is often too great and never too small.
     Delayed,
@@ -46,13 +46,13 @@ pub(super) fn solve(rows: &[Row], unknowns: usize) -> Vec<f64> {
         });
         let weigh = |(row, &error): (&Row, &f64)| {
             let (usual, share) = match row.kind {
-                _ if round == 0 => return row.doubt.powi(-2),
-                Kind::Expected => return row.doubt.powi(-2),
+                _ if round == 0 => return row.uncertainty.powi(-2),
+                Kind::Expected => return row.uncertainty.powi(-2),
                 Kind::Measured => (usual[0], 1.0),
-                Kind::Delayed => (usual[1], if error > row.doubt { LATE_SHARE } else { 1.0 }),
+                Kind::Delayed => (usual[1], if error > row.uncertainty { LATE_SHARE } else { 1.0 }),
             };
-            let doubt = row.doubt.max(usual);
-            share / (doubt * doubt.max(error.abs()))
+            let uncertainty = row.uncertainty.max(usual);
+            share / (uncertainty * uncertainty.max(error.abs()))
         };
         let weights: Vec<_> = rows.iter().zip(&errors).map(weigh).collect();
         let step = conjugate_gradients(rows, &weights, &errors, unknowns);

@@ -29,7 +29,10 @@ const MAX_REPAIRS: usize = 12;
 
 /// `None` if all ran on one node, or only totals were recorded.
 /// Every worker must call this, and gets the same.
-pub fn find_correction(trace: &Trace, options: &Options) -> Result<Option<Correction>, Error> {
+pub(crate) fn find_correction(
+    trace: &Trace,
+    options: &Options,
+) -> Result<Option<Correction>, Error> {
     if trace.nodes < 2 || trace.is_profile() {
         return Ok(None);
     }

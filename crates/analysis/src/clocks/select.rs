@@ -98,12 +98,13 @@ impl<'a> Selector<'a> {
         };
         waiters.iter().for_each(|waiter| self.take_order::<WAITER>(last, waiter));
         sources.iter().for_each(|source| self.take_order::<SOURCE>(source, first));
-        if let [(_, first @ Moment { side: Side::Member(doubt), .. }), others @ ..] = waiters {
+        if let [(_, first @ Moment { side: Side::Member(uncertainty), .. }), others @ ..] = waiters
+        {
             for other in others.iter().map(|(_, other)| stamp(other)) {
                 if other.node != first.node {
                     let (slot, stamps) =
                         ((other.node, self.grid.part(other), 0), [stamp(first), other]);
-                    keep_least(&mut self.tables.coincidences, slot, (*doubt, stamps));
+                    keep_least(&mut self.tables.coincidences, slot, (*uncertainty, stamps));
                 }
             }
         }
@@ -134,7 +135,7 @@ fn stamp(moment: &Moment) -> Stamp {
     Stamp { node: moment.node, time: moment.time }
 }
 
-pub(super) fn sift(
+pub(super) fn select(
     batch: &[ClockConstraints],
     grid: &Grid,
     corrections: &[ClockCorrection],

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use weft_read::{Alignment, Correction};
 
 use super::evidence::Evidence;
-use super::fit::{MIN_DOUBT_NS, Model};
+use super::fit::{MIN_UNCERTAINTY_NS, Model};
 use super::least_squares::median;
 
 /// `evidence` must have been gathered under `model`. If the wall clocks `were_in_order` too, order
@@ -54,13 +54,13 @@ fn tied(model: &Model, evidence: &Evidence) -> Vec<bool> {
 /// If it has none, how long the messages that were waited for seem to take.
 fn estimate(model: &Model, evidence: &Evidence, is_tied: &[bool]) -> Option<f64> {
     let mut errors = vec![Vec::new(); is_tied.len()];
-    for &(doubt, stamps) in &evidence.coincidences {
-        let error = MIN_DOUBT_NS.max(doubt.into()) + model.between(stamps).abs();
+    for &(uncertainty, stamps) in &evidence.coincidences {
+        let error = MIN_UNCERTAINTY_NS.max(uncertainty.into()) + model.between(stamps).abs();
         stamps.iter().for_each(|stamp| errors[stamp.node as usize].push(error));
     }
     let has_none: Vec<_> = errors.iter().map(Vec::is_empty).collect();
     for (_, order) in evidence.orders.iter().filter(|(_, order)| order.is_awaited) {
-        let error = MIN_DOUBT_NS + model.between(order.stamps).abs();
+        let error = MIN_UNCERTAINTY_NS + model.between(order.stamps).abs();
         let nodes = order.stamps.iter().map(|stamp| stamp.node as usize);
         nodes.filter(|&node| has_none[node]).for_each(|node| errors[node].push(error));
     }

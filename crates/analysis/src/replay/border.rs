@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::MAX_SCENARIOS;
 use super::gates::{Gate, PendingGates};
-use super::{MAX_SCENARIOS, Times};
+use super::times::Times;
 use crate::model::context::Context;
 use crate::model::edges::{gate_parts, is_join};
 

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use super::Times;
-use super::plan::as_float;
 use super::scenario::{Adjustment, Scenario};
+use super::times::{Times, as_float};
 use super::turns::TurnCounter;
 use crate::Analysis;
 use crate::loops::cuts::split;

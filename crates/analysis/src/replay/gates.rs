@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Times;
+use super::times::{Times, raise};
 use crate::model::context::ThreadId;
 use crate::model::edges::gate_parts;
 
@@ -110,9 +110,9 @@ impl<const SCENARIOS: usize> PendingGates<SCENARIOS> {
         let Slot { id: held, gate, .. } = self.gates.at(id);
         if self.has_latency && inputs > 1 {
             let earlier = std::array::from_fn(|which| gate.opens[which].min(times[which]));
-            super::run::raise(&mut gate.second, &earlier, 0, 0);
+            raise(&mut gate.second, &earlier, 0, 0);
         }
-        super::run::raise(&mut gate.opens, times, 0, 0);
+        raise(&mut gate.opens, times, 0, 0);
         gate.signals_due = gate.signals_due.min(inputs).saturating_sub(1);
         gate.takers += takers;
         if gate.signals_due == 0 {

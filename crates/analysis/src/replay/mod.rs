@@ -14,6 +14,7 @@ pub(crate) mod scenario;
 pub(crate) mod selection;
 pub(crate) mod spread;
 mod supply;
+mod times;
 pub(crate) mod tolerance;
 mod turns;
 
@@ -35,9 +36,6 @@ use crate::loops::Loops;
 use crate::parallel::in_parallel;
 
 const MAX_SCENARIOS: usize = 8;
-
-/// A time in each scenario, in nanoseconds.
-type Times<const SCENARIOS: usize> = [f64; SCENARIOS];
 
 /// Rounds a predicted time. Exact halves are common, and the last bits of a sum, which depend on
 /// how much of the trace was read, must not decide which way those go.

@@ -3,11 +3,11 @@
 
 use std::ops::Range;
 
-use super::Times;
 use super::changes::Changes;
 use super::hand_outs::deal::{Piece, Share};
 use super::hand_outs::shares::Shares;
 use super::hand_outs::{HandOuts, Part};
+use super::times::{Times, as_float};
 use crate::Analysis;
 use crate::model::context::Context;
 use crate::model::edges::{Await, Rounds, Signal, gate_parts, is_join};
@@ -106,7 +106,7 @@ pub(super) struct Planner<'a, const SCENARIOS: usize> {
     signals: [Queue<'a, Signal>; 2],
     awaits: [Queue<'a, Await>; 2],
     scope: ScopeCursor<'a>,
-    pub changes: Changes<'a, SCENARIOS>,
+    changes: Changes<'a, SCENARIOS>,
     /// What each scenario adds to a message, if any does.
     pub latency: Option<Times<SCENARIOS>>,
     flights: Flights,
@@ -254,9 +254,9 @@ impl<'a, const SCENARIOS: usize> Planner<'a, SCENARIOS> {
         moves: &mut Vec<Move<SCENARIOS>>,
         wanted: usize,
     ) {
-        const MOST_PIECES: u64 = 1 << 16;
+        const MAX_PIECES: u64 = 1 << 16;
         let members = &self.hand_outs.pools[pool];
-        let (member, pieces) = (&members[at], (MOST_PIECES / members.len() as u64).max(16));
+        let (member, pieces) = (&members[at], (MAX_PIECES / members.len() as u64).max(16));
         let least_ns = as_float((member.time.end - member.time.start) / pieces);
         while moves.len() < wanted {
             let (step, begin) = (self.done_slices, self.recorded);
@@ -349,10 +349,4 @@ impl Flights {
         });
         latency.map(|latency| saved(latency, rounds.theirs) - saved(latency, paid.theirs))
     }
-}
-
-/// One instruction, where an unsigned number takes several. No time is long enough to differ.
-#[inline(always)]
-pub(super) fn as_float(ns: u64) -> f64 {
-    ns as i64 as f64
 }

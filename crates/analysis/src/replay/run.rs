@@ -5,14 +5,14 @@ use std::collections::BinaryHeap;
 
 use rustc_hash::FxHashMap;
 
-use super::Times;
 use super::border::Border;
 use super::gates::PendingGates;
 use super::hand_outs::HandOuts;
 use super::hand_outs::deal::deal;
 use super::hand_outs::shares::Shares;
-use super::plan::{Move, ReplayOp, as_float};
+use super::plan::{Move, ReplayOp};
 use super::scenario::{Scenario, latencies};
+use super::times::{Times, as_float, raise};
 
 #[derive(Clone)]
 pub(super) struct Runner<const SCENARIOS: usize> {
@@ -192,24 +192,4 @@ impl<'a, const SCENARIOS: usize> Replay<'a, SCENARIOS> {
         *next += 1;
         Some(thread)
     }
-}
-
-/// Raises each time to `floor` less `lead`, but for the scenarios with a bit in `except`.
-#[inline(always)]
-pub(super) fn raise<const SCENARIOS: usize>(
-    times: &mut Times<SCENARIOS>,
-    floor: &Times<SCENARIOS>,
-    lead: u64,
-    except: u8,
-) {
-    // Which is the later cannot be predicted, so the usual case has no branch.
-    let mut floor = floor.map(|floor| floor - as_float(lead));
-    if except != 0 {
-        for which in (0..SCENARIOS).filter(|which| except >> which & 1 == 1) {
-            floor[which] = f64::NEG_INFINITY;
-        }
-    }
-    *times = std::array::from_fn(|which| {
-        std::hint::select_unpredictable(floor[which] > times[which], floor[which], times[which])
-    });
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use weft_format::Role;
 
-use super::Times;
 use super::selection::Selection;
+use super::times::Times;
 use crate::Analysis;
 use crate::model::place::Class;
 

@@ -47,7 +47,7 @@ pub(crate) fn with_helpers<T>(
         workers.count() > 1 && context.threads.len() >= MIN_THREADS_EACH * workers.count();
     if !all.is_first() {
         while is_worthwhile && let Some(order) = workers.scatter(|_| None::<Order>) {
-            obey(analysis, &order, &AtomicU64::default());
+            replay_own_threads(analysis, &order, &AtomicU64::default());
         }
         return None;
     }
@@ -73,10 +73,10 @@ pub(super) fn replay(whole: &Part) -> Option<Vec<f64>> {
             stops: whole.stops.iter().filter(|own| threads.contains(&own.0)).copied().collect(),
         })
     })?;
-    obey(whole.analysis, &order, whole.done)
+    replay_own_threads(whole.analysis, &order, whole.done)
 }
 
-fn obey(
+fn replay_own_threads(
     analysis: &Analysis,
     Order { scenarios, cuts, stops }: &Order,
     done: &AtomicU64,

@@ -1,7 +1,7 @@
 //! Turns at some work: the stretches between two synchronisations that have any of it.
 
-use super::plan::as_float;
 use super::selection::Selection;
+use super::times::as_float;
 use crate::Analysis;
 use crate::model::place::{Class, Slice};
 use crate::parallel::in_parallel;

@@ -32,7 +32,7 @@ shaped! {
 struct Branch {
     region: u32,
     sums: Sums,
-    /// By region if it is a construct, and otherwise by its first namesake.
+    /// By region if it is a construct, and otherwise by the first region with its name.
     children: BTreeMap<u32, usize>,
 }
 

@@ -209,9 +209,12 @@ fn device_tables(report: &Report, most: usize) -> Vec<Table> {
 
 /// A template's arguments may run to pages.
 fn abridged(name: &str) -> String {
-    const MOST: usize = 64;
-    let tail = name.char_indices().nth_back(MOST / 2 - 4).filter(|_| name.chars().count() > MOST);
-    let head = || name.chars().take(MOST / 2).collect::<String>();
+    const MAX_CHARS: usize = 64;
+    let tail = name
+        .char_indices()
+        .nth_back(MAX_CHARS / 2 - 4)
+        .filter(|_| name.chars().count() > MAX_CHARS);
+    let head = || name.chars().take(MAX_CHARS / 2).collect::<String>();
     tail.map_or_else(|| name.into(), |(at, _)| format!("{}...{}", head(), &name[at..]))
 }
 
@@ -229,12 +232,12 @@ fn operation_table(
         sum.0.add(row.rank, row.calls, [row.seconds; 2]);
         (sum.1, sum.2) = (sum.1 + row.seconds, sum.2.saturating_add(row.bytes));
     }
-    let mut namesakes = BTreeMap::<_, usize>::new();
-    sums.keys().for_each(|name| *namesakes.entry(brief(name)).or_default() += 1);
+    let mut brief_counts = BTreeMap::<_, usize>::new();
+    sums.keys().for_each(|name| *brief_counts.entry(brief(name)).or_default() += 1);
     let rows = greatest_first(sums.into_iter().collect(), |own| own.1.1).into_iter().map(
         |(name, (sums, seconds, bytes))| {
             let name = Some(brief(name))
-                .filter(|short| namesakes[short] == 1)
+                .filter(|short| brief_counts[short] == 1)
                 .unwrap_or_else(|| abridged(name));
             (
                 [vec![name, count(sums.calls)], more(sums.calls, seconds, bytes)].concat(),

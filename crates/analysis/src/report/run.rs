@@ -68,7 +68,7 @@ fn recorder_cost(evidence: &Evidence) -> RecorderCost {
     /// In clock reads, as `make bench` measures them.
     const OWN_EVENT: f64 = 1.3;
     const LIBRARY_EVENT: f64 = 2.0;
-    const SAMPLES_DOUBT_S: f64 = 0.025;
+    const SAMPLING_UNCERTAINTY_S: f64 = 0.025;
     let (survey, tallies) = (evidence.survey(), evidence.tallies);
     let trace = survey.context.trace;
     let of_events = |thread: usize| {
@@ -82,8 +82,8 @@ fn recorder_cost(evidence: &Evidence) -> RecorderCost {
         let lookup_ns = if is_main { process.usage.lookup_ns } else { 0 };
         // Calls that leave no event, as on a free lock, show only in samples. One or two prove little.
         let own = &survey.context.threads[thread];
-        let sampled_s =
-            tallies.processes[own.process].threads[own.number].whole.recorder_s - SAMPLES_DOUBT_S;
+        let sampled_s = tallies.processes[own.process].threads[own.number].whole.recorder_s
+            - SAMPLING_UNCERTAINTY_S;
         (reads * process.clock_read_ns + overhead_ns as f64 + lookup_ns as f64).max(sampled_s * 1e9)
     };
     // Each thread's cost in all, and that of its samples.

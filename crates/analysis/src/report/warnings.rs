@@ -27,8 +27,8 @@ pub(super) fn unmatched(survey: &Survey) -> (u64, u64) {
     // The other end is not missed if its rank was left out on purpose.
     let has_all = !survey.context.trace.has_chosen_ranks();
     let is_expected = |rank| has_all || survey.context.process_index(rank).is_some();
-    let strangers = survey.linked.iter().map(|linked| linked.mpi.traffic.with_untraced_peers);
-    let mut counts = [strangers.filter(|_| has_all).sum(), 0];
+    let untraced = survey.linked.iter().map(|linked| linked.mpi.traffic.with_untraced_peers);
+    let mut counts = [untraced.filter(|_| has_all).sum(), 0];
     let pairs = survey.matching.pairs.iter();
     for (&(from, to), outcome) in pairs.filter(|((a, b), _)| is_expected(*a) && is_expected(*b)) {
         counts[usize::from(has_gaps(to))] += outcome.unreceived.values().sum::<u64>();

@@ -10,7 +10,7 @@ use crate::model::place::{NOWHERE, Place};
 use crate::names::{Label, Names, unqualified, with_site};
 
 /// Fewer samples than this name nothing.
-const FEWEST_SAMPLES: f64 = 4.0;
+const MIN_SAMPLES: f64 = 4.0;
 
 /// A function must have this share of the time, or of the excess, to give its name.
 const MIN_SHARE: f64 = 0.5;
@@ -46,7 +46,7 @@ impl Stretch {
         let most =
             self.functions.iter().filter(|(_, own)| own.ns as f64 > MIN_SHARE * self.ns as f64);
         let (&function, presence) = most.max_by_key(|(_, own)| own.depth)?;
-        (self.samples as f64 >= FEWEST_SAMPLES).then_some((function, presence))
+        (self.samples as f64 >= MIN_SAMPLES).then_some((function, presence))
     }
 
     /// The innermost function that holds most of what this has above the mean, and little else.
@@ -60,8 +60,7 @@ impl Stretch {
         let purest = most().map(purity).fold(0.0, f64::max);
         let found =
             most().filter(|&own| purity(own) >= 0.8 * purest).max_by_key(|own| own.1.depth)?;
-        let is_clear =
-            whole > 0.05 * ns && whole / ns * self.samples as f64 >= FEWEST_SAMPLES / 2.0;
+        let is_clear = whole > 0.05 * ns && whole / ns * self.samples as f64 >= MIN_SAMPLES / 2.0;
         is_clear.then_some((*found.0, found.1))
     }
 }
@@ -147,7 +146,7 @@ impl<'a> Sampled<'a> {
                 Some((self.label(Place::Unexplained, (function, presence))?, ns))
             });
         Sampling {
-            all_ns: Some(each(&|own| own.ns)).filter(|_| both[0].samples as f64 >= FEWEST_SAMPLES),
+            all_ns: Some(each(&|own| own.ns)).filter(|_| both[0].samples as f64 >= MIN_SAMPLES),
             function: found,
         }
     }

@@ -117,8 +117,8 @@ impl Account {
         let Sampled { least, most, work, cpu_in_work, counts: [hits, misses] } = self.sampled;
         // Two standard deviations of the samples' error are given to the program.
         let period = self.cpu_ns as f64 / (hits + misses).max(1.0);
-        let doubt = 2.0 * period * ((hits + 1.0) * misses / (hits + misses + 1.0)).sqrt();
-        self.certain + (work - cpu_in_work - doubt).min(most).max(least)
+        let uncertainty = 2.0 * period * ((hits + 1.0) * misses / (hits + misses + 1.0)).sqrt();
+        self.certain + (work - cpu_in_work - uncertainty).min(most).max(least)
     }
 
     /// The share of its work's time off the processor for which the thread was ready to run.

@@ -40,7 +40,7 @@ pub(super) struct Needs<'a> {
     names: &'a Names<'a>,
     pub graph: Graph,
     /// A node for whoever is not in the trace, and so may be about to act.
-    pub unknown: usize,
+    unknown: usize,
     /// The messages that are sent and that no open receive will take: by receiver, then sender.
     on_the_way: FxHashMap<u32, BTreeMap<(u32, Envelope), u64>>,
     /// The open receives that will take one, by process and place among its open operations.

@@ -13,8 +13,8 @@ use crate::words::percent;
 use crate::{Finding, FindingKind, Pattern, Report, replay};
 
 /// The share of the run that must be left of the waiting once noise and transfers are taken out.
-const LEAST: f64 = 0.05;
-const MOST_SITES: usize = 3;
+const MIN_SHARE: f64 = 0.05;
+const MAX_SITES: usize = 3;
 
 /// `report` must have its efficiency. `uneven_s` is what balancing the work would save.
 pub(super) fn trial(
@@ -26,7 +26,7 @@ pub(super) fn trial(
     let (analysis, efficiency) = (evidence.analysis, &report.efficiency);
     let ideal_s = report.elapsed_s * efficiency.transfer;
     let left_s = ideal_s - report.elapsed_s * efficiency.mpi.parallel - uneven_s;
-    (left_s.min(ideal_s * (1.0 - efficiency.serialisation)) >= LEAST * report.elapsed_s)
+    (left_s.min(ideal_s * (1.0 - efficiency.serialisation)) >= MIN_SHARE * report.elapsed_s)
         .then_some(())?;
 
     // Noise makes ranks wait for each other too, but not once each piece of work takes its mean time.
@@ -36,7 +36,7 @@ pub(super) fn trial(
     let steady_s =
         replay::predict(analysis, evidence.loops, &HandOuts::default(), &[&steady])[0] / 1e9;
     let busiest_s = ideal_s * efficiency.serialisation;
-    (steady_s - busiest_s >= (LEAST * report.elapsed_s).max((ideal_s - busiest_s) / 2.0))
+    (steady_s - busiest_s >= (MIN_SHARE * report.elapsed_s).max((ideal_s - busiest_s) / 2.0))
         .then_some(())?;
 
     let Awaited { label, pattern, call } = awaited;
@@ -72,6 +72,6 @@ fn without_waits(report: &Report) -> Proposal {
     for row in waits().filter(|row| is_of_messages(row.pattern) || !in_messages) {
         *sites.entry(crate::table::place(&row.region, &row.site)).or_default() += row.seconds;
     }
-    let sites = greatest_first(Vec::from_iter(sites), |own| own.1).into_iter().take(MOST_SITES);
+    let sites = greatest_first(Vec::from_iter(sites), |own| own.1).into_iter().take(MAX_SITES);
     sites.filter(|own| own.1 >= all_s / 20.0).map(|(region, _)| Change::NoWait { region }).collect()
 }

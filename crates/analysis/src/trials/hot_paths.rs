@@ -14,7 +14,7 @@ use crate::words::seconds;
 /// A callee with this share of its caller's time is the same piece of work.
 const TOGETHER: f64 = 0.85;
 /// A function stands out with this share of its part's time.
-const MOST: f64 = 0.5;
+const DOMINANT: f64 = 0.5;
 
 pub(super) fn find(evidence: &Evidence, report: &Report) -> Vec<HotPath> {
     let (tallies, survey) = (evidence.tallies, evidence.survey());
@@ -90,7 +90,7 @@ fn follow(
         tree.0[at].children.iter().copied().max_by(|&a, &b| weight(a).total_cmp(&weight(b)))
     };
     while let Some(child) = heaviest(at).filter(|&child| {
-        weight(child) >= MOST * weight(0) && symbols.is_function(tree.0[child].function)
+        weight(child) >= DOMINANT * weight(0) && symbols.is_function(tree.0[child].function)
     }) {
         if weight(child) < TOGETHER * weight(first) {
             ends.push(at);
@@ -116,7 +116,7 @@ fn follow(
         .filter(|&child| symbols.is_function(tree.0[*child].function) && !is_system(child))
         .map(|&child| weight(child))
         .sum();
-    let is_leaf = weight(at) - callees >= MOST * weight(0);
+    let is_leaf = weight(at) - callees >= DOMINANT * weight(0);
     let spot =
         ends.get(1).copied().or((is_leaf || part != Part::Main).then_some(at)).filter(|&at| at > 0);
 
@@ -124,7 +124,7 @@ fn follow(
     let spot = spot.map(|spot| tree.upwards(spot).find(|at| !is_system(at)).unwrap_or(spot));
 
     let at = heaviest(at)
-        .filter(|child| is_system(child) && weight(*child) >= MOST * MOST * weight(0))
+        .filter(|child| is_system(child) && weight(*child) >= DOMINANT * DOMINANT * weight(0))
         .unwrap_or(at);
 
     // Each spot, with where much of its time goes in turn.
@@ -132,7 +132,8 @@ fn follow(
     let mut spot_scale = scale;
     if is_top_level(at) && !is_leaf && spot.is_none_or(|spot| spot == at) {
         let called = tree.0[at].children.iter().copied().filter(|&child| {
-            symbols.is_function(tree.0[child].function) && weight(child) >= MOST * MOST * weight(0)
+            symbols.is_function(tree.0[child].function)
+                && weight(child) >= DOMINANT * DOMINANT * weight(0)
         });
         spots = called.map(|child| (Some(child), child)).collect();
         // One thread runs the top level, so the others do not thin its time out.

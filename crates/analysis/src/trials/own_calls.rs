@@ -106,7 +106,7 @@ impl Flawed<'_> {
 
     /// Shortens the calls at their costliest sites.
     pub fn trial(&self, finding: Finding, words: &'static str) -> Trial {
-        const MOST_SITES: usize = 4;
+        const MAX_SITES: usize = 4;
         let (evidence, mut by_region) = (self.evidence, BTreeMap::<u32, [f64; 2]>::new());
         for own in &self.calls {
             by_region.entry(own.key.region).or_default()[0] += own.saved * own.used.ns as f64;
@@ -121,7 +121,7 @@ impl Flawed<'_> {
         }
         let least = sites.values().map(|own| own[0]).sum::<f64>() / 50.0;
         let sites =
-            greatest_first(Vec::from_iter(sites), |own| own.1[0]).into_iter().take(MOST_SITES);
+            greatest_first(Vec::from_iter(sites), |own| own.1[0]).into_iter().take(MAX_SITES);
         let changes = sites
             .filter(|own| own.1[0] > least)
             .map(|(name, [saved, all])| Change::scale(&name, (1.0 - saved / all).max(0.0)));

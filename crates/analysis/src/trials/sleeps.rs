@@ -10,7 +10,7 @@ use crate::table::greatest_first;
 use crate::words::{plural, seconds, time};
 use crate::{Finding, FindingKind, Report};
 
-const MOST: usize = 2;
+const MAX_TRIALS: usize = 2;
 
 pub(super) fn trials(evidence: &Evidence, report: &Report) -> Vec<Trial> {
     let trace = evidence.survey().context.trace;
@@ -61,7 +61,7 @@ pub(super) fn trials(evidence: &Evidence, report: &Report) -> Vec<Trial> {
     };
     greatest_first(sites.collect(), |own| own.total().ns as f64)
         .into_iter()
-        .take(MOST)
+        .take(MAX_TRIALS)
         .filter_map(trial)
         .collect()
 }

@@ -214,7 +214,7 @@ pub(crate) fn find(
     links: Vec<Vec<ThreadLinks>>,
 ) -> Result<Vec<ThreadWaits>, Error> {
     let own = survey.context.own_threads.clone();
-    let of_thread = |(thread, links): (_, Vec<_>)| resolve(survey, thread, &links);
+    let of_thread = |(thread, links): (_, Vec<_>)| find_in_thread(survey, thread, &links);
     let mut found =
         survey.context.spooling_stage("finding waits", own.clone().zip(links), of_thread)?;
     for (thread, waits) in own.zip(&mut found) {
@@ -223,7 +223,7 @@ pub(crate) fn find(
     Ok(found)
 }
 
-fn resolve(survey: &Survey, thread: usize, links: &[ThreadLinks]) -> ThreadWaits {
+fn find_in_thread(survey: &Survey, thread: usize, links: &[ThreadLinks]) -> ThreadWaits {
     let (context, timeline) = (&survey.context, &survey.scans[thread].timeline);
     let mut places: Vec<_> = timeline.spots.iter().map(|spot| spot.place).collect();
     places.extend([Place::Waiting, Place::OnDevice]);

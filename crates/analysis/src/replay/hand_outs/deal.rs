@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::{Member, Part};
-use crate::replay::Times;
+use crate::replay::times::Times;
 
 pub(in crate::replay) struct Piece<const SCENARIOS: usize> {
     pub start: u64,

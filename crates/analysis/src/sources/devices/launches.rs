@@ -12,7 +12,7 @@ use crate::model::edges::Step;
 /// So many are remembered. One that is older has long been done, and delays nobody.
 const RECENT: usize = 1 << 15;
 /// Or so many, if its queue has yet to reach it.
-const MOST: usize = 1 << 19;
+const MAX_REMEMBERED: usize = 1 << 19;
 /// A launch follows at most so many others.
 const MAX_EARLIER: usize = 64;
 
@@ -83,13 +83,13 @@ impl Launches {
             .by_id
             .insert(id, Launch { call: *call, queue, work, earlier, end: None, is_awaited: false })
         {
-            Some(namesake) => self.forget(&namesake),
+            Some(replaced) => self.forget(&replaced),
             None => self.order.push_back(id),
         }
         while self.order.len() > RECENT {
             let oldest = &self.by_id[&self.order[0]];
             let is_due = oldest.is_open() && self.queues[&oldest.queue].reached <= oldest.call.time;
-            if is_due && self.order.len() <= MOST {
+            if is_due && self.order.len() <= MAX_REMEMBERED {
                 break;
             }
             self.order

@@ -78,9 +78,9 @@ impl Devices<'_> {
     fn kernel_name(&self, region: u32) -> String {
         let (name, _) = self.evidence.names.region(region);
         let short = brief(&name);
-        let is_namesake =
+        let has_same_brief =
             |other: &weft_read::Region| *other.name != *name && brief(&other.name) == short;
-        if self.evidence.survey().context.trace.regions.iter().any(is_namesake) {
+        if self.evidence.survey().context.trace.regions.iter().any(has_same_brief) {
             name.to_string()
         } else {
             short

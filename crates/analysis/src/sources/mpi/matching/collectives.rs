@@ -41,8 +41,8 @@ pub(super) fn link(
 ) -> u64 {
     let threads = |&(process, _): &(usize, _)| context.process_threads[process].threads.clone();
     let threads: Vec<_> = parts.iter().map(threads).collect();
-    // For each spool, its process's seat in the communicator for which that was last looked up.
-    let mut seats = vec![(None, None); parts.len()];
+    // For each spool, its process's membership of the communicator for which that was last looked up.
+    let mut memberships = vec![(None, None); parts.len()];
     let mut call = OneCall {
         id: 0,
         comm: context.trace.comm(CommId(0)),
@@ -62,10 +62,11 @@ pub(super) fn link(
                 at += 1;
             }
             let id = part.call.comm;
-            if seats[at].0 != Some(id) {
-                seats[at] = (Some(id), context.trace.processes[parts[at].0].membership(CommId(id)));
+            if memberships[at].0 != Some(id) {
+                memberships[at] =
+                    (Some(id), context.trace.processes[parts[at].0].membership(CommId(id)));
             }
-            call.members.extend(seats[at].1.map(|(side, rank)| Member { side, rank, part }));
+            call.members.extend(memberships[at].1.map(|(side, rank)| Member { side, rank, part }));
             if taken.peek().is_none_or(|next| next.key() != part.key()) {
                 if call.id != id {
                     call.move_to(context, id);
