@@ -85,7 +85,7 @@ impl Analysis<'_> {
         };
         let most =
             ends.filter(is_plain).map(|(thread, _)| self.spots_ns(thread, is_sleep)).max()?;
-        let share = most as f64 / (survey.window.end - survey.window.start) as f64;
+        let share = most as f64 / survey.window_ns() as f64;
         (share > HARMLESS).then(|| {
             format!(
                 "A main thread slept for {} of the run. If it was looking out for the others meanwhile, \
@@ -102,7 +102,7 @@ impl Analysis<'_> {
         let paused_ns = |(thread, _)| self.spots_ns(thread, |spot| spot.place == Place::Paused);
         let most =
             survey.chosen().filter_map(|process| survey.ending(process)).map(paused_ns).max()?;
-        let share = most as f64 / (survey.window.end - survey.window.start) as f64;
+        let share = most as f64 / survey.window_ns() as f64;
         (share > HARMLESS).then(|| {
             format!(
                 "A main thread was paused for {} of the run, and ovni's events do not say what it \

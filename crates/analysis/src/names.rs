@@ -97,7 +97,7 @@ impl<'a> Names<'a> {
         let (id, (name, site)) = (RegionId(region), self.region(region));
         // An imported type has nothing but its label. OpenMP's tasks all have one name.
         let is_label = site.is_none()
-            && self.trace.region(id).kind == weft_format::RegionKind::Task
+            && self.trace.region(id).kind == RegionKind::Task
             && !name.starts_with("omp ");
         (is_label || self.trace.ovni_state(id).is_some()).then_some(name)
     }

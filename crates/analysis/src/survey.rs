@@ -58,6 +58,10 @@ impl<'t> Survey<'t> {
         window.ok_or(Error::NothingInScope(trace.end as f64 / 1e9))
     }
 
+    pub fn window_ns(&self) -> u64 {
+        self.window.end - self.window.start
+    }
+
     /// The thread with which a process's part of the window ends, and when.
     pub fn ending(&self, process: usize) -> Option<(usize, u64)> {
         let threads = self.context.process_threads[process].threads.clone();

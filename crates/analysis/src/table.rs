@@ -68,6 +68,13 @@ pub fn greatest_first<T>(rows: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {
     order.into_iter().filter_map(|at| rows[at].take()).collect()
 }
 
+/// Of more rows than `most`, keeps that many: the greatest and the least, in order of `size`.
+pub(crate) fn extremes<T>(rows: Vec<T>, size: impl Fn(&T) -> f64, most: usize) -> Vec<T> {
+    let mut rows = greatest_first(rows, size);
+    rows.drain(most.div_ceil(2)..rows.len() - most / 2);
+    rows
+}
+
 /// The rows of all ranks by key, those with the greatest summed `size` first.
 pub fn gather<'a, T, K: Ord>(
     rows: &'a [T],

@@ -47,7 +47,10 @@ pub fn rank_noun(has_ranks: bool) -> &'static str {
 }
 
 /// "ranks 0-3", or "processes 0-3".
-pub fn ranks_or_processes(has_ranks: bool, ascending: impl IntoIterator<Item = u32>) -> String {
+pub(crate) fn ranks_or_processes(
+    has_ranks: bool,
+    ascending: impl IntoIterator<Item = u32>,
+) -> String {
     weft_read::describe_numbers(rank_noun(has_ranks), ascending.into_iter().collect())
 }
 

@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::history::History;
 use crate::model::context::ThreadId;
-use crate::spool::Table;
-use crate::spool::{Reader, Record, Spool, Store, Writer, derive_lanes};
+use crate::spool::{Reader, Record, Spool, Store, Table, Writer, derive_lanes};
 use crate::waits::{ThreadWaits, WAITING, Wait};
 
 /// A wait, and how many entries of a side list belong to it.

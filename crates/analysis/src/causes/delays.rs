@@ -10,8 +10,7 @@ use super::claims::{Claim, Claims};
 use super::history::{History, Spent};
 use crate::model::patterns::Symptom;
 use crate::model::place::{NOWHERE, Place};
-use crate::spool::Table;
-use crate::spool::{Merge, Record, Spool, Store, Writer, derive_lanes};
+use crate::spool::{Merge, Record, Spool, Store, Table, Writer, derive_lanes};
 use crate::waits::{ON_DEVICE, ThreadWaits, WAITING, Wait};
 
 #[macro_rules_derive(derive_lanes)]

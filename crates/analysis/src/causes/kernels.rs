@@ -19,7 +19,7 @@ pub(super) fn blame_the_slower(survey: &Survey, waits: &[ThreadWaits], causes: &
     for thread in (0..threads.len()).filter(|&at| threads[at].duty == Duty::Queue) {
         let spots = survey.scans[thread].timeline.spots.iter().enumerate();
         for (at, spot) in spots.filter(|own| own.1.class == Class::Device) {
-            let ns = (waits[thread].spot_ns[at] - waits[thread].spot_wait_ns[at]) as f64;
+            let ns = waits[thread].own_ns(at) as f64;
             *own_ns.entry((threads[thread].process, spot.place)).or_default() += ns;
             *all_ns.entry(spot.place).or_default() += ns;
         }

@@ -182,10 +182,14 @@ impl<'t> Context<'t> {
         Track { trace: self.trace, process, number }
     }
 
+    pub fn is_copy(&self, region: u32) -> bool {
+        self.trace.regions[region as usize].kind == RegionKind::Copy
+    }
+
     /// Whether a region on a queue is neither a copy nor a kernel that communicates.
     pub fn computes(&self, region: u32) -> bool {
-        let own = &self.trace.regions[region as usize];
-        own.kind != weft_format::RegionKind::Copy && !weft_names::cuda::communicates(&own.name)
+        let name = &self.trace.regions[region as usize].name;
+        !self.is_copy(region) && !weft_names::cuda::communicates(name)
     }
 
     /// The queues of a process, by the number of their device.
@@ -206,6 +210,11 @@ impl<'t> Context<'t> {
         let group = &self.process_threads[process];
         let is_alone = group.is_pooled || !duty.needs_core();
         (process, if is_alone { group.slots + number } else { slot })
+    }
+
+    /// How many slots a thread's process has.
+    pub fn slots_around(&self, thread: usize) -> usize {
+        self.process_threads[self.threads[thread].process].slots
     }
 
     pub fn main_thread(&self, process: usize) -> Option<usize> {

@@ -250,9 +250,7 @@ impl Links {
         let next_join = (number as u64) << 36;
         Self { signals: Outbox::new(store), dependencies: Outbox::new(store), next_join }
     }
-}
 
-impl Links {
     /// Whatever `waiter` waits for, that is no loss until then.
     pub fn excuse(&mut self, waiter: Step, pattern: Pattern, until: u64) {
         let on = Await { step: waiter.index, gate: 0, opened: until, rounds: Rounds::NONE };

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use weft_format::Role;
+
 use super::scenario::{Adjustment, Scenario};
 use super::selection::Selection;
 use super::turns::turn_means;
@@ -120,8 +122,7 @@ impl Balancer<'_> {
                     for (at, spot) in
                         spots(thread).iter().enumerate().filter(|own| known[own.0].is_nan())
                     {
-                        let ns = self.selection.0[thread][at]
-                            * (own.spot_ns[at] - own.spot_wait_ns[at]) as f64;
+                        let ns = self.selection.0[thread][at] * own.own_ns(at) as f64;
                         *loads.entry(group(spot.place)).or_default() += ns / unit.width;
                     }
                 }
@@ -158,11 +159,10 @@ impl Balancer<'_> {
 
     fn loads(&self, thread: usize, weights: &[f64], is_stepwise: bool) -> Vec<f64> {
         let own = &self.analysis.thread_waits[thread];
-        let own_ns =
-            own.spot_ns.iter().zip(&own.spot_wait_ns).map(|(all, waiting)| (all - waiting) as f64);
+
         match self.cuts(thread) {
             cuts @ [_, ..] if is_stepwise => cuts::loads(self.analysis, thread, weights, cuts),
-            _ => vec![weights.iter().zip(own_ns).map(|(weight, ns)| weight * ns).sum()],
+            _ => vec![own.weighted_ns(weights)],
         }
     }
 
@@ -315,6 +315,14 @@ pub(crate) fn all_kernels(analysis: &Analysis) -> Selection {
     Selection::of(analysis, |_, spot| {
         spot.class == Class::Device
             && spot.place.region().is_some_and(|own| analysis.survey.context.computes(own))
+    })
+}
+
+/// The calls that launch kernels, and the delay until those begin.
+pub(crate) fn all_launches(analysis: &Analysis) -> Selection {
+    Selection::of(analysis, |_, spot| {
+        spot.place == Place::LaunchDelay
+            || analysis.survey.context.role(spot.place) == Some(Role::Launch)
     })
 }
 

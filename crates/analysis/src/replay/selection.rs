@@ -87,13 +87,7 @@ impl Selection {
 
     /// The selected time of one thread, less its waiting.
     pub fn ns(&self, analysis: &Analysis, thread: usize) -> f64 {
-        let thread_waits = &analysis.thread_waits[thread];
-        let own = thread_waits
-            .spot_ns
-            .iter()
-            .zip(&thread_waits.spot_wait_ns)
-            .map(|(all, wait)| all - wait);
-        self.0[thread].iter().zip(own).map(|(weight, ns)| weight * ns as f64).sum()
+        analysis.thread_waits[thread].weighted_ns(&self.0[thread])
     }
 
     pub fn process_ns(&self, analysis: &Analysis, process: usize) -> f64 {

@@ -16,7 +16,7 @@ pub(crate) fn find(analysis: &Analysis, loops: &Loops) -> Option<f64> {
     let (survey, waits) = (&analysis.survey, &analysis.thread_waits);
     let is_possible = survey.context.members().len() > 1 && !survey.context.is_profile;
     (is_possible && !survey.context.trace.worlds.is_empty()).then_some(())?;
-    let window = (survey.window.end - survey.window.start) as f64;
+    let window = survey.window_ns() as f64;
     let slices: usize = waits.iter().map(|own| own.timeline.len()).sum();
     let share = (MAX_SLICES as f64 / slices as f64).max(1.0 / 64.0);
     let part = match loops.main().map_or(survey.window.clone(), |main| main.0.time()) {

@@ -104,12 +104,13 @@ fn call_paths(evidence: &Evidence) -> Vec<CallPathRow> {
     let time = |branch: usize| tree[branch].sums.times[0].finish(1).mean_s;
     while let Some((branch, depth)) = due.pop() {
         let Branch { region, sums, children } = &tree[branch];
-        if branch > 0 && (sums.calls > 0 || time(branch) > 0.0) {
+        let is_shown = branch > 0 && (sums.calls > 0 || time(branch) > 0.0);
+        if is_shown {
             let (name, site) = names.region(*region);
             let times = ProfileRow::new(name, kind(*region), *sums, ranks);
             rows.push(CallPathRow { depth, site: site.filter(|_| is_construct(*region)), times });
         }
-        let below = depth + usize::from(branch > 0 && (sums.calls > 0 || time(branch) > 0.0));
+        let below = depth + usize::from(is_shown);
         let children = greatest_first(children.values().copied().collect(), |&child| time(child));
         due.extend(children.into_iter().rev().map(|child| (child, below)));
     }

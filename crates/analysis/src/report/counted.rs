@@ -71,7 +71,7 @@ impl Counts {
     }
 
     /// The count of a counter in this unit, if it is above zero.
-    pub fn in_unit(&self, unit: &str) -> Option<f64> {
+    pub(crate) fn in_unit(&self, unit: &str) -> Option<f64> {
         let (name, _) = self.units.iter().find(|(_, own)| ***own == *unit)?;
         Some(self.counts[name] as f64).filter(|&count| count > 0.0)
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use weft_format::RegionKind;
 
 use super::spread::{Sums, spread_table};
 use super::{Evidence, Name, Report, Section};
@@ -13,7 +12,7 @@ use crate::model::call_tree::Node;
 use crate::model::place::{Class, Place, Spot};
 use crate::names::brief;
 use crate::spool::Merge;
-use crate::table::{Table, greatest_first};
+use crate::table::{Table, extremes, greatest_first};
 use crate::words::{bytes, count, percent, seconds, time};
 
 pub(super) const DEVICES: Section<Vec<DeviceRow>> =
@@ -71,10 +70,6 @@ impl DeviceFactors {
             orchestration: ratio(busy, length),
         })
     }
-}
-
-fn is_copy(analysis: &Analysis, region: u32) -> bool {
-    analysis.survey.context.trace.regions[region as usize].kind == RegionKind::Copy
 }
 
 /// Visits the stretches during which any of the queues was in a `wanted` spot, in order.
@@ -153,7 +148,7 @@ fn operations(evidence: &Evidence, of_copies: bool) -> Vec<OperationRow> {
     let (survey, mut sums) = (evidence.survey(), BTreeMap::<_, [u64; 3]>::new());
     for thread in survey.chosen_threads() {
         let nodes = survey.scans[thread].nodes.iter().filter(|node| node.class == Class::Device);
-        for node in nodes.filter(|node| is_copy(evidence.analysis, node.region) == of_copies) {
+        for node in nodes.filter(|node| survey.context.is_copy(node.region) == of_copies) {
             let key =
                 (survey.context.process_of(thread).rank, evidence.names.region(node.region).0);
             let sum = sums.entry(key).or_default();
@@ -184,8 +179,7 @@ fn copies(evidence: &Evidence) -> Vec<OperationRow> {
 fn device_tables(report: &Report, most: usize) -> Vec<Table> {
     let (mut rows, mut title) = (Vec::from_iter(&report.devices), "Devices");
     if rows.len() > most {
-        rows = greatest_first(rows, |row| row.kernel_s);
-        rows.drain(most.div_ceil(2)..rows.len() - most / 2);
+        rows = extremes(rows, |row| row.kernel_s, most);
         title = "Busiest and idlest devices";
     }
     let rows = rows.into_iter().map(|row| {

@@ -61,7 +61,7 @@ pub(crate) fn measure(
     }
     let paused = survey.scans.iter().any(|scan| scan.notes.gaps > 0);
     let whole = !paused && survey.limits.region.is_none();
-    let length = seconds(if whole { survey.window.end - survey.window.start } else { length });
+    let length = seconds(if whole { survey.window_ns() } else { length });
 
     let threads: usize = ranks.iter().map(|row| row.threads).sum();
     let work: f64 = ranks.iter().map(RankRow::work_s).sum();

@@ -1,6 +1,7 @@
 //! Each rank's resident memory.
 
 use serde::{Deserialize, Serialize};
+use weft_read::Process;
 
 use super::{Evidence, Name, Report, Section};
 use crate::table::{Table, greatest_first};
@@ -23,9 +24,13 @@ pub struct MemoryRow {
     pub readings: Vec<(f64, u64)>,
 }
 
+pub(super) fn peak_bytes(process: &Process) -> Option<u64> {
+    process.usage.memory.iter().map(|own| own.peak_bytes.max(own.bytes)).max()
+}
+
 fn rows(evidence: &Evidence) -> Vec<MemoryRow> {
     let survey = evidence.survey();
-    let row = |process: &weft_read::Process| {
+    let row = |process: &Process| {
         let all = &process.usage.memory;
         let readings = Vec::from_iter(all.iter().map(|own| (seconds(own.time), own.bytes)));
         let within = all.iter().zip(&readings).filter(|(own, _)| survey.window.contains(&own.time));
@@ -33,7 +38,7 @@ fn rows(evidence: &Evidence) -> Vec<MemoryRow> {
         Some(MemoryRow {
             rank: process.rank,
             host: process.host.as_str().into(),
-            peak_bytes: all.iter().map(|own| own.peak_bytes.max(own.bytes)).max()?,
+            peak_bytes: peak_bytes(process)?,
             limit_bytes: process.usage.memory_limit,
             growth_bytes_per_s: steady_growth(&Vec::from_iter(within.map(|(_, &own)| own)))
                 .unwrap_or(0.0),

@@ -256,7 +256,7 @@ pub(crate) fn build(evidence: &Evidence) -> Report {
         threads: sections.by_rank.iter().map(|row| row.threads).sum(),
         hosts,
         events: survey.chosen_threads().map(|thread| survey.scans[thread].notes.events).sum(),
-        elapsed_s: seconds(survey.window.end - survey.window.start),
+        elapsed_s: seconds(survey.window_ns()),
         start_s: seconds(survey.window.start),
         inside_s: survey.limits.region.as_ref().and_then(|_| {
             survey.chosen().map(|at| survey.scopes[at].ns_within(&survey.window)).max().map(seconds)

@@ -140,7 +140,7 @@ fn places(evidence: &Evidence) -> Vec<PlaceRow> {
         let (rank, thread_waits) =
             (analysis.survey.context.process_of(thread).rank, &analysis.thread_waits[thread]);
         for (at, spot) in analysis.survey.scans[thread].timeline.spots.iter().enumerate() {
-            let ns = thread_waits.spot_ns[at] - thread_waits.spot_wait_ns[at];
+            let ns = thread_waits.own_ns(at);
             if ns > 0 && spot.class != Class::Unrecorded {
                 let label = names.label(spot.place);
                 places

@@ -94,7 +94,7 @@ impl Report {
     }
 
     /// "1.9 of 8 cores", for a job without MPI whose processor time is known.
-    pub fn describe_cores(&self) -> Option<String> {
+    pub(crate) fn describe_cores(&self) -> Option<String> {
         let cores = self.programs.iter().map(|row| row.cores).max().filter(|_| !self.has_ranks)?;
         let cpu_s: f64 = self.programs.iter().map(|row| row.cores_used * row.seconds).sum();
         let used = (cpu_s / self.run_s()).min(cores as f64);

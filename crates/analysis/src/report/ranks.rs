@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::memory::peak_bytes;
 use super::{Evidence, Name, Report, Section};
 use crate::model::context::{Duty, Thread};
 use crate::model::place::Class;
 use crate::model::times::Times;
-use crate::table::{Table, greatest_first};
+use crate::table::{Table, extremes};
 use crate::words::{seconds, time};
 
 pub(super) const BY_RANK: Section<Vec<RankRow>> = Section::new(by_rank).shown_as("ranks", tables);
@@ -107,12 +108,7 @@ fn by_rank(evidence: &Evidence) -> Vec<RankRow> {
             kernel_s: times.kernel_s,
             io_s: times.io_s,
             blocked_s: times.blocked_s,
-            peak_memory_bytes: own
-                .usage
-                .memory
-                .iter()
-                .map(|own| own.peak_bytes.max(own.bytes))
-                .max(),
+            peak_memory_bytes: peak_bytes(own),
             rank: own.rank,
             host: own.host.as_str().into(),
             threads: group.slots,
@@ -136,8 +132,7 @@ fn by_rank(evidence: &Evidence) -> Vec<RankRow> {
 fn tables(report: &Report, most: usize) -> Vec<Table> {
     let (mut rows, mut title): (Vec<_>, _) = (report.by_rank.iter().collect(), "Ranks");
     if rows.len() > most {
-        rows = greatest_first(rows, |row| row.work_s());
-        rows.drain(most.div_ceil(2)..rows.len() - most / 2);
+        rows = extremes(rows, |row| row.work_s(), most);
         title = "Busiest and idlest ranks";
     }
     let rows = rows.into_iter().map(|row| {

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use weft_format::Role;
+use weft_read::Running;
 
 use super::off_cpu::Account;
 use super::symbols::{BLOCKED, Function, KERNEL, RECORDER, Symbols, UNSAMPLED};
@@ -18,7 +19,6 @@ use crate::model::place::{Class, NOWHERE, Place, Spot};
 use crate::model::times::{Phase, TimeClass, Times};
 use crate::survey::Survey;
 use crate::words::seconds;
-use weft_read::Running;
 
 /// Blocked time below this share of the work has no place of its own.
 const DIFFUSE: f64 = 0.02;

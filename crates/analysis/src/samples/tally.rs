@@ -188,9 +188,7 @@ impl Tallies {
             periods: shared.periods,
         }
     }
-}
 
-impl Tallies {
     pub fn entries(&self) -> impl Iterator<Item = (&Entry, &u64)> {
         self.entries.iter()
     }

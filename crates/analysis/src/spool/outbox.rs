@@ -4,8 +4,7 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Table;
-use super::{Record, Spool, Store, Writer};
+use super::{Record, Spool, Store, Table, Writer};
 
 /// Spools by address.
 pub(crate) struct Outbox<K, T> {

@@ -23,8 +23,7 @@ pub(super) fn site_costs(evidence: &Evidence) -> Vec<SiteCost> {
                     let role = survey.context.facts(node.region).role;
                     SiteCost { label, role, seconds: 0.0, calls: 0.0, bytes: 0.0 }
                 });
-                site.seconds +=
-                    (thread_waits.spot_ns[at] - thread_waits.spot_wait_ns[at]) as f64 / 1e9;
+                site.seconds += thread_waits.own_ns(at) as f64 / 1e9;
                 site.calls += node.calls.max(1) as f64;
                 site.bytes += node.bytes as f64;
             }

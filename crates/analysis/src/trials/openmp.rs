@@ -27,11 +27,6 @@ pub(super) fn trials(evidence: &Evidence, report: &Report) -> Vec<Trial> {
     trials
 }
 
-pub(super) fn slots(evidence: &Evidence, thread: usize) -> f64 {
-    let context = &evidence.analysis.survey.context;
-    context.process_threads[context.threads[thread].process].slots as f64
-}
-
 /// Work that one thread does while the rest of its team has none.
 fn serial(evidence: &Evidence, report: &Report, suspect: &Suspect, how: &str) -> Trial {
     let (analysis, label) = (evidence.analysis, suspect.label.clone());
@@ -97,7 +92,8 @@ fn in_a_team(evidence: &Evidence, report: &Report, suspect: &Suspect) -> Option<
         let all: f64 =
             (0..context.threads.len()).map(|thread| selection.ns(analysis, thread)).sum();
         // Shared with the waiting threads, the same work would end this much sooner.
-        let factor = (all / (all + suspect.seconds * 1e9)).max(1.0 / slots(evidence, thread));
+        let factor =
+            (all / (all + suspect.seconds * 1e9)).max(1.0 / context.slots_around(thread) as f64);
         let finding = Finding::new(FindingKind::FewTasks, text, advice).at(&label);
         return Some(Trial::new(
             finding,
@@ -145,7 +141,7 @@ fn lock(evidence: &Evidence, report: &Report) -> Option<Trial> {
     let context = &evidence.analysis.survey.context;
     let is_meant = |region: u32| {
         let (name, site) = evidence.names.region(region);
-        context.facts(region).role == Role::LockWait && (&name, &site) == key
+        (&name, &site) == key
     };
     let region = (0..context.facts.len() as u32)
         .filter(|&r| context.facts(r).role == Role::LockWait)

@@ -98,7 +98,7 @@ impl Flawed<'_> {
         // Threads and processes that follow one another add up.
         let programs = &self.evidence.tallies.programs;
         let program = &programs.all[programs.of_process[context.threads[thread].process] as usize];
-        let slots = context.process_threads[context.threads[thread].process].slots as f64;
+        let slots = context.slots_around(thread) as f64;
         let own_s = seconds(used.ns)
             .max(seconds(self.total().ns) / program_width(self.evidence, program) / slots);
         format!("{} ({} of the run){place}", time(own_s), percent(own_s / report.run_s()))

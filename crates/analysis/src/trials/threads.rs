@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use weft_format::{GIL, RegionId};
 
-use super::openmp::slots;
 use super::{Evidence, Suspect, Trial};
 use crate::findings::{share_of_cpu, times, who_is_slowest};
 use crate::model::change::{ALL_WORK, Change};
@@ -43,7 +42,7 @@ fn serial(evidence: &Evidence, report: &Report, suspect: &Suspect) -> Option<Tri
         ns(thread) >= 0.9 * selection.process_ns(analysis, context.threads[thread].process);
     (is_alone && !evidence.has_own_finding(suspect, false)).then_some(())?;
     let (process, others) =
-        (context.threads[thread].process, (slots(evidence, thread) - 1.0).max(1.0));
+        (context.threads[thread].process, (context.slots_around(thread) as f64 - 1.0).max(1.0));
     let label = evidence.sampled.as_threads_excess(suspect.family, process, others);
     let label = label.as_ref().unwrap_or(&suspect.label);
     let share = evidence.sampled.share_of(suspect.family, label, process);
@@ -100,7 +99,7 @@ fn imbalance(evidence: &Evidence, report: &Report) -> Option<Trial> {
     );
     let mean = |wave: &[usize]| {
         wave.iter().map(|&at| ns(at)).sum::<f64>()
-            / wave.len().min(slots(evidence, wave[0]) as usize) as f64
+            / wave.len().min(context.slots_around(wave[0])) as f64
     };
     let heaviest =
         |wave: &[usize]| wave.iter().copied().max_by(|&a, &b| ns(a).total_cmp(&ns(b))).unwrap_or(0);
@@ -124,7 +123,7 @@ fn imbalance(evidence: &Evidence, report: &Report) -> Option<Trial> {
         "Thread {}{of_rank} has {} the mean work of {}, most of all in {}. The others are done early, or wait for it.",
         context.threads[thread].number,
         times(ratio),
-        plural(slots(evidence, thread) as u64, "thread"),
+        plural(context.slots_around(thread) as u64, "thread"),
         label.phrase
     );
     let advice = "Split the work more evenly, or hand it out in small pieces as threads get free.";

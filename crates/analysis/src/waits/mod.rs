@@ -18,8 +18,7 @@ use crate::model::patterns::{Pattern, Symptom};
 use crate::model::place::{Class, NOWHERE, Place, Slice, Spot};
 use crate::model::scope::ScopeCursor;
 use crate::sources::standing_pattern;
-use crate::spool::Table;
-use crate::spool::{Lanes, Merge, Record, Rows, Spool, Writer};
+use crate::spool::{Lanes, Merge, Record, Rows, Spool, Table, Writer};
 use crate::survey::Survey;
 
 /// A wait that another thread ended. It lies within the window.

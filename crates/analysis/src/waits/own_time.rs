@@ -8,6 +8,16 @@ use crate::model::place::Slice;
 use crate::spool::Reader;
 
 impl ThreadWaits {
+    /// What counts of a spot's time, less its waiting.
+    pub fn own_ns(&self, spot: usize) -> u64 {
+        self.spot_ns[spot] - self.spot_wait_ns[spot]
+    }
+
+    /// The sum of that over all spots, each with its weight.
+    pub fn weighted_ns(&self, weights: &[f64]) -> f64 {
+        weights.iter().enumerate().map(|(spot, weight)| weight * self.own_ns(spot) as f64).sum()
+    }
+
     /// Visits the part of each slice that lies in `time`, with its spot. With `may_wait`, that is only
     /// the part after its waiting.
     #[inline(always)]

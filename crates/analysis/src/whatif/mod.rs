@@ -119,7 +119,7 @@ pub(crate) fn predict(
         false => HandOuts::default(),
     };
     let mut lengths = replay::predict(analysis, loops, &hand_outs, &scenarios).into_iter();
-    let window_ns = (survey.window.end - survey.window.start) as f64;
+    let window_ns = survey.window_ns() as f64;
     let is_estimated = !(0..trace.members().len()).any(|process| analysis.is_replayed(process));
     let mut conclude =
         |Plan { scenario, saved_ns: [own, others], needs_cores, is_moving, warnings }| {
@@ -159,7 +159,7 @@ fn doubt(analysis: &Analysis, hand_outs: Option<&HandOuts>, is_estimated: bool) 
     let (survey, trace) = (&analysis.survey, analysis.survey.context.trace);
     let (refused_ns, is_dealt) =
         hand_outs.map_or((0, false), |own| (own.refused_ns, !own.is_empty()));
-    let refused = refused_ns as f64 / (survey.window.end - survey.window.start) as f64;
+    let refused = refused_ns as f64 / survey.window_ns() as f64;
     if is_estimated {
         Some("Nothing in the trace says who waits for whom, so this is estimated from each one's totals.".into())
     } else if refused > HARMLESS {

@@ -118,10 +118,8 @@ impl Planner<'_> {
                     balancer.balance(&mut plan.scenario, Among::Threads, true).moves();
             }
             Change::Share { .. } => {
-                let slots =
-                    |thread: usize| context.process_threads[context.threads[thread].process].slots;
-                plan.scenario
-                    .scale(&serial_part(analysis, selection), |thread| 1.0 / slots(thread) as f64);
+                let share = |thread| 1.0 / context.slots_around(thread) as f64;
+                plan.scenario.scale(&serial_part(analysis, selection), share);
             }
             Change::NoWait { .. } => {
                 plan.scenario.unbind(&selection);

@@ -9,7 +9,7 @@ use crate::model::change::{ALL_KERNELS, ALL_WORK, LAUNCHES, LOOP, RUNTIME, SHUT_
 use crate::model::place::{Class, Place, Spot};
 use crate::model::programs::Programs;
 use crate::names::{IDLE, Names, brief, find_regions, unqualified};
-use crate::replay::balance::{all_kernels, all_work};
+use crate::replay::balance::{all_kernels, all_launches, all_work};
 use crate::replay::selection::Selection;
 use crate::report::short_path;
 use crate::samples::shares::{self, Wanted};
@@ -122,10 +122,7 @@ fn recorded(
     let selection = match name {
         ALL_WORK => Ok(all_work(analysis, false)),
         ALL_KERNELS => Ok(all_kernels(analysis)),
-        LAUNCHES => Ok(Selection::of(analysis, |_, spot| {
-            spot.place == Place::LaunchDelay
-                || analysis.survey.context.role(spot.place) == Some(weft_format::Role::Launch)
-        })),
+        LAUNCHES => Ok(all_launches(analysis)),
         IDLE => Ok(Selection::of(analysis, |_, spot| spot.class == Class::Idle)),
         RUNTIME => Ok(Selection::of(analysis, |_, spot| {
             matches!(spot.class, Class::Runtime | Class::Idle)

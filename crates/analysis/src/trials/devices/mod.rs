@@ -5,7 +5,6 @@ mod idle;
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_format::devices::Transfer;
-use weft_format::{RegionKind, Role};
 
 use self::idle::Idle;
 use super::{Evidence, Trial};
@@ -14,8 +13,7 @@ use crate::model::change::{ALL_KERNELS, Change, LAUNCHES, Proposal};
 use crate::model::patterns::Source;
 use crate::model::place::{Class, Place};
 use crate::names::{Label, brief};
-use crate::replay::balance::all_kernels;
-use crate::replay::selection::Selection;
+use crate::replay::balance::{all_kernels, all_launches};
 use crate::table::{gather, greatest_first, place, sum};
 use crate::words::{self, bytes, capital, count, percent, plural, seconds, time};
 use crate::{Finding, FindingKind, Report};
@@ -68,10 +66,6 @@ pub(super) fn trials(evidence: &Evidence, report: &Report) -> Vec<Trial> {
 impl Devices<'_> {
     fn label(&self, region: u32) -> Label {
         self.evidence.names.label(Place::Region(region))
-    }
-
-    fn is_copy(&self, region: u32) -> bool {
-        self.evidence.survey().context.trace.regions[region as usize].kind == RegionKind::Copy
     }
 
     /// As `weft whatif` takes it: without its template's arguments, if no other kernel is called so.
@@ -194,7 +188,8 @@ impl Devices<'_> {
 
     fn copies(&self) -> Option<Trial> {
         let is_weighty = |own: &&(u32, f64)| {
-            self.is_copy(own.0) && own.1 >= WORTH_TRYING / 2.0 * self.report.elapsed_s
+            self.evidence.survey().context.is_copy(own.0)
+                && own.1 >= WORTH_TRYING / 2.0 * self.report.elapsed_s
         };
         let transfer = |own: &(u32, f64)| Transfer::named(&self.evidence.names.region(own.0).0);
         // What stays on the device is work like a kernel's.
@@ -293,10 +288,8 @@ impl Devices<'_> {
 
     fn launches(&self) -> Option<Trial> {
         const MANY: f64 = 100.0;
-        let (analysis, context) = (self.evidence.analysis, &self.evidence.survey().context);
-        let calls = Selection::of(analysis, |_, spot| {
-            spot.place == Place::LaunchDelay || context.role(spot.place) == Some(Role::Launch)
-        });
+        let analysis = self.evidence.analysis;
+        let calls = all_launches(analysis);
         let cost_s =
             analysis.survey.chosen().map(|at| calls.process_ns(analysis, at)).sum::<f64>() / 1e9;
         let kernels = gather(&self.report.kernels, |row| &row.name, |row| row.calls as f64);
@@ -334,7 +327,8 @@ impl Devices<'_> {
     }
 
     fn bound(&self) -> Option<Trial> {
-        let &(region, on_path_s) = self.on_path.iter().find(|own| !self.is_copy(own.0))?;
+        let &(region, on_path_s) =
+            self.on_path.iter().find(|own| !self.evidence.survey().context.is_copy(own.0))?;
         (on_path_s >= BOUND * self.report.elapsed_s).then_some(())?;
         let label = self.label(region);
         let rows =
