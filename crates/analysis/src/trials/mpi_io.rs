@@ -7,7 +7,7 @@ use weft_format::Role;
 use super::Trial;
 use crate::findings::{SiteCost, share_of_cpu};
 use crate::model::change::{Change, Proposal};
-use crate::report::Access;
+use crate::report::{Access, Interface};
 use crate::words::{bytes, percent, plural, time};
 use crate::{Finding, FindingKind, Report};
 
@@ -19,7 +19,8 @@ pub(super) fn trial(report: &Report, sites: &[SiteCost]) -> Option<Trial> {
     let lead =
         format!("{} of all CPU time is spent in MPI-IO", percent(share_of_cpu(report, seconds)));
     let moving: f64 = sites.iter().filter(|site| site.bytes > 0.0).map(|site| site.seconds).sum();
-    let (text, advice) = match report.files.first().filter(|_| moving >= seconds / 2.0) {
+    let busiest = report.files.iter().find(|row| row.interface == Interface::MpiIo);
+    let (text, advice) = match busiest.filter(|_| moving >= seconds / 2.0) {
         Some(file) => {
             let size = file.bytes as f64 / file.calls.max(1) as f64;
             let text = format!(
