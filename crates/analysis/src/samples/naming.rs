@@ -20,7 +20,7 @@ pub(crate) struct Sampled<'a> {
     names: &'a Names<'a>,
     tallies: &'a Tallies,
     ranks: usize,
-    /// Each process's stretches in a place, and in a family of places.
+    /// Each process's stretches in a place, and in a family of places, in order of process.
     stretches: BTreeMap<Place, Vec<(usize, &'a Stretch)>>,
     /// By place, and whether it is as a cause.
     labels: RefCell<BTreeMap<(Place, bool), Option<Label>>>,
@@ -109,7 +109,7 @@ impl<'a> Sampled<'a> {
     /// After the function that one thread runs in a family of places, and that the process's `others`
     /// do not run as much anywhere.
     pub fn as_threads_excess(&self, family: Place, process: usize, others: f64) -> Option<Label> {
-        let own = Stretch::of(self.stretches.get(&family)?.iter().filter(|own| own.0 == process));
+        let own = self.in_process(family, process)?;
         let all = Vec::from_iter(
             self.tallies.processes[process].stretches.values().map(|own| (process, own)),
         );
@@ -159,14 +159,21 @@ impl<'a> Sampled<'a> {
     /// The share of a process's time in a family of places that belongs to the function after which
     /// it is labelled. All of it, if it is not labelled after one.
     pub fn share_of(&self, family: Place, label: &Label, process: usize) -> f64 {
-        let own = self.stretches.get(&family).into_iter().flatten().filter(|own| own.0 == process);
-        let (sum, function) = (Stretch::of(own), self.tallies.symbols.find(&label.region));
+        let sum = self.in_process(family, process).unwrap_or_default();
+        let function = self.tallies.symbols.find(&label.region);
         match function.filter(|_| sum.ns > 0) {
             Some(function) => {
                 sum.functions.get(&function).map_or(0.0, |own| own.ns as f64 / sum.ns as f64)
             }
             None => 1.0,
         }
+    }
+
+    /// `None` if no process has samples there.
+    fn in_process(&self, family: Place, process: usize) -> Option<Stretch> {
+        let all = self.stretches.get(&family)?;
+        let rest = &all[all.partition_point(|own| own.0 < process)..];
+        Some(Stretch::of(rest.iter().take_while(|own| own.0 == process)))
     }
 
     fn remember(

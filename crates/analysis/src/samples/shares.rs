@@ -92,13 +92,11 @@ pub(crate) fn of(
                 spent.add(&hit, wanted.has(&hit), is_work && !hit.path.is_in_mpi, is_replayed);
             }
         });
+        let remains =
+            FxHashMap::from_iter(remains.iter().filter_map(|own| Some((own.thread?, own))));
         let of_wanted = |(nth, wanted): (usize, &&Wanted)| {
             let shares = |thread| {
-                let cpu_ns: f64 = remains
-                    .iter()
-                    .filter(|own| own.thread == Some(thread))
-                    .map(|own| own.cpu_ns)
-                    .sum();
+                let cpu_ns = remains.get(&thread)?.cpu_ns;
                 let shares = threads.get(&Some(thread))?[nth].shares(
                     analysis,
                     thread,
@@ -111,9 +109,8 @@ pub(crate) fn of(
             let outside = threads
                 .iter()
                 .map(|(thread, all)| {
-                    let own =
-                        remains.iter().filter(|own| thread.is_some() && own.thread == *thread);
-                    let queued_ns: f64 = own.map(|own| all[nth].queued_ns(&own.account)).sum();
+                    let own = thread.and_then(|thread| remains.get(&thread));
+                    let queued_ns = own.map_or(0.0, |own| all[nth].queued_ns(&own.account));
                     (process, all[nth].outside_ns + queued_ns)
                 })
                 .filter(|own| own.1 > 0.0);

@@ -100,13 +100,16 @@ impl Found {
     fn add(&mut self, analysis: &Analysis, pool: Vec<Member>, stalled_ns: u64) {
         let (survey, takers) =
             (&analysis.survey, pool.iter().filter(|own| own.part != Part::Master));
-        let is_inside = |own: &Member| {
-            let end = survey.ending(survey.context.threads[own.thread].process);
+        let process = |own: &Member| survey.context.threads[own.thread].process;
+        // An ending looks at every thread of its process.
+        let are_inside = |members: &[Member]| {
+            let end = survey.ending(process(&members[0]));
             let end = end.map_or(0, |end| end.1).min(survey.window.end);
-            survey.window.start <= own.time.start && own.time.end <= end
+            members.iter().all(|own| survey.window.start <= own.time.start && own.time.end <= end)
         };
+        let is_inside = pool.chunk_by(|a, b| process(a) == process(b)).all(are_inside);
         let all_ns: u64 = takers.map(|own| own.time.end - own.time.start).sum();
-        if stalled_ns as f64 > MAX_STALLED * all_ns as f64 || !pool.iter().all(is_inside) {
+        if stalled_ns as f64 > MAX_STALLED * all_ns as f64 || !is_inside {
             self.refused_ns += length(analysis, &pool);
         } else {
             self.pools.push(pool);

@@ -119,7 +119,8 @@ impl Devices<'_> {
         let (label, shown) = (self.label(region), if is_alone { own } else { &totals });
 
         let rank = |nth: usize| survey.context.process_of(devices[nth].1[0]).rank;
-        let is_heavy = |&nth: &usize| shown[nth] >= mean(shown) + excess(shown) / 3.0;
+        let limit = mean(shown) + excess(shown) / 3.0;
+        let is_heavy = |&nth: &usize| shown[nth] >= limit;
         let heavy = BTreeSet::from_iter((0..devices.len()).filter(is_heavy).map(rank));
         let place = match devices.len() > self.report.ranks {
             true => format!(
