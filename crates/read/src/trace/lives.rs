@@ -20,17 +20,18 @@ impl Trace {
         shifts.for_each(|shift| *shift = shift.saturating_sub(origin));
         self.origin_unix_ns = self.origin_unix_ns.saturating_add_signed(origin);
         self.amend_bounds(|trace| {
-            trace.correction(corrections.into_iter().map(Arc::new).collect())
+            trace.move_times(corrections.into_iter().map(Arc::new).collect())
         });
     }
 
-    fn correction(&mut self, corrections: Vec<Arc<ClockCorrection>>) {
+    fn move_times(&mut self, corrections: Vec<Arc<ClockCorrection>>) {
         for process in &mut self.processes {
             let correction = &corrections[process.node];
             (process.start, process.end) =
                 (correction.time(process.start), correction.time(process.last_seen));
             process.bounds.correct(correction);
             process.usage.cpu_ns.iter_mut().for_each(|(time, _)| *time = correction.time(*time));
+            process.usage.memory.iter_mut().for_each(|own| own.time = correction.time(own.time));
             for stream in &mut process.streams {
                 (stream.start, stream.end) =
                     (correction.time(stream.start), correction.time(stream.last_seen));
