@@ -13,8 +13,8 @@ use weft_view::Comparison;
 
 use crate::json::print_json;
 use crate::limits::Limits;
+use crate::locate::analyse;
 use crate::page::Page;
-use crate::report::analyse;
 use crate::web_page::WebPage;
 
 /// As with diff(1), trouble has a status of its own.

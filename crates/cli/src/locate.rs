@@ -1,11 +1,11 @@
-//! Finds the trace that a command works on.
+//! Finds and opens the trace that a command works on.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
-use weft_analysis::{Options, Session};
+use weft_analysis::{Error, Options, Report, Session};
 use weft_format::layout;
 use weft_read::{RunInfo, Trace};
 
@@ -25,6 +25,13 @@ pub fn open_with_cache(
         crate::progress::show(&session.progress, || session.open_with_cache(&path, options))?;
     trace.show_totals();
     Ok(trace)
+}
+
+/// Makes the report of a trace in this process alone.
+pub fn analyse(path: &Path, options: &Options) -> anyhow::Result<Report> {
+    let session = Session::default();
+    let report = crate::progress::show(&session.progress, || session.report(path, options))?;
+    Ok(report.ok_or(Error::Abandoned)?)
 }
 
 /// As `path`, for reading. If the job is running on other nodes, they bring the trace up to date.

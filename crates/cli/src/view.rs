@@ -1,4 +1,4 @@
-//! `weft view`, and `weft report --html`.
+//! `weft view`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,10 +8,8 @@ use anyhow::Context;
 use weft_analysis::{Options, Session};
 use weft_view::{Opening, Server, Shown};
 
-use crate::limits::Limits;
+use crate::locate::analyse;
 use crate::messages::quoted;
-use crate::report::analyse;
-use crate::web_page::WebPage;
 use crate::{printable, say};
 
 /// Look at a trace in a browser: findings, timeline, source, call tree and what-if. Or compare two
@@ -71,15 +69,4 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         say(error);
         std::process::exit(1)
     })
-}
-
-pub fn write_html(
-    session: &Session,
-    trace: &Path,
-    limits: &Limits,
-    file: &Path,
-) -> anyhow::Result<()> {
-    let file = WebPage::at(file)?;
-    let alone = Session { workers: Default::default(), ..session.clone() };
-    file.write(&weft_view::html(&alone, trace, &limits.options()?, limits.describe().as_deref())?)
 }

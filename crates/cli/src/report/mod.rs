@@ -12,11 +12,12 @@ use std::sync::LazyLock;
 
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
-use weft_analysis::{Error, Options, Report, Session};
+use weft_analysis::{Report, Session};
 
 use crate::json::print_json;
 use crate::limits::Limits;
 use crate::page::Page;
+use crate::web_page::WebPage;
 use crate::workers::Sharing;
 
 const FINDINGS_SHOWN: usize = 3;
@@ -95,9 +96,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         let path = crate::locate::trace(args.trace.clone())?;
         match &args.html {
             Some(_) if !session.workers.is_first() => Ok(None),
-            Some(file) => {
-                crate::view::write_html(session, &path, &args.limits, file).map(|()| None)
-            }
+            Some(file) => write_html(session, &path, &args.limits, file).map(|()| None),
             None => {
                 Ok(session.report(&path, &args.limits.options()?)?.map(|report| (report, path)))
             }
@@ -127,10 +126,10 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn analyse(path: &Path, options: &Options) -> anyhow::Result<Report> {
-    let session = Session::default();
-    let report = crate::progress::show(&session.progress, || session.report(path, options))?;
-    Ok(report.ok_or(Error::Abandoned)?)
+fn write_html(session: &Session, trace: &Path, limits: &Limits, file: &Path) -> anyhow::Result<()> {
+    let file = WebPage::at(file)?;
+    let alone = Session { workers: Default::default(), ..session.clone() };
+    file.write(&weft_view::html(&alone, trace, &limits.options()?, limits.describe().as_deref())?)
 }
 
 fn one_screen(page: &mut Page, report: &Report, path: &Path, rows: Option<usize>) {
