@@ -6,7 +6,6 @@ use std::process::ExitCode;
 
 use rayon::prelude::*;
 use weft_format::{Event, Misuse, RegionId, RegionKind, Severity};
-use weft_read::pack::Pack;
 use weft_read::{INVALID_COUNTER, INVALID_REGION, Process, Stream, Trace};
 
 const PROBLEMS_SHOWN: usize = 50;
@@ -34,10 +33,9 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let mut problems = trace.sentences(Severity::Loss);
     problems.extend(misuses.into_iter().flatten());
     problems.extend(trace.ovni_violations().iter().map(ToString::to_string));
-    if let Ok(pack) = Pack::open(&trace.path) {
-        problems
-            .extend(pack.damaged().iter().map(|name| format!("{} is damaged.", name.display())));
-    }
+    problems.extend(
+        trace.damaged_in_pack().iter().map(|name| format!("{} is damaged.", name.display())),
+    );
     if trace.processes.is_empty() {
         problems.push("The run recorded nothing: it used no MPI, OpenMP or weft.h.".into());
     }

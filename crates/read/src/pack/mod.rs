@@ -110,9 +110,17 @@ impl Pack {
     }
 
     /// Passes on the bytes of a file, a piece at a time.
-    fn stream(&self, name: &Path, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    fn stream(&self, name: &Path, take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        self.stream_pieces(self.pieces(name), take)
+    }
+
+    fn stream_pieces(
+        &self,
+        pieces: impl Iterator<Item = (Piece, Range<u64>)>,
+        mut take: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut bytes = Vec::new();
-        for (piece, place) in self.pieces(name) {
+        for (piece, place) in pieces {
             if let Some(header) = piece.header {
                 take(&*header)?;
                 read_events(
@@ -184,8 +192,8 @@ fn read_at(file: &File, place: Range<u64>) -> io::Result<Vec<u8>> {
 /// header's checksum then covers.
 fn shrink_events(header: &Header, events: Vec<u8>) -> io::Result<Vec<u8>> {
     /// Five frames take about this much when empty.
-    const LEAST_BYTES: usize = 64;
-    if events.len() < LEAST_BYTES && header.matches(&events) {
+    const MIN_BYTES: usize = 64;
+    if events.len() < MIN_BYTES && header.matches(&events) {
         return Ok(events);
     }
     let mut packed = columns::encode(&events)?;

@@ -2,11 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use weft_format::layout;
 
 use super::{Kind, Pack};
@@ -42,7 +44,15 @@ impl Pack {
 
     /// Reads all of it, and returns the files that fail their checksums.
     pub fn damaged(&self) -> Vec<&Path> {
-        let is_damaged = |name: &&Path| self.stream(name, |_| Ok(())).is_err();
+        self.damaged_beside(&FxHashSet::default())
+    }
+
+    /// As `damaged`, without reading the pieces that lie at the `sound` places.
+    pub(crate) fn damaged_beside(&self, sound: &FxHashSet<Range<u64>>) -> Vec<&Path> {
+        let is_damaged = |name: &&Path| {
+            let others = self.pieces(name).filter(|(_, place)| !sound.contains(place));
+            self.stream_pieces(others, |_| Ok(())).is_err()
+        };
         self.entries.par_iter().map(|(name, _)| &**name).filter(is_damaged).collect()
     }
 

@@ -13,14 +13,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weft_format::definition::Uncounted;
 use weft_format::{CommId, CounterId, LabelId, RegionId, Severity, StreamKind, TrackKind};
 
 use self::bounds::Bounds;
 use crate::clock::TimeMap;
-use crate::index::Chunk;
+use crate::index::{Chunk, Place};
 use crate::ovni::{Declarations, Meanings, OvniThread};
+use crate::pack::Pack;
 use crate::problems::Problems;
 use crate::symbols::Symbols;
 use crate::tables::OwnIds;
@@ -91,7 +92,7 @@ pub struct Process {
     pub end: u64,
     /// The last time at which it is known to have lived.
     pub last_seen: u64,
-    /// The main thread's first, then the other threads' as they began, then streams of samples.
+    /// The main thread's first, then the other threads', the devices' queues, and streams of samples.
     pub streams: Vec<Stream>,
     pub settings: Vec<Arc<Setting>>,
     /// What one reading of the clock cost it, in nanoseconds.
@@ -215,7 +216,12 @@ impl Stream {
     }
 
     pub fn chunk_count(&self) -> usize {
-        self.chunks.len() + self.ovni.as_ref().map_or(0, |thread| thread.chunks.len())
+        self.all_chunks().count()
+    }
+
+    /// With those of its ovni events.
+    fn all_chunks(&self) -> impl Iterator<Item = &Chunk> {
+        self.chunks.iter().chain(self.ovni.iter().flat_map(|thread| &thread.chunks))
     }
 
     /// The size of its events, which is a measure of the work to read them.
@@ -276,6 +282,16 @@ impl Trace {
     pub fn has_ended(&self) -> bool {
         let has_exited = |process: &Process| process.has_finished() || process.exited_early;
         self.ended_unix_ns.is_some() || self.processes.iter().all(has_exited)
+    }
+
+    /// Whether any of its processes still ran when it was opened.
+    pub fn is_running(&self) -> bool {
+        self.processes.iter().any(|process| process.state == ProcessState::Running)
+    }
+
+    /// Whether any process has a stream of samples.
+    pub fn is_sampled(&self) -> bool {
+        self.processes.iter().any(|process| process.streams.len() > process.threads().len())
     }
 
     /// From the launch of the command to its exit, as far as that is known.
@@ -365,6 +381,19 @@ impl Trace {
     /// it is read, so ask this, and for the warnings, afterwards.
     pub fn complete(&self) -> bool {
         !self.problems.any_loss()
+    }
+
+    /// The files that fail their checksums, if it is a pack. Ask only once every stream has been read
+    /// to its end: where that lost nothing, their chunks are not decompressed again.
+    pub fn damaged_in_pack(&self) -> Vec<PathBuf> {
+        let Ok(pack) = Pack::open(&self.path) else { return Vec::new() };
+        let streams = self.processes.iter().flat_map(|process| &process.streams);
+        let places = streams.flat_map(Stream::all_chunks).filter_map(|chunk| match &chunk.place {
+            Place::Packed(place) => Some(place.clone()),
+            _ => None,
+        });
+        let sound = if self.complete() { places.collect() } else { FxHashSet::default() };
+        pack.damaged_beside(&sound).into_iter().map(PathBuf::from).collect()
     }
 
     /// Sentences on what was lost, then on what is doubtful.
