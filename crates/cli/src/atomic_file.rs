@@ -8,6 +8,7 @@ use std::path::Path;
 use tempfile::NamedTempFile;
 
 pub const READABLE: u32 = 0o644;
+pub const DRAFT_PREFIX: &str = ".weft-draft";
 
 /// Writes the file, in place of any that is there.
 pub fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
@@ -35,7 +36,7 @@ pub fn create_as(path: &Path, contents: &[u8], mode: u32) -> io::Result<bool> {
 pub fn draft(path: &Path, contents: &[u8], mode: u32) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new("."));
     let mut file = tempfile::Builder::new()
-        .prefix(".weft-draft")
+        .prefix(DRAFT_PREFIX)
         .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder)
         // The draft's random name would only confuse.

@@ -39,7 +39,8 @@ pub struct Part {
     pub before_program: Range<usize>,
 }
 
-fn text(words: &[OsString], at: usize) -> &str {
+/// Empty if there is no such word, or it is not UTF-8.
+pub fn text(words: &[OsString], at: usize) -> &str {
     words.get(at).and_then(|word| word.to_str()).unwrap_or_default()
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use weft_analysis::words::bytes;
 use weft_format::layout;
 use weft_read::pack::{self, Pack};
-use weft_read::{ProcessState, Progress, Trace};
+use weft_read::{Progress, Trace};
 
 use crate::messages::quoted;
 use crate::{atomic_file, say};
@@ -41,7 +41,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let trace = Trace::open(&path)?;
     ensure!(path.is_dir(), "{} is packed already", path.display());
     ensure!(
-        trace.processes.iter().all(|process| process.state != ProcessState::Running),
+        !trace.is_running(),
         "the program of {} is still running. Pack the trace when it has ended",
         path.display()
     );
@@ -117,7 +117,10 @@ pub fn unpack(args: UnpackArgs) -> anyhow::Result<ExitCode> {
     // Whoever may not read the pack may not enter its folder.
     let readers = fs::metadata(&args.pack)?.permissions().mode() & 0o044;
     let mode = fs::Permissions::from_mode(0o700 | readers | readers >> 2);
-    let draft = tempfile::Builder::new().prefix(".weft-draft").permissions(mode).tempdir_in(beside);
+    let draft = tempfile::Builder::new()
+        .prefix(atomic_file::DRAFT_PREFIX)
+        .permissions(mode)
+        .tempdir_in(beside);
     let draft =
         draft.map_err(|error| std::io::Error::from(error.kind())).with_context(cannot_write)?;
     crate::progress::show(&progress, || pack.unpack(draft.path(), &progress))?;

@@ -130,6 +130,11 @@ pub(crate) fn counter_name(Counter { name, group, .. }: &Counter) -> String {
     if group.is_empty() { name.clone() } else { format!("{group}: {name}") }
 }
 
+/// `MPI_Send` for `MPI_Send_c`.
+pub(crate) fn without_large_count(call: &str) -> &str {
+    call.strip_suffix("_c").unwrap_or(call)
+}
+
 /// For a format that has no place for the messages of `VT_MSG_SEND`.
 pub(crate) fn note_on_user_messages(sent: u64) -> Option<String> {
     (sent > 0).then(|| {

@@ -1,6 +1,6 @@
 //! Exports traces for other tools, and imports theirs.
 //!
-//! Each format is a module. An exporter gets an [`Export`] and an importer an [`Import`]; both
+//! Each format is a module. An exporter gets an [`Export`] and an importer an `Import`; both
 //! write into a draft folder, which takes the destination's name only once all is written.
 
 mod destination;
@@ -20,8 +20,7 @@ mod slices;
 
 use std::path::{self, Path, PathBuf};
 
-pub use weft_read::Progress;
-use weft_read::{Process, Trace};
+use weft_read::{Process, Progress, Trace};
 
 use crate::destination::Destination;
 pub use crate::error::Error;
@@ -40,11 +39,11 @@ pub struct Export<'a> {
 }
 
 /// What an importer works from.
-pub struct Import<'a> {
-    pub source: &'a Path,
+struct Import<'a> {
+    source: &'a Path,
     /// An empty folder to write the trace into.
-    pub folder: &'a Path,
-    pub progress: &'a Progress,
+    folder: &'a Path,
+    progress: &'a Progress,
 }
 
 /// What a conversion made.
@@ -57,7 +56,7 @@ pub struct Outcome {
 }
 
 pub type Exporter = fn(&Export) -> Result<Outcome>;
-pub type Importer = fn(&Import) -> Result<Outcome>;
+type Importer = fn(&Import) -> Result<Outcome>;
 
 /// Writes the selected part of a trace into `destination`, which must be new or empty. For Parquet,
 /// several workers may have opened the trace together. They must then all call this.

@@ -7,6 +7,8 @@ use weft_format::Severity;
 
 use crate::Workers;
 
+pub const CUT_SHORT: &str = "The run was cut short; events up to that moment are kept.";
+
 /// Sentences with the ranks that they concern, so that 2,000 ranks say each thing once.
 type Sentences = BTreeMap<(Severity, String), BTreeSet<u32>>;
 

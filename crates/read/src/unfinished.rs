@@ -24,6 +24,12 @@ pub(crate) enum Presence {
     Elsewhere(u64),
 }
 
+impl Presence {
+    pub fn is_running(&self) -> bool {
+        matches!(self, Self::Here | Self::Elsewhere(_))
+    }
+}
+
 /// `path` is that of the process's definitions. Of two like chunks, the newer comes later.
 pub(crate) fn find(path: &Path, owner: Option<&Owner>) -> io::Result<(Vec<Unfinished>, Presence)> {
     let in_trace = || live::read_beside(path);

@@ -163,12 +163,12 @@ impl Viewer {
     /// What the heading of a page says.
     pub(crate) fn summary(&self) -> Value {
         let (trace, processes) = (&self.trace, &self.trace.processes);
-        let is_running = processes.iter().any(|process| process.state == ProcessState::Running);
-        let state = match (is_running, processes.iter().any(|process| process.was_cut_short())) {
-            (true, _) => "running",
-            (_, true) => "cut_short",
-            _ => "finished",
-        };
+        let state =
+            match (trace.is_running(), processes.iter().any(|process| process.was_cut_short())) {
+                (true, _) => "running",
+                (_, true) => "cut_short",
+                _ => "finished",
+            };
         let name = std::path::absolute(&trace.path).unwrap_or_default();
         let mut summary = json!({
             "name": name.file_name().unwrap_or_default().to_string_lossy(),
@@ -208,8 +208,7 @@ impl Viewer {
         };
         let mut described = self.summary();
         described["rows"] = self.threads.rows.iter().enumerate().map(row).collect();
-        described["is_sampled"] =
-            trace.processes.iter().any(|own| own.streams.len() > own.threads().len()).into();
+        described["is_sampled"] = trace.is_sampled().into();
         described["bands"] = self.overview_bands().into();
         described["cpus"] = timeline.cpus.iter().map(|cpu| json!([cpu.host, cpu.number])).collect();
         described["regions"] =

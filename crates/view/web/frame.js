@@ -14,7 +14,7 @@ const nameOf = (control) =>
   ].join();
 
 /** Runs `rebuild`, and gives the focus to the control that took the place of the one that had it. @param {() => void} rebuild */
-export function keepingFocus(rebuild) {
+function keepingFocus(rebuild) {
   const before = document.activeElement;
   if (!before || before === document.body) return rebuild();
   const [name, title] = [nameOf(before), before.closest("section")?.ariaLabel];

@@ -54,7 +54,7 @@ export function figure(text) {
 export const measure = (value, unit) =>
   /^(bytes?|B)(\/s)?$/i.test(unit) && value >= 0
     ? bytes(value) + (unit.endsWith("/s") ? "/s" : "")
-    : amount(value, 4);
+    : amount(value);
 
 /** @param {number} number */
 export const count = (number) => String(Math.round(number)).replace(/\B(?=(\d{3})+$)/g, ",");
@@ -69,12 +69,11 @@ export const capital = (text) => text.slice(0, 1).toUpperCase() + text.slice(1);
 /** @param {number} share */
 export const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.0095 ? 1 : 0)}%`;
 
-/** A counter's value, which is text if JSON lacks it. @param {number | string} value */
-export function amount(value, digits = Number.isInteger(value) ? 12 : 7) {
-  if (typeof value === "string") return value;
+/** In four digits. @param {number} value */
+function amount(value) {
   const usual = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e12);
   return usual
-    ? value.toLocaleString("en-US", { maximumSignificantDigits: digits })
+    ? value.toLocaleString("en-US", { maximumSignificantDigits: 4 })
     : value.toExponential(3);
 }
 

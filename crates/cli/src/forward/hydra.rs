@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::ops::Range;
 
 use super::Launch;
-use crate::launcher_options::Part;
+use crate::launcher_options::{self, Part};
 
 const LIMIT_VARIABLES: &[&str] = &["HYDRA_ENV", "I_MPI_HYDRA_ENV"];
 
@@ -20,7 +20,7 @@ pub fn forward(launch: &mut Launch) {
 
 /// A part's own options come before the global ones, which begin with a `g`.
 fn is_held_back(launch: &Launch, part: &Part, name: &str) -> bool {
-    let text = |at: usize| launch.words.get(at).and_then(|word| word.to_str()).unwrap_or_default();
+    let text = |at: usize| launcher_options::text(&launch.words, at);
     let after = |options: Range<usize>, prefix: &str, option: &str| {
         let wanted = format!("{prefix}{option}");
         let value = |at: usize| {

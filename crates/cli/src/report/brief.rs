@@ -1,4 +1,4 @@
-//! The lines below a report's tables: messages, files, memory, Task-Aware MPI, throttled functions and clocks.
+//! The lines below a report's tables, on messages, files, memory, clocks and the like.
 
 use weft_analysis::Report;
 use weft_analysis::report::TampiRow;

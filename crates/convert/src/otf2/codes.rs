@@ -4,6 +4,8 @@ use weft_format::field::Field;
 use weft_format::{CollectiveOp, DependKind, KINDS, RegionKind, Role};
 use weft_read::Region;
 
+use crate::exporting::without_large_count;
+
 pub const UNDEFINED: u32 = u32::MAX;
 
 pub mod paradigm {
@@ -168,11 +170,6 @@ const COLLECTIVES: [(CollectiveOp, &str); 19] = [
 
 /// The last of those.
 pub const DESTROY_HANDLE: u8 = 18;
-
-/// `MPI_Send` for `MPI_Send_c`.
-pub fn without_large_count(call: &str) -> &str {
-    call.strip_suffix("_c").unwrap_or(call)
-}
 
 /// A fence is a barrier on a window.
 pub fn collective_number(op: CollectiveOp, call: &str) -> u8 {

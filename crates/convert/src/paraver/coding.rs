@@ -10,7 +10,7 @@ use super::hardware::hardware_type;
 use super::output::Snippet;
 use super::precision::Precision;
 use crate::Export;
-use crate::exporting::counter_name;
+use crate::exporting::{counter_name, without_large_count};
 
 pub mod state {
     pub const IDLE: u8 = 0;
@@ -255,7 +255,7 @@ impl<'a> Coding<'a> {
     }
 
     fn mpi_call(&mut self, region: &Region) -> ((u32, i64), u8) {
-        let name = region.name.strip_suffix("_c").unwrap_or(&region.name);
+        let name = without_large_count(&region.name);
         let name = if name == "MPI_Init_thread" { "MPI_Init" } else { name };
         let known = name.strip_prefix("MPI_").and_then(|short| self.mpi.get(short));
         if let Some(&(kind, state, value)) = known {

@@ -6,7 +6,6 @@ use weft_analysis::listing::{Call, Listing, Message, Thread};
 use weft_format::event::ROOT_HERE;
 use weft_format::{CommId, Event, RegionId, ThreadState, TrackKind};
 use weft_read::Process;
-use weft_read::activity::Track;
 
 use super::Objects;
 use super::coding::{self, Coding, Type, state};
@@ -52,19 +51,13 @@ pub struct Records<'a> {
     pub user_messages: u64,
 }
 
-/// Whether the thread belongs to an OpenMP runtime, and so is idle outside its regions.
-fn is_worker(export: &Export, process: &Process, thread: Thread) -> bool {
-    Track { trace: export.trace, process, number: thread.number as usize }.kind()
-        == TrackKind::Worker
-}
-
 impl<'a> Records<'a> {
     pub fn new(export: &'a Export<'a>, objects: &'a Objects) -> Self {
         let row = |(process, thread): (_, Thread)| {
             let place =
                 format!(":0:1:{}:{}", objects.tasks[thread.rank as usize], thread.number + 1);
-            let base =
-                if is_worker(export, process, thread) { state::IDLE } else { state::RUNNING };
+            let is_worker = export.track(process, thread).kind() == TrackKind::Worker;
+            let base = if is_worker { state::IDLE } else { state::RUNNING };
             Row { process, place: place.into(), open: Vec::new(), base, state: None, written: None }
         };
         let count = |rows: &mut usize, process: &Process| {

@@ -18,12 +18,7 @@ pub fn join(
     let mut launches = FxHashMap::<u32, VecDeque<u64>>::default();
     by_launch.sorted().process_results(|records| {
         for (id, group) in &records.chunk_by(|record| record.id) {
-            let mut put = |record: Record| {
-                by_time.push(Record {
-                    key: [record.start, u64::MAX - record.end, record.key[2]],
-                    ..record
-                })
-            };
+            let mut put = |record: Record| by_time.push(record.keyed_by_time(record.key[2]));
             // A call of the runtime may hold one of the driver, with the same id.
             let mut call: Option<Record> = None;
             for mut record in group {

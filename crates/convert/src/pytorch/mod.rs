@@ -35,7 +35,7 @@ pub fn accepts(source: &Path) -> bool {
     !files_of(source).is_empty()
 }
 
-pub fn import(import: &Import) -> Result<Outcome> {
+pub(crate) fn import(import: &Import) -> Result<Outcome> {
     import_files(&files_of(import.source), import.folder, import.progress)
 }
 

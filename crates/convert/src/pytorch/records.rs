@@ -62,6 +62,11 @@ impl Record {
         other: NONE,
         padding: 0,
     };
+
+    /// `place` is its place in the file. Of two with equal times, the first is the outer.
+    pub fn keyed_by_time(self, place: u64) -> Self {
+        Self { key: [self.start, u64::MAX - self.end, place], ..self }
+    }
 }
 
 pub struct Numbered<T> {
@@ -118,12 +123,10 @@ impl Records {
         }
     }
 
-    /// Of two with equal times, the one that is first in the file is the outer.
     pub fn add(&mut self, record: Record) -> io::Result<()> {
         self.tables.count += 1;
-        let key = [record.start, u64::MAX - record.end, self.tables.count];
         match record.id {
-            NO_ID => self.by_time.push(Record { key, ..record }),
+            NO_ID => self.by_time.push(record.keyed_by_time(self.tables.count)),
             id => self
                 .by_launch
                 .push(Record { key: [id, record.what.into(), self.tables.count], ..record }),

@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 
 use weft_format::definition::{Anchor, Comm, CommName, Note, Rank};
+use weft_format::event::NO_ROOT;
 use weft_format::writer::ProcessWriter;
 use weft_format::{CommId, CommOrigin, Event, MAX_DEPTH, RegionId, Severity, StreamKind};
 use weft_names::cuda::Call;
@@ -181,7 +182,7 @@ impl Writer<'_> {
             op: *op,
             comm: *comm,
             ordinal: *count - 1,
-            root: -1,
+            root: NO_ROOT,
             sent: 0,
             received: 1,
         }))

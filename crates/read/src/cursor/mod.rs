@@ -353,7 +353,7 @@ impl Iterator for Cursor<'_> {
 impl Cursor<'_> {
     /// As `next`, for the few loops whose speed is worth a copy of the decoder.
     #[inline(always)]
-    pub fn next_inlined(&mut self) -> Option<(u64, Event)> {
+    pub(crate) fn next_inlined(&mut self) -> Option<(u64, Event)> {
         loop {
             if self.position >= self.fast_until {
                 if let Some(event) = self.pending.pop_front() {

@@ -9,10 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use rayon::prelude::*;
 use weft_format::{Event, RegionId, RegionKind, Role, Severity};
 
+use crate::problems::CUT_SHORT;
 use crate::trace::ExitRecord;
 use crate::{Cursor, Process, ProcessState, Region, Stream, Trace};
-
-pub(crate) const CUT_SHORT: &str = "The run was cut short; events up to that moment are kept.";
 
 /// The functions that start MPI, by how their names begin, and the one that ends it then. The world
 /// comes first, since a library may leave a session open beside it.

@@ -5,7 +5,6 @@ use weft_format::{Definition, StreamKind};
 
 use super::files::ProcessFiles;
 use crate::RunInfo;
-use crate::unfinished::Presence;
 
 pub(crate) fn settle(processes: &mut Vec<ProcessFiles>, run: Option<&RunInfo>) {
     // Processes in separate containers can have one id, but not one rank as well.
@@ -28,7 +27,7 @@ pub(crate) fn settle(processes: &mut Vec<ProcessFiles>, run: Option<&RunInfo>) {
         let process = &files.process;
         programs.get(&(&process.boot_id, process.parent_pid)) == Some(&&process.command)
             && files.rank.is_none()
-            && !is_running(files)
+            && !files.presence.is_running()
     };
     // However the command itself exited, `weft run` saw it.
     let status_as_command = |files: &ProcessFiles| {
@@ -36,7 +35,8 @@ pub(crate) fn settle(processes: &mut Vec<ProcessFiles>, run: Option<&RunInfo>) {
         run.filter(|run| run.pid == Some(files.process.parent_pid) && !is_launched)?.exit_code
     };
     let exits_unseen = |files: &ProcessFiles| {
-        files.definitions.iter().any(|d| matches!(d, Definition::RawExit(_))) && !is_running(files)
+        files.definitions.iter().any(|d| matches!(d, Definition::RawExit(_)))
+            && !files.presence.is_running()
     };
     let forks: Vec<_> = processes.iter().map(is_ended_fork).collect();
     for (files, is_fork) in processes.iter_mut().zip(forks) {
@@ -95,13 +95,9 @@ fn sort_out(processes: &mut Vec<ProcessFiles>, run: Option<&RunInfo>) {
     let has_ended = run.is_none_or(|run| run.ended_unix_ns.is_some());
     processes.retain_mut(|files| {
         files.is_member = is_member(files);
-        files.needs_no_exit |= !files.is_member && (has_ended || !is_running(files));
+        files.needs_no_exit |= !files.is_member && (has_ended || !files.presence.is_running());
         files.is_member || computes(files) || waits_itself(files)
     });
-}
-
-fn is_running(files: &ProcessFiles) -> bool {
-    matches!(files.presence, Presence::Here | Presence::Elsewhere(_))
 }
 
 fn has_stream(files: &ProcessFiles, kind: StreamKind) -> bool {

@@ -14,13 +14,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weft_format::chunk::LAST;
 use weft_format::{Clock, Definition, Severity, StreamKind, TrackKind, layout, snapshot};
 
-use self::early_exits::CUT_SHORT;
 use self::files::ProcessFiles;
 use crate::clock::{Clocks, Drift};
 use crate::comms::{self, Placement};
 use crate::index::{self, Chunks};
 use crate::ovni::{Declarations, OvniThread};
-use crate::problems::Problems;
+use crate::problems::{CUT_SHORT, Problems};
 use crate::store::Store;
 use crate::symbols::{Search, Symbols};
 use crate::tables::Tables;
@@ -257,9 +256,7 @@ fn build_process(
         Some(exit) => ProcessState::Exited(exit.status),
         None if files.needs_no_exit => ProcessState::Exited(0),
         None if let Some(status) = files.unseen_status => ProcessState::Exited(status),
-        None if matches!(files.presence, Presence::Here | Presence::Elsewhere(_)) => {
-            ProcessState::Running
-        }
+        None if files.presence.is_running() => ProcessState::Running,
         None => ProcessState::CutShort,
     };
     match state {

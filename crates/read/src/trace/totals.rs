@@ -10,7 +10,7 @@ use crate::{Stream, Trace};
 
 impl Stream {
     /// Where its first chunk of totals is, or its length.
-    pub(crate) fn first_totals(&self) -> usize {
+    fn first_totals(&self) -> usize {
         let is_totals = |chunk: &crate::index::Chunk| chunk.header.flags & TOTALS != 0;
         self.chunks.iter().position(is_totals).unwrap_or(self.chunks.len())
     }

@@ -29,8 +29,7 @@ pub fn reasons(report: &Report, trace: &Trace) -> Value {
     } else {
         format!("No point-to-point message was sent{here}. Collective calls are in the profile.")
     };
-    let is_sampled = trace.processes.iter().any(|own| own.streams.len() > own.threads().len());
-    let samples = match (is_sampled, is_recorded) {
+    let samples = match (trace.is_sampled(), is_recorded) {
         (false, false) => foreign("samples"),
         (false, true) => "Not recorded: sampling was off. See weft run --sample.".into(),
         _ if is_part => format!("No sample fell{here}."),

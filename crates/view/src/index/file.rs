@@ -11,7 +11,7 @@ use memmap2::Mmap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use weft_analysis::Cache;
-use weft_read::{ProcessState, Trace};
+use weft_read::Trace;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use crate::Error;
@@ -145,7 +145,6 @@ pub fn obtain<C: Serialize + DeserializeOwned>(
     {
         return Ok((mapped, contents));
     }
-    let running = trace.processes.iter().any(|process| process.state == ProcessState::Running);
     // The draft has a fixed name, so that what an interrupted viewer leaves is cleared by the next.
     let draft = path.with_extension("part");
     let begin = || {
@@ -159,7 +158,7 @@ pub fn obtain<C: Serialize + DeserializeOwned>(
         io::Result::Ok(Sink::new(File::create_new(&draft)?, room))
     };
     if keep
-        && !running
+        && !trace.is_running()
         && let Ok(sink) = begin()
     {
         let (inode, result) = (sink.file.metadata()?.ino(), write(sink, fingerprint));

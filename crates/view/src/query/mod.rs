@@ -39,7 +39,7 @@ pub struct Screen {
     /// The rows are folded into this many bands, and the width into this many columns of states.
     pub bands: usize,
     pub columns: usize,
-    /// How many levels of regions each band shows. With none, it has no arrows either.
+    /// How many levels of regions each band shows.
     pub lanes: usize,
     /// How many levels of sampled stacks it shows below those.
     pub stack_lanes: usize,

@@ -4,6 +4,7 @@
 use weft_format::{RegionKind, Role};
 use weft_read::{Frame, Region};
 
+use crate::exporting::without_large_count;
 use crate::otf2::codes::{self, paradigm, role};
 
 pub struct RegionDefinition {
@@ -24,7 +25,7 @@ impl RegionDefinition {
             // `MPI_Wtime` and its kin are common.
             (RegionKind::Mpi, _) if region.role == Role::Query => (name.clone(), None),
             (RegionKind::Mpi, _) if name.starts_with("MPI_") => {
-                (codes::without_large_count(&name).into(), Some("MPI"))
+                (without_large_count(&name).into(), Some("MPI"))
             }
             (RegionKind::OpenMp | RegionKind::Task, Some(construct)) => {
                 (canonical_construct(construct, region.role, &source), None)

@@ -39,7 +39,6 @@ impl Clock {
     }
 }
 
-#[derive(Default)]
 pub struct Location {
     pub id: u64,
     pub name: String,
@@ -259,8 +258,16 @@ impl Archive {
                 let locations = &mut processes.entry(owner(group)).or_default().locations;
                 places.insert(id, (owner(group), locations.len()));
                 let (name, only_metrics) = (self.string(name), kind == METRIC_LOCATION);
-                let location = Location { id, name, only_metrics, records, ..Location::default() };
-                locations.push(Location { is_accelerator: kind == ACCELERATOR_STREAM, ..location });
+                let (is_accelerator, start, end) = (kind == ACCELERATOR_STREAM, None, None);
+                locations.push(Location {
+                    id,
+                    name,
+                    only_metrics,
+                    is_accelerator,
+                    records,
+                    start,
+                    end,
+                });
             }
         }
         for definition in definitions {

@@ -68,7 +68,7 @@ pub fn accepts(source: &Path) -> bool {
     anchor(source).is_some()
 }
 
-pub fn import(import: &Import) -> Result<Outcome> {
+pub(crate) fn import(import: &Import) -> Result<Outcome> {
     let anchor = anchor(import.source).ok_or_else(|| Error::Unrecognised(import.source.into()))?;
     let (folder, definitions) = (anchor.with_extension(""), anchor.with_extension("def"));
     let library = Library::get()?;

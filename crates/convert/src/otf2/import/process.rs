@@ -151,8 +151,7 @@ impl<'a> ProcessReader<'a> {
         self.finish_devices();
         self.tally.open_receives += self.mpi.open_receives();
         if self.process.cut_short {
-            let text = "The run was cut short; events up to that moment are kept.".into();
-            self.define(Note { severity: Severity::Loss, text });
+            self.define(Note { severity: Severity::Loss, text: weft_read::CUT_SHORT.into() });
         }
         self.failure.and_then(|()| self.writer.finish(end)).map_err(Error::writing(self.folder))
     }
