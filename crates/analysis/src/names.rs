@@ -10,15 +10,13 @@ use weft_read::{Frame, Location, Trace};
 use crate::Error;
 use crate::model::call_tree::{Node, path};
 use crate::model::place::{NOWHERE, Place};
+pub use crate::table::Name;
 
 /// Where a worker waits between parallel regions.
 pub(crate) const IDLE: &str = "(idle)";
 
 /// The time from a launch until the device begins that work.
 pub const LAUNCH_DELAY: &str = "(launch delay)";
-
-/// Text that many rows share.
-pub type Name = Arc<str>;
 
 #[derive(Clone)]
 pub(crate) struct Label {
@@ -99,7 +97,7 @@ impl<'a> Names<'a> {
         let (id, (name, site)) = (RegionId(region), self.region(region));
         // An imported type has nothing but its label. OpenMP's tasks all have one name.
         let is_label = site.is_none()
-            && self.trace.region(id).kind == weft_format::RegionKind::Task
+            && self.trace.region(id).kind == RegionKind::Task
             && !name.starts_with("omp ");
         (is_label || self.trace.ovni_state(id).is_some()).then_some(name)
     }

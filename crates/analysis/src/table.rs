@@ -1,8 +1,10 @@
 //! Tables of text, as a terminal and a web page show them, and the ordering of their rows.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use crate::names::Name;
+/// Text that many rows share.
+pub type Name = Arc<str>;
 
 /// Columns of figures, and one of names. Whoever shows it must escape the text.
 pub struct Table {
@@ -64,6 +66,13 @@ pub fn greatest_first<T>(rows: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {
     let order = order(rows.iter().map(size).collect());
     let mut rows: Vec<_> = rows.into_iter().map(Some).collect();
     order.into_iter().filter_map(|at| rows[at].take()).collect()
+}
+
+/// Of more rows than `most`, keeps that many: the greatest and the least, in order of `size`.
+pub(crate) fn extremes<T>(rows: Vec<T>, size: impl Fn(&T) -> f64, most: usize) -> Vec<T> {
+    let mut rows = greatest_first(rows, size);
+    rows.drain(most.div_ceil(2)..rows.len() - most / 2);
+    rows
 }
 
 /// The rows of all ranks by key, those with the greatest summed `size` first.

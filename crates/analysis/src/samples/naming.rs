@@ -10,7 +10,7 @@ use crate::model::place::{NOWHERE, Place};
 use crate::names::{Label, Names, unqualified, with_site};
 
 /// Fewer samples than this name nothing.
-const FEWEST_SAMPLES: f64 = 4.0;
+const MIN_SAMPLES: f64 = 4.0;
 
 /// A function must have this share of the time, or of the excess, to give its name.
 const MIN_SHARE: f64 = 0.5;
@@ -20,7 +20,7 @@ pub(crate) struct Sampled<'a> {
     names: &'a Names<'a>,
     tallies: &'a Tallies,
     ranks: usize,
-    /// Each process's stretches in a place, and in a family of places.
+    /// Each process's stretches in a place, and in a family of places, in order of process.
     stretches: BTreeMap<Place, Vec<(usize, &'a Stretch)>>,
     /// By place, and whether it is as a cause.
     labels: RefCell<BTreeMap<(Place, bool), Option<Label>>>,
@@ -46,7 +46,7 @@ impl Stretch {
         let most =
             self.functions.iter().filter(|(_, own)| own.ns as f64 > MIN_SHARE * self.ns as f64);
         let (&function, presence) = most.max_by_key(|(_, own)| own.depth)?;
-        (self.samples as f64 >= FEWEST_SAMPLES).then_some((function, presence))
+        (self.samples as f64 >= MIN_SAMPLES).then_some((function, presence))
     }
 
     /// The innermost function that holds most of what this has above the mean, and little else.
@@ -60,8 +60,7 @@ impl Stretch {
         let purest = most().map(purity).fold(0.0, f64::max);
         let found =
             most().filter(|&own| purity(own) >= 0.8 * purest).max_by_key(|own| own.1.depth)?;
-        let is_clear =
-            whole > 0.05 * ns && whole / ns * self.samples as f64 >= FEWEST_SAMPLES / 2.0;
+        let is_clear = whole > 0.05 * ns && whole / ns * self.samples as f64 >= MIN_SAMPLES / 2.0;
         is_clear.then_some((*found.0, found.1))
     }
 }
@@ -110,7 +109,7 @@ impl<'a> Sampled<'a> {
     /// After the function that one thread runs in a family of places, and that the process's `others`
     /// do not run as much anywhere.
     pub fn as_threads_excess(&self, family: Place, process: usize, others: f64) -> Option<Label> {
-        let own = Stretch::of(self.stretches.get(&family)?.iter().filter(|own| own.0 == process));
+        let own = self.in_process(family, process)?;
         let all = Vec::from_iter(
             self.tallies.processes[process].stretches.values().map(|own| (process, own)),
         );
@@ -147,7 +146,7 @@ impl<'a> Sampled<'a> {
                 Some((self.label(Place::Unexplained, (function, presence))?, ns))
             });
         Sampling {
-            all_ns: Some(each(&|own| own.ns)).filter(|_| both[0].samples as f64 >= FEWEST_SAMPLES),
+            all_ns: Some(each(&|own| own.ns)).filter(|_| both[0].samples as f64 >= MIN_SAMPLES),
             function: found,
         }
     }
@@ -160,14 +159,21 @@ impl<'a> Sampled<'a> {
     /// The share of a process's time in a family of places that belongs to the function after which
     /// it is labelled. All of it, if it is not labelled after one.
     pub fn share_of(&self, family: Place, label: &Label, process: usize) -> f64 {
-        let own = self.stretches.get(&family).into_iter().flatten().filter(|own| own.0 == process);
-        let (sum, function) = (Stretch::of(own), self.tallies.symbols.find(&label.region));
+        let sum = self.in_process(family, process).unwrap_or_default();
+        let function = self.tallies.symbols.find(&label.region);
         match function.filter(|_| sum.ns > 0) {
             Some(function) => {
                 sum.functions.get(&function).map_or(0.0, |own| own.ns as f64 / sum.ns as f64)
             }
             None => 1.0,
         }
+    }
+
+    /// `None` if no process has samples there.
+    fn in_process(&self, family: Place, process: usize) -> Option<Stretch> {
+        let all = self.stretches.get(&family)?;
+        let rest = &all[all.partition_point(|own| own.0 < process)..];
+        Some(Stretch::of(rest.iter().take_while(|own| own.0 == process)))
     }
 
     fn remember(
