@@ -101,8 +101,11 @@ pub(crate) fn run<'t>(
     let mut search = Search::default();
     let blame = std::thread::scope(|beside| {
         beside.spawn(keep);
-        beside.spawn(|| search = Search::new(&analysis, ALL_STEPS));
-        causes::assign(survey, &analysis.thread_waits, &all)
+        // The search needs the pool. On a thread of its own, it could wait for this one for ever.
+        rayon::in_place_scope(|pool| {
+            pool.spawn(|_| search = Search::new(&analysis, ALL_STEPS));
+            causes::assign(survey, &analysis.thread_waits, &all)
+        })
     })?;
     let loops = Loops::new(&analysis, &all, search)?;
     let tallies = Tallies::new(&analysis, &all, &all.broadcast(|| loops.periods()));
