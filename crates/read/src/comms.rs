@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use weft_format::{CommId, CommKind, CommOrigin, Definition, definition};
 
 use crate::clock::TimeMap;
+use crate::id_map::IdMap;
 
 /// The most members of one communicator.
 pub(crate) const MAX_RANKS: u32 = 1 << 24;
@@ -140,7 +141,7 @@ pub(crate) struct Resolved {
     /// Number 0 stands for any whose definition is lost.
     pub comms: Vec<Comm>,
     /// For each process, by its own ids.
-    pub memberships: Vec<FxHashMap<CommId, Membership>>,
+    pub memberships: Vec<IdMap<Membership>>,
     halves: FxHashMap<CommId, Half>,
 }
 
@@ -201,13 +202,12 @@ impl Resolved {
         known: &mut FxHashMap<Identity, CommId>,
     ) {
         let Placement { rank, world } = member.placement;
-        let mut memberships: FxHashMap<CommId, Membership> = FxHashMap::default();
-        memberships.reserve(count_comms(member));
+        let mut memberships = IdMap::<Membership>::with_capacity(count_comms(member));
         let mut groups = FxHashMap::default();
         for definition in member.definitions {
             match definition {
                 Definition::Comm(own) if own.size.max(own.remote_size) <= MAX_RANKS => {
-                    let parent = own.parent.and_then(|parent| memberships.get(&parent)).copied();
+                    let parent = own.parent.and_then(|parent| memberships.get(parent)).copied();
                     let (identity, side) =
                         identify(own, member.placement, parent, links, &mut groups);
                     let id = *known.entry(identity).or_insert_with(|| {
@@ -237,12 +237,12 @@ impl Resolved {
                     );
                 }
                 Definition::CommName(named) => {
-                    if let Some(membership) = memberships.get(&named.comm) {
+                    if let Some(membership) = memberships.get(named.comm) {
                         self.comms[membership.comm.0 as usize].name = Some(named.name.to_string());
                     }
                 }
                 Definition::Neighbours(found) => {
-                    if let Some(membership) = memberships.get(&found.comm) {
+                    if let Some(membership) = memberships.get(found.comm) {
                         let comm = &mut self.comms[membership.comm.0 as usize];
                         comm.sources
                             .get_or_insert_default()

@@ -11,6 +11,7 @@ mod comms;
 mod correction;
 mod cursor;
 mod error;
+mod id_map;
 mod index;
 mod open;
 pub mod ovni;

@@ -277,6 +277,9 @@ impl Rank<'_> {
         let (window, mut comms) = (self.export.selection.window(), FxHashMap::default());
         let sent = self.listing.sent(threads_of(self.process));
         for message in sent.filter(|message| window.contains(&message.send.enter)) {
+            if table.forget_texts() {
+                comms.clear();
+            }
             let comm = *comms
                 .entry(message.comm())
                 .or_insert_with(|| table.text(&comm_name(self.export.trace, message.comm())));

@@ -76,6 +76,16 @@ impl<const N: usize> Table<N> {
         })
     }
 
+    /// Forgets its texts if they are many and no row needs them. True if it has, and their numbers are void.
+    pub fn forget_texts(&mut self) -> bool {
+        let is_due = self.columns[0].levels.is_empty() && self.texts.len() > BATCH_ROWS;
+        if is_due {
+            self.texts.clear();
+            self.text_numbers.clear();
+        }
+        is_due
+    }
+
     #[inline]
     pub fn push(&mut self, row: [Cell; N]) -> Result<()> {
         for (column, cell) in self.columns.iter_mut().zip(row) {

@@ -82,7 +82,7 @@ impl Translate for Ids<'_> {
 
     #[inline]
     fn comm(&self, id: CommId) -> CommId {
-        self.process.own_comms.get(&id).copied().unwrap_or_default()
+        self.process.own_comms.get(id).map(|own| own.comm).unwrap_or_default()
     }
 
     #[inline]

@@ -103,12 +103,9 @@ impl Trace {
             }
             process.parent = parent;
             process.node = *nodes.entry(name).or_insert(fresh);
-            process.own_comms =
-                memberships.iter().map(|(own, membership)| (*own, membership.comm)).collect();
-            process.memberships = memberships
-                .values()
-                .map(|membership| (membership.comm, (membership.is_second_side, membership.rank)))
-                .collect();
+            let by_comm =
+                memberships.iter().map(|(_, own)| (own.comm, (own.is_second_side, own.rank)));
+            (process.memberships, process.own_comms) = (by_comm.collect(), memberships);
             processes.push(process);
         }
 
@@ -422,8 +419,8 @@ fn build_process(
         ovni,
         bounds,
         ids: files.ids,
-        own_comms: FxHashMap::default(),
-        memberships: FxHashMap::default(),
+        own_comms: Default::default(),
+        memberships: Default::default(),
     }
 }
 

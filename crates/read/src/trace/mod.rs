@@ -19,6 +19,8 @@ use weft_format::{CommId, CounterId, LabelId, RegionId, Severity, StreamKind, Tr
 
 use self::bounds::Bounds;
 use crate::clock::TimeMap;
+use crate::comms::Membership;
+use crate::id_map::IdMap;
 use crate::index::{Chunk, Place};
 use crate::ovni::{Declarations, Meanings, OvniThread};
 use crate::pack::Pack;
@@ -110,8 +112,9 @@ pub struct Process {
     pub(crate) bindings: FxHashMap<u32, Vec<crate::trace::cores::Binding>>,
     pub(crate) bounds: Bounds,
     pub(crate) ids: OwnIds,
-    pub(crate) own_comms: FxHashMap<CommId, CommId>,
-    pub(crate) memberships: FxHashMap<CommId, (bool, u32)>,
+    /// By its own ids, and then by the trace's.
+    pub(crate) own_comms: IdMap<Membership>,
+    pub(crate) memberships: IdMap<(bool, u32)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -273,7 +276,7 @@ impl Process {
 
     /// The process's side of a communicator and its rank there, if it is a member.
     pub fn membership(&self, comm: CommId) -> Option<(usize, u32)> {
-        self.memberships.get(&comm).map(|&(is_second_side, rank)| (is_second_side.into(), rank))
+        self.memberships.get(comm).map(|&(is_second_side, rank)| (is_second_side.into(), rank))
     }
 }
 
