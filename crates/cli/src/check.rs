@@ -37,7 +37,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         trace.damaged_in_pack().iter().map(|name| format!("{} is damaged.", name.display())),
     );
     if trace.processes.is_empty() {
-        problems.push("The run recorded nothing: it used no MPI, OpenMP or weft.h.".into());
+        problems.push("The run recorded nothing: it made no call that weft records, and was too short for a sample.".into());
     }
     let warnings = trace.sentences(Severity::Warning);
     let (ranks, events) = (trace.processes.len(), counts.iter().sum::<u64>());

@@ -10,7 +10,7 @@ pub enum Error {
 
     #[error(
         "{0:?} is not a weft trace: it holds no valid file named 'weft-trace'. \
-         Name the directory that 'weft run' made, or a file of 'weft pack'. 'weft import' converts OTF2 and ovni traces"
+         Name the directory that 'weft run' made, or a file of 'weft pack'. 'weft import' converts those of OTF2, ovni and PyTorch"
     )]
     NotATrace(PathBuf),
 

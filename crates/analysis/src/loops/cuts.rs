@@ -128,6 +128,10 @@ pub(crate) fn split(
     mut visit: impl FnMut(usize, u64),
 ) {
     let mut from = time.start;
+    // A thread may begin after most of them.
+    if cuts.get(*row + 1).is_some_and(|&cut| cut < from) {
+        *row = cuts.partition_point(|&cut| cut < from);
+    }
     while let Some(&cut) = cuts.get(*row).filter(|&&cut| cut < time.end) {
         visit(*row, cut.saturating_sub(from));
         (from, *row) = (from.max(cut), *row + 1);

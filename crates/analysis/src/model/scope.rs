@@ -61,10 +61,20 @@ impl ScopeCursor<'_> {
         self.next += 1;
     }
 
+    /// Goes on to the next interval, or to the last that begins by `time` if that is later. A short-lived
+    /// thread would otherwise pass all of its process's.
+    fn advance_to(&mut self, time: u64) {
+        self.advance();
+        if self.current.end < time && self.current.start < u64::MAX {
+            self.next = self.next.max(self.intervals.first_above(time).saturating_sub(1));
+            self.advance();
+        }
+    }
+
     /// Whether `time` counts, and when that next changes.
     pub fn at(&mut self, time: u64) -> (bool, u64) {
         while self.current.end <= time && self.current.start < u64::MAX {
-            self.advance();
+            self.advance_to(time);
         }
         if time < self.current.start {
             (false, self.current.start)
@@ -84,7 +94,7 @@ impl ScopeCursor<'_> {
             if self.current.end >= end {
                 break;
             }
-            self.advance();
+            self.advance_to(start);
         }
     }
 

@@ -134,7 +134,8 @@ impl<'a, const SCENARIOS: usize> Changes<'a, SCENARIOS> {
             growth
         };
         let (mut added, mut counted) = ([0.0; SCENARIOS], 0);
-        let cuts = if adjustments.is_empty() { &[] } else { self.cuts };
+        let is_reached = adjustments.iter().any(|own| own.1.reach(at, is_work).is_some());
+        let cuts = if is_reached { self.cuts } else { &[] };
         scope.visit(time.start, time.end, |from, to| {
             split(cuts, &mut self.row, from..to, |row, ns| {
                 let growth = growth(row);

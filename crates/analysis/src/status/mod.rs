@@ -145,7 +145,7 @@ pub(crate) fn diagnose(survey: &Survey, names: &Names) -> Status {
     let deadlock: BTreeSet<_> = cycles.iter().flatten().copied().collect();
     let stuck: BTreeSet<_> =
         stuck.map(|(row, _)| row.rank).chain(deadlock.iter().copied()).collect();
-    let is_running = trace.processes.iter().any(|process| process.state == ProcessState::Running);
+    let is_running = trace.is_running();
     let mut status = Status {
         schema: crate::SCHEMA,
         has_ranks: !trace.worlds.is_empty(),

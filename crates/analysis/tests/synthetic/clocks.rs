@@ -192,3 +192,29 @@ proptest! {
         prop_assert_eq!((backwards(&trace), &report.warnings[..]), (0, &[][..]));
     }
 }
+
+#[test]
+fn readings_of_memory_move_with_their_clock() {
+    let folder = tempfile::tempdir().unwrap();
+    CLUSTER.write(folder.path()).unwrap();
+    for node in 0..4 {
+        let node = layout::node_directory(folder.path(), &format!("node{node}"));
+        for path in fs::read_dir(node).unwrap().map(|file| file.unwrap().path()) {
+            if path.extension() != Some(layout::DEFINITIONS_EXTENSION.as_ref()) {
+                continue;
+            }
+            let mut bytes = Vec::new();
+            for definition in definition::parse(&fs::read(&path).unwrap()).definitions {
+                if let Definition::Exit(exit) = &definition {
+                    let reading = definition::Memory { ticks: exit.ticks, bytes: 1, peak_bytes: 1 };
+                    Definition::from(reading).put(&mut bytes);
+                }
+                definition.put(&mut bytes);
+            }
+            fs::write(path, bytes).unwrap();
+        }
+    }
+    for process in Session::default().open(folder.path()).unwrap().processes {
+        assert_eq!(process.usage.memory[0].time, process.end);
+    }
+}

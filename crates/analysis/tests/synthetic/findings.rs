@@ -121,6 +121,22 @@ fn io() {
 }
 
 #[test]
+fn mpi_io_is_told_of_its_own_file_though_another_takes_longer() {
+    use weft_format::{FileOp, LabelId, definition::Label};
+    let write = Event::Io { op: IoOp::Write, file: WINDOW, bytes: 4096 };
+    let logged = Event::FileUse { file: LabelId(1), op: FileOp::Write, calls: 1, bytes: 1 << 30 };
+    let rank = || {
+        let named = script().define(Label { id: LabelId(1), text: "/data/log".into() });
+        let after_log = named.enter("pwrite", Role::FileCall).event(logged).leave(3.0);
+        after_log.enter("MPI_File_write", Role::Io).event(write).leave(5.0)
+    };
+    let report = ranks([rank(), rank()]).report();
+    assert_eq!(&*report.files[0].path, "/data/log");
+    let texts = Vec::from_iter(report.findings.iter().map(|own| &own.text));
+    assert!(texts.iter().any(|text| text.contains("8 KiB at 4 KiB/s")), "{texts:?}");
+}
+
+#[test]
 fn a_backlog_of_unexpected_messages() {
     let (id, name) = (CounterId(0), "pml_ob1_unexpected_msgq_length".into());
     let counter = Counter {

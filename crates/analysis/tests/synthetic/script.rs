@@ -285,6 +285,7 @@ pub fn write_in_chunks(
 fn kind_of(name: &str) -> RegionKind {
     match name {
         "omp task" => RegionKind::Task,
+        "pwrite" => RegionKind::Io,
         _ if name.starts_with("omp ") => RegionKind::OpenMp,
         _ if name.starts_with("MPI_") => RegionKind::Mpi,
         _ => RegionKind::User,

@@ -49,7 +49,9 @@ pub fn reasons(report: &Report, trace: &Trace) -> Value {
         _ if has_kind(RegionKind::Device) => {
             format!("A device's runtime was called, but no kernel or copy was recorded{here}.")
         }
-        _ => format!("No kernel or copy was recorded{here}. weft sees those of CUDA and OpenCL."),
+        _ => format!(
+            "No kernel or copy was recorded{here}. weft sees those of OpenCL, and of CUDA with --cuda."
+        ),
     };
     let memory = match is_recorded {
         true => "Not recorded: no process left a reading of its memory.".into(),
