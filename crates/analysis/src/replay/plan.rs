@@ -11,7 +11,7 @@ use super::times::{Times, as_float};
 use crate::Analysis;
 use crate::model::context::Context;
 use crate::model::edges::{Await, Rounds, Signal, gate_parts, is_join};
-use crate::model::place::{Slice, Spot};
+use crate::model::place::{Class, Slice, Spot};
 use crate::model::scope::ScopeCursor;
 use crate::spool::{Reader, Record, Spool};
 
@@ -151,7 +151,7 @@ impl<'a, const SCENARIOS: usize> Planner<'a, SCENARIOS> {
             share: Share::default(),
             stop: None,
             done_slices: 0,
-            recorded: 0,
+            recorded: start_of_worker(analysis, thread).unwrap_or(0),
             spent: [0.0; SCENARIOS],
         }
     }
@@ -317,6 +317,15 @@ impl<'a, const SCENARIOS: usize> Planner<'a, SCENARIOS> {
             (self.recorded, self.done_slices) = (end, step + 1);
         }
     }
+}
+
+/// When a worker takes up its slot, if a fork that comes later says when it can begin. The time before
+/// is not replayed, or it could never begin before the worker that it follows ended in the recording.
+fn start_of_worker(analysis: &Analysis, thread: usize) -> Option<u64> {
+    (analysis.survey.scans[thread].nodes[0].class == Class::Idle).then_some(())?;
+    let own = &analysis.thread_waits[thread];
+    let (unborn, fork) = (own.timeline.iter().next()?, own.awaits[0].iter().next()?);
+    (fork.step == 1 && fork.opened >= unborn.end).then_some(unborn.end)
 }
 
 /// Whether a message passes the network: one between nodes, or any if the run had only one.

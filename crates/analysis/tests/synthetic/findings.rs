@@ -127,7 +127,7 @@ fn mpi_io_is_told_of_its_own_file_though_another_takes_longer() {
     let logged = Event::FileUse { file: LabelId(1), op: FileOp::Write, calls: 1, bytes: 1 << 30 };
     let rank = || {
         let named = script().define(Label { id: LabelId(1), text: "/data/log".into() });
-        let after_log = named.enter("pwrite", Role::FileCall).event(logged).leave(3.0);
+        let after_log = named.enter("pwrite", Role::FileCall).at(3.0).event(logged).leave(3.0);
         after_log.enter("MPI_File_write", Role::Io).event(write).leave(5.0)
     };
     let report = ranks([rank(), rank()]).report();
