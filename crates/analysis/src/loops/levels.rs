@@ -9,6 +9,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use weft_format::Role;
+
 use super::calls::{Calls, Condition, Marker};
 use super::census::{MIN_TURNS, Seen};
 
@@ -19,6 +21,7 @@ const MAX_TURNS: usize = 600;
 const NEAR: f64 = 1.9;
 /// The most stages, directions or correctors that are taken for parts of a step.
 const MAX_PARTS: usize = 8;
+const NOISE_NS: u64 = 5_000;
 
 /// Markers that come `every` so often in each turn.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +66,7 @@ pub(super) fn find_beats(
     let mut levels = Levels { all: group(calls, &markers), turns: Vec::new() };
     levels.follow(calls, time);
     levels.add_cycles(&markers);
+    levels.join_bursts(calls, &markers);
     let Some(steps) = levels.choose() else { return Vec::new() };
     let beats = markers.iter().map(|&(marker, seen)| Beat { marker, seen, every: 1 });
     let beats = beats.filter(|beat| beat.seen.count == steps.beat.seen.count);
@@ -255,9 +259,65 @@ impl Levels {
         (is_burst && (2..=MAX_BURST as u64).contains(&every)).then_some(every)
     }
 
+    /// Whether its turns are single messages of an exchange: posts, or completions in a row, of which
+    /// many have next to no work between them.
+    fn is_burst(&self, level: &Level, calls: &Calls, markers: &[(Marker, Seen)]) -> bool {
+        let site = level.beat.marker.site;
+        let again = Marker { site, condition: Condition::After(site) };
+        let is_in_a_row = calls.role(site) == Some(Role::Completion)
+            && markers.iter().any(|(own, seen)| *own == again && 4 * seen.count >= level.count);
+        let mut work = self.per_turn(level.source, level.beat.every, |turn| turn.worked);
+        work.sort_unstable();
+        let mean = work.iter().sum::<u64>() / work.len().max(1) as u64;
+        (level.only_posts || is_in_a_row)
+            && work.get(work.len() / 4).is_some_and(|&ns| ns < NOISE_NS.min(mean / 10))
+    }
+
+    /// A library may make all its exchanges at the same sites, each with its own number of messages.
+    /// No site then comes once in a step, which is at least a turn that always has the same posts.
+    fn join_bursts(&mut self, calls: &Calls, markers: &[(Marker, Seen)]) {
+        let Some(chosen) = self.choose() else { return };
+        let Beat { marker, every, .. } = chosen.beat;
+        let is_burst = |level: &Level| self.is_burst(level, calls, markers);
+        // A way to a site, or a cycle of it, may stand for each exchange.
+        let is_exchange = (!is_site(&marker) || every > 1)
+            && (calls.is_post(marker.site) || calls.role(marker.site) == Some(Role::Completion))
+            && self.all.iter().any(|own| own.only_posts && is_burst(own));
+        if !is_exchange && !is_burst(chosen) {
+            return;
+        }
+        let posts = |turn: &Level| {
+            let least = turn.count;
+            self.all.iter().filter(move |own| {
+                let Beat { marker, every, .. } = own.beat;
+                is_site(&marker) && every == 1 && calls.is_post(marker.site) && own.count >= least
+            })
+        };
+        let is_whole = |turn: &Level| {
+            turn.count <= chosen.count
+                && !is_burst(turn)
+                && posts(turn).next().is_some()
+                && posts(turn).all(|own| steady(&self.trips(own, turn)).is_some())
+        };
+        let wholes = self.all.iter().enumerate().filter(|own| is_whole(own.1));
+        let fastest = wholes.max_by_key(|own| own.1.count);
+        let Some((at, whole)) = fastest.filter(|own| own.1.count < chosen.count) else { return };
+        // The first step may lack an exchange, and so may one of the ways to a site.
+        let is_exact = |count| posts(whole).any(|own| own.count.is_multiple_of(count));
+        let mut alike = markers.iter().filter(|own| is_about(own.1.count, whole.count));
+        let exact = alike.find(|own| is_exact(own.1.count)).filter(|_| !is_exact(whole.count));
+        let votes = whole.votes.max(posts(whole).count());
+
+        let mut whole = Level { votes, is_solid: true, ..self.all.remove(at) };
+        if let Some(&(_, seen)) = exact.filter(|_| whole.beat.every == 1) {
+            whole.beat.seen = seen;
+        }
+        self.all.retain(|own| own.count < whole.count);
+        self.all.push(whole);
+    }
+
     /// Whether some turns are mere pieces, as when a site also serves something rarer.
     fn has_splinters(&self, level: &Level) -> bool {
-        const NOISE_NS: u64 = 5_000;
         let (source, every) = (level.source, level.beat.every);
         let lengths = self.per_turn(source, every, |turn| turn.time);
         let calls = self.per_turn(source, every, |turn| turn.counts.iter().sum());

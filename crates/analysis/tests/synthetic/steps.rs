@@ -315,3 +315,38 @@ fn slow_steps_of_threads_that_follow_one_another_are_cut_to_a_usual_one() {
     let predicted_s = job.predict(&[Change::EvenSteps { like: None }]);
     assert!((predicted_s - 0.2).abs() < 1e-4, "{predicted_s}");
 }
+
+/// As Meep's: five exchanges in a step, all at the same sites, and completed as the messages arrive.
+#[test]
+fn bursts_of_posts_are_no_steps() {
+    let rank = |me: i32, exchanges: [[u32; 2]; 5]| {
+        let (mut random, mut own) = (fastrand::Rng::with_seed(me as u64), script());
+        let after = |own: Script, seconds: f64| {
+            let now = own.now;
+            own.at(now + seconds)
+        };
+        for (nth, [receives, sends]) in exchanges.into_iter().cycle().take(5 * 200).enumerate() {
+            own = own.at((nth + 1) as f64 * 1e-3 + random.f64() * 1e-4);
+            // The first step has nothing for its last exchange yet.
+            let mut all = Vec::from_iter((0..receives + sends).filter(|_| nth != 4));
+            for &id in &all {
+                own = match id < receives {
+                    true => after(own, 1e-7).irecv(1 - me, 0, id),
+                    false => after(own, 1e-7).isend(1 - me, 0, 8, id),
+                };
+            }
+            while !all.is_empty() {
+                own = after(own, 1e-6).wait("MPI_Waitsome", &all);
+                for id in all.split_off(random.usize(..all.len())) {
+                    own = if id < receives { own.arrived(id, 1 - me, 0) } else { own.complete(id) };
+                }
+                own = after(own, 1e-6).event(Event::Leave);
+            }
+        }
+        own
+    };
+    let exchanges = [[5, 5], [5, 0], [5, 0], [5, 0], [0, 4]];
+    let job = ranks([rank(0, exchanges), rank(1, exchanges.map(|[a, b]| [b, a]))]);
+    let main = job.report().loops.remove(0);
+    assert_eq!((main.steps, main.only_rank), (200, None));
+}
