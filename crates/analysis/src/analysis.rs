@@ -42,6 +42,27 @@ impl Analysis<'_> {
             .sum()
     }
 
+    /// By spot, the time that counts: outside waits, and in them.
+    ///
+    /// A polling loop is one step of one call. Here its other calls get their time back, and of the
+    /// waiting only what the first has no room for.
+    pub(crate) fn split_spots_ns(&self, thread: usize) -> Vec<[u64; 2]> {
+        let own = &self.thread_waits[thread];
+        let both = own.spot_ns.iter().zip(&own.spot_wait_ns);
+        let mut times = Vec::from_iter(both.map(|(&all, &waiting)| [all - waiting, waiting]));
+        let polled = &self.survey.scans[thread].notes.polled_within;
+        let moved = Vec::from_iter(polled.iter().map(|(&(from, to), &ns)| {
+            let [busy, waiting] = &mut times[from as usize];
+            let part = [ns.min(*busy), ns.saturating_sub(*busy).min(*waiting)];
+            (*busy, *waiting) = (*busy - part[0], *waiting - part[1]);
+            (to as usize, part)
+        }));
+        for (to, [busy, waiting]) in moved {
+            times[to] = [times[to][0] + busy, times[to][1] + waiting];
+        }
+        times
+    }
+
     /// Whether edges say how the process's time follows from its threads' work. Not so for a script's
     /// programs, a pool of processes, or threads that block where weft cannot see it, as Go's do.
     pub(crate) fn is_replayed(&self, process: usize) -> bool {

@@ -29,13 +29,14 @@ fn mpi_sites(evidence: &Evidence) -> Vec<SiteRow> {
     let (survey, ranks) = (&analysis.survey, evidence.ranks());
     let mut sites: BTreeMap<_, (u32, u64, Sums)> = BTreeMap::new();
     for thread in survey.chosen_threads() {
-        let rank = survey.context.process_of(thread).rank;
+        let (rank, times) =
+            (survey.context.process_of(thread).rank, analysis.split_spots_ns(thread));
         for node in survey.scans[thread].nodes.iter().filter(|node| node.class == Class::Mpi) {
             let fresh = (node.region, 0, Sums::default());
             let (_, bytes, sums) = sites.entry(names.region(node.region)).or_insert(fresh);
-            let waiting = analysis.thread_waits[thread].spot_wait_ns.get(node.spot as usize);
+            let waiting = times.get(node.spot as usize).map_or(0, |own| own[1]);
             *bytes = bytes.saturating_add(node.bytes);
-            sums.add(rank, node.calls, [node.exclusive, *waiting.unwrap_or(&0)].map(seconds));
+            sums.add(rank, node.calls, [node.exclusive, waiting].map(seconds));
         }
     }
     let rows = sites.into_iter().map(|((name, site), (region, bytes, sums))| {

@@ -137,10 +137,9 @@ fn places(evidence: &Evidence) -> Vec<PlaceRow> {
     let ranks = evidence.ranks();
     let mut places: BTreeMap<_, Spreader> = BTreeMap::new();
     for thread in analysis.survey.chosen_threads() {
-        let (rank, thread_waits) =
-            (analysis.survey.context.process_of(thread).rank, &analysis.thread_waits[thread]);
-        for (at, spot) in analysis.survey.scans[thread].timeline.spots.iter().enumerate() {
-            let ns = thread_waits.spot_ns[at] - thread_waits.spot_wait_ns[at];
+        let rank = analysis.survey.context.process_of(thread).rank;
+        let spots = analysis.survey.scans[thread].timeline.spots.iter();
+        for (spot, [ns, _]) in spots.zip(analysis.split_spots_ns(thread)) {
             if ns > 0 && spot.class != Class::Unrecorded {
                 let label = names.label(spot.place);
                 places

@@ -64,6 +64,8 @@ pub(crate) struct Notes {
     pub events: u64,
     /// Calls that were folded into polls, and so are no events.
     pub polled_calls: u64,
+    /// The time of polls within the steps of another call, by that one's spot and their own.
+    pub polled_within: BTreeMap<(u32, u32), u64>,
     /// Enters and leaves of the program's own regions, and of MPI's and OpenMP's.
     pub own_events: u64,
     pub library_events: u64,

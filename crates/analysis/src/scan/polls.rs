@@ -22,8 +22,14 @@ impl Scanner<'_, '_, '_> {
         }
         for (region, count, time) in polls.shares() {
             self.tree.enter(self.context, region.0, if self.counts { count } else { 0 });
+            let before = self.tree.clock();
             self.cross_limits(time.end);
             self.charge(time.end);
+            if self.tree.top != node && class != Class::Work {
+                let own = self.timeline.spot(self.context, &mut self.tree.nodes, self.tree.top);
+                *self.notes.polled_within.entry((self.spot, own)).or_default() +=
+                    self.tree.clock() - before;
+            }
             self.tree.leave();
         }
         if polls.leads_into.is_some() && class != Class::Work {

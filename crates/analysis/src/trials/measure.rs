@@ -14,8 +14,8 @@ use crate::table::greatest_first;
 pub(super) fn site_costs(evidence: &Evidence) -> Vec<SiteCost> {
     let (survey, mut sites) = (&evidence.analysis.survey, BTreeMap::new());
     for thread in survey.chosen_threads() {
-        let (scan, thread_waits) = (&survey.scans[thread], &evidence.analysis.thread_waits[thread]);
-        for (at, spot) in scan.timeline.spots.iter().enumerate() {
+        let (scan, times) = (&survey.scans[thread], evidence.analysis.split_spots_ns(thread));
+        for (spot, [ns, _]) in scan.timeline.spots.iter().zip(times) {
             let node = &scan.nodes[spot.node as usize];
             if spot.class == Class::Mpi {
                 let site = sites.entry(node.region).or_insert_with(|| {
@@ -23,8 +23,7 @@ pub(super) fn site_costs(evidence: &Evidence) -> Vec<SiteCost> {
                     let role = survey.context.facts(node.region).role;
                     SiteCost { label, role, seconds: 0.0, calls: 0.0, bytes: 0.0 }
                 });
-                site.seconds +=
-                    (thread_waits.spot_ns[at] - thread_waits.spot_wait_ns[at]) as f64 / 1e9;
+                site.seconds += ns as f64 / 1e9;
                 site.calls += node.calls.max(1) as f64;
                 site.bytes += node.bytes as f64;
             }

@@ -166,3 +166,22 @@ fn a_window_lock_waits_for_a_conflicting_holder() {
     assert_eq!(job(LockExclusive, 1.5), [(1, RmaSync, 1.5)]);
     assert_eq!(job(LockShared, 1.5), []);
 }
+
+#[test]
+fn each_site_of_a_polling_loop_has_its_own_time_in_every_table() {
+    // For each site: its time, the waiting in that, and its place's time.
+    let figures = |sent: f64| {
+        let polled = script().irecv(1, 0, 1).at(1.0).poll_with("MPI_Testany", 1000, 1.2, 3.0);
+        let polled = polled.poll(1000, 0.4, 3.0).at(3.0);
+        let receiver = polled.wait("MPI_Test", &[1]).arrived(1, 1, 0).leave(3.5);
+        let report = ranks([receiver, script().at(sent).send(0, 0, 8, sent)]).report();
+        ["MPI_Test", "MPI_Testany"].map(|name| {
+            let site = report.mpi_sites.iter().find(|row| &*row.name == name).unwrap();
+            let place = report.places.iter().find(|row| &*row.region == name);
+            [site.time.max_s, site.waiting.max_s, place.map_or(0.0, |row| row.time.max_s)]
+                .map(exact)
+        })
+    };
+    assert_eq!(figures(1.25), [[1.0, 0.25, 0.75], [1.5, 0.0, 1.5]]);
+    assert_eq!(figures(3.0), [[1.0, 1.0, 0.0], [1.5, 1.0, 0.5]]);
+}
