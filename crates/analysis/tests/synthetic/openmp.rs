@@ -149,3 +149,11 @@ fn the_threads_efficiency_is_possible_with_overlap_and_with_unequal_teams() {
     let expected = [[0.7, 1.0], [1.0, 1.0]].map(|pair| pair.map(exact));
     assert_eq!(factors(hybrid([busy, vec![script().at(1.0).barrier(0, 10.0)]])), expected);
 }
+
+#[test]
+fn a_wait_for_a_thread_that_has_not_begun_is_part_of_the_fork_alone() {
+    let main = script().fork(1).member(1, 0, 2).at(1.0).end_member(10.0).leave(10.0);
+    let worker = script().at(8.0).member(1, 1, 2).at(9.0).end_member(10.0);
+    let row = hybrid([vec![main, worker]]).report().parallel_regions.remove(0);
+    assert_eq!([row.fork_s, row.inner_barrier_s, row.join_s, row.barrier_s], [8.0, 1.0, 1.0, 8.0]);
+}

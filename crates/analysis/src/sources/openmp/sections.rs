@@ -30,6 +30,8 @@ pub struct ParallelRow {
     /// These two are summed over the threads.
     pub work_s: f64,
     pub barrier_s: f64,
+    /// The part of the last that is neither in the fork nor in the join.
+    pub inner_barrier_s: f64,
     /// The busiest thread's work beyond the mean, summed over the calls.
     pub imbalance_s: f64,
     pub fork_s: f64,
@@ -94,6 +96,7 @@ fn parallel_regions(gathered: &Gathered) -> Vec<ParallelRow> {
             seconds: seconds(totals.ns),
             work_s: seconds(totals.work_ns),
             barrier_s: seconds(totals.barrier_ns),
+            inner_barrier_s: seconds(totals.inner_barrier_ns),
             imbalance_s: seconds(totals.imbalance_ns),
             fork_s: seconds(totals.fork_ns),
             join_s: seconds(totals.join_ns),
@@ -114,7 +117,7 @@ fn region_tables(all: &[ParallelRow], layout: Layout) -> Vec<Table> {
             count(rows.iter().map(|row| row.calls).sum()),
             time(seconds / ranks),
             share(sum(rows, |row| row.imbalance_s)),
-            share(sum(rows, |row| row.barrier_s / f64::from(row.threads.max(1)))),
+            share(sum(rows, |row| row.inner_barrier_s / f64::from(row.threads.max(1)))),
             share(sum(rows, |row| row.fork_s)),
             share(sum(rows, |row| row.join_s)),
         ]

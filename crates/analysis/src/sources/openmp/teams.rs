@@ -18,6 +18,8 @@ pub(crate) struct TeamTotals {
     /// Summed over the members.
     pub work_ns: u64,
     pub barrier_ns: u64,
+    /// The part of that which is neither in the fork nor in the join.
+    pub inner_barrier_ns: u64,
     /// The busiest member's work beyond the mean.
     pub imbalance_ns: u64,
     /// From the fork to the start of the last member, and from the end of all work to the join.
@@ -40,6 +42,8 @@ struct Team {
     work_ns: u64,
     most_work_ns: u64,
     barrier_ns: u64,
+    /// The part of that before the last member began.
+    early_barrier_ns: u64,
     /// Those that not all have left, by number.
     barriers: BTreeMap<u32, Vec<Step>>,
 }
@@ -109,8 +113,12 @@ impl<'a> Teams<'a> {
         totals.barrier_ns += team.barrier_ns;
         if team.ended > 0 {
             totals.imbalance_ns += team.most_work_ns - team.work_ns / u64::from(team.ended);
-            totals.fork_ns += team.last_start.min(joined).saturating_sub(fork.time);
-            totals.join_ns += joined.saturating_sub(team.worked_until);
+            let started = team.last_start.min(joined);
+            let inner_ns = team.worked_until.min(joined).saturating_sub(started);
+            totals.fork_ns += started.saturating_sub(fork.time);
+            totals.join_ns += joined - started - inner_ns;
+            totals.inner_barrier_ns += (team.barrier_ns - team.early_barrier_ns)
+                .min(inner_ns.saturating_mul(team.size.into()));
         }
     }
 
@@ -126,8 +134,11 @@ impl<'a> Teams<'a> {
 impl Team {
     fn meet(&mut self, arrivals: &[Step], links: &mut Links) {
         let last = latest(arrivals.iter().copied()).map_or(0, |step| step.enter);
-        self.barrier_ns +=
-            arrivals.iter().map(|step| last.min(step.leave) - step.enter).sum::<u64>();
+        let waited_until = |time: u64| {
+            arrivals.iter().map(|step| time.min(step.leave).saturating_sub(step.enter)).sum::<u64>()
+        };
+        self.barrier_ns += waited_until(last);
+        self.early_barrier_ns += waited_until(last.min(self.last_start));
         let kind = DependencyKind::local(Pattern::OmpBarrier, false);
         links.join(arrivals, arrivals, kind, Meeting::Team);
     }
