@@ -52,7 +52,7 @@ fn steps(report: &Report) -> String {
 fn set_up(measured: &Measurements, report: &Report) -> Option<Trial> {
     let (all_s, first_s) =
         (report.around_loops()?[0], report.loops.iter().map(|own| own.start_s).reduce(f64::min)?);
-    // Threads that signal each other for a small part of the run are a pool, and no main loop.
+    // Threads that meet for a small part of the run are a pool, and no main loop.
     let main = report.loops.first()?;
     let is_of_threads =
         report.profile.iter().any(|row| row.name == main.region && row.kind == RegionKind::Thread);

@@ -84,6 +84,12 @@ pub(super) fn is_work(class: Class) -> bool {
     matches!(class, Class::Work | Class::Offload)
 }
 
+/// A call that wakes other threads.
+pub(super) fn is_signal(region: &Region) -> bool {
+    (region.kind, region.role) == (RegionKind::Thread, Role::Management)
+        && !region.name.ends_with("_create")
+}
+
 /// Which of the calls to a device count. Many share the site of a wrapper and come in bursts, so they
 /// show the steps only where fewer calls do not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
@@ -135,6 +141,11 @@ impl<'a> Calls<'a> {
         let (context, scan) = (&analysis.survey.context, &analysis.survey.scans[thread]);
         let nestings = Nesting::of(context, &scan.nodes);
         let mut firsts = FxHashMap::default();
+        // A worker's signals go with its jobs, and those of Python's threads with their turns to run.
+        let has_step_signals = context.threads[thread].number == 0
+            && !scan.nodes[1..]
+                .iter()
+                .any(|node| context.trace.region(RegionId(node.region)).name == weft_format::GIL);
         let kinds = (0..).zip(scan.timeline.spots.iter()).map(|(at, spot)| {
             let (role, nesting) = (context.role(spot.place), nestings[spot.node as usize]);
             let region = spot.place.region().unwrap_or(NOWHERE);
@@ -144,6 +155,7 @@ impl<'a> Calls<'a> {
                 _ if spot.class == Class::Work || nesting.is_in_task => false,
                 None | Some(Role::LockWait | Role::ConditionWait) => false,
                 Some(Role::Init | Role::Finalize) => false,
+                Some(_) if is_signal(context.trace.region(RegionId(region))) => has_step_signals,
                 Some(Role::Launch) => of_devices >= DeviceCalls::LaunchesToo,
                 Some(Role::DeviceWait | Role::Transfer) => {
                     of_devices >= DeviceCalls::WaitsAndCopies

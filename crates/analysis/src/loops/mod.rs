@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use weft_format::{RegionId, RegionKind};
+use weft_read::Trace;
 
 use self::calls::{Calls, DeviceCalls, Originals};
 use self::cuts::Cuts;
@@ -26,6 +27,8 @@ use crate::{Analysis, Error};
 
 /// A shorter loop must hold some work, or it is only a burst of calls.
 const PLAIN_SHARE: f64 = 0.25;
+/// Signals to other threads in a lesser part of the run feed a pool.
+const SIGNALS_SHARE: f64 = 0.5;
 
 pub(crate) const ALL_STEPS: Range<u64> = 0..u64::MAX;
 
@@ -211,7 +214,7 @@ fn led_by(
     let of_thread = |thread, of_devices| {
         let calls = Calls::of(analysis, originals, thread, of_devices);
         let mut rules = search::find(&calls, window);
-        rules.retain(|rule| is_loop(&calls, rule, window));
+        rules.retain(|rule| is_loop(survey.context.trace, &calls, rule, window));
         Some(rules).filter(|rules| !rules.is_empty())
     };
     let with = |own| candidates(analysis, leader).find_map(|thread| of_thread(thread, own));
@@ -246,10 +249,13 @@ fn led_by(
     loops.into_iter().map(|own| own.1).collect()
 }
 
-fn is_loop(calls: &Calls, rule: &Rule, window: &Range<u64>) -> bool {
+fn is_loop(trace: &Trace, calls: &Calls, rule: &Rule, window: &Range<u64>) -> bool {
     const MIN_STEPS: u64 = 10;
     let length = (rule.span.end - rule.span.start) as f64;
-    if length >= PLAIN_SHARE * (window.end - window.start) as f64 {
+    let share = length / (window.end - window.start) as f64;
+    if calls::is_signal(trace.region(RegionId(rule.marker.site.0))) {
+        return share >= SIGNALS_SHARE;
+    } else if share >= PLAIN_SHARE {
         return true;
     }
     let mut worked = 0;

@@ -287,6 +287,8 @@ fn kind_of(name: &str) -> RegionKind {
         "omp task" => RegionKind::Task,
         _ if name.starts_with("omp ") => RegionKind::OpenMp,
         _ if name.starts_with("MPI_") => RegionKind::Mpi,
+        _ if name.starts_with("pthread_") => RegionKind::Thread,
+        "nanosleep" | "GIL wait" => RegionKind::Thread,
         _ => RegionKind::User,
     }
 }

@@ -350,3 +350,20 @@ fn bursts_of_posts_are_no_steps() {
     let main = job.report().loops.remove(0);
     assert_eq!((main.steps, main.only_rank), (200, None));
 }
+
+#[test]
+fn the_signals_of_a_pool_are_no_steps() {
+    let signals = |own: Script| {
+        let start = own.now;
+        (1..=20).map(|job| start + f64::from(job) * 0.1).fold(own, |own, now| {
+            own.at(now).enter("pthread_cond_signal", Role::Management).leave(now + 1e-6)
+        })
+    };
+    let steps =
+        |threads: Vec<Script>| hybrid([threads]).report().loops.first().map(|own| own.steps);
+    assert_eq!(steps(vec![signals(script())]), Some(20));
+    assert_eq!(steps(vec![signals(script().at(3.0))]), None);
+    assert_eq!(steps(vec![script(), signals(script().work("serve", 0.1))]), None);
+    let python = script().enter("GIL wait", Role::LockWait).leave(0.01);
+    assert_eq!(steps(vec![signals(python)]), None);
+}
