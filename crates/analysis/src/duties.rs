@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 
 use crate::model::context::{Context, Duty};
+use crate::model::place::{Class, Spot};
 use crate::scan::Scanned;
 
 /// A slot whose threads are busy for less of their process's life holds helpers.
 const BUSY: f64 = 0.02;
-/// A main thread that waits for the others for so much of their lives is their host.
+/// A main thread that waits or sleeps for so much of the others' lives is their host.
 const HOSTING: f64 = 0.8;
 
 /// Gives the threads of a process their duties, and takes the slots from those that need none.
@@ -20,7 +21,7 @@ pub(crate) fn assign(context: &mut Context, process: usize, scans: &[Scanned]) {
     if group.is_pooled {
         return;
     }
-    let least_ns = BUSY * own.end.saturating_sub(own.start) as f64;
+    let life_ns = own.end.saturating_sub(own.start) as f64;
     let mut busy_ns = vec![0.0; group.slots];
     for thread in threads.iter().filter(|thread| !streams[thread.number].is_device_queue()) {
         let (stream, effort) = (&streams[thread.number], &scans[thread.number].notes.effort);
@@ -29,7 +30,7 @@ pub(crate) fn assign(context: &mut Context, process: usize, scans: &[Scanned]) {
             false => f64::INFINITY,
         };
     }
-    let is_helper = |slot: usize| busy_ns[slot] < least_ns;
+    let is_helper = |slot: usize| busy_ns[slot] < BUSY * life_ns;
 
     let mut lives = Vec::from_iter(
         (threads.iter().skip(1))
@@ -37,8 +38,14 @@ pub(crate) fn assign(context: &mut Context, process: usize, scans: &[Scanned]) {
             .map(|thread| streams[thread.number].start..streams[thread.number].end),
     );
     let others_ns = crate::model::scope::covered(&mut lives) as f64;
-    let awaiting_ns = scans.first().map_or(0, |main| main.notes.effort.awaiting_ns) as f64;
-    let has_host = others_ns > 0.0 && awaiting_ns >= HOSTING * others_ns;
+    let main = scans.first().map(|main| main.notes.effort).unwrap_or_default();
+    // Only so much of its sleep is sure to lie in their lives. In a team, a sleep holds the others up.
+    let asleep_ns = match streams.iter().skip(1).all(|own| own.is_plain() || own.is_device_queue())
+    {
+        true => (main.sleep_ns as f64 - (life_ns - others_ns).max(0.0)).max(0.0),
+        false => 0.0,
+    };
+    let has_host = others_ns > 0.0 && main.awaiting_ns as f64 + asleep_ns >= HOSTING * others_ns;
 
     let mut numbers = BTreeMap::new();
     for slot in (usize::from(has_host)..group.slots).filter(|&slot| !is_helper(slot)) {
@@ -52,5 +59,16 @@ pub(crate) fn assign(context: &mut Context, process: usize, scans: &[Scanned]) {
             _ => Duty::Full,
         };
         thread.slot = numbers.get(&thread.slot).copied().unwrap_or(0);
+    }
+}
+
+/// A host has lent its slot, so its sleeps cannot count as work there.
+pub(crate) fn mark_sleeps(context: &Context, thread: usize, scan: &mut Scanned) {
+    if context.threads[thread].duty == Duty::Host {
+        let marked = |&spot: &Spot| match context.is_sleep(&spot) {
+            true => Spot { class: Class::Blocked, ..spot },
+            false => spot,
+        };
+        scan.timeline.spots = scan.timeline.spots.iter().map(marked).collect();
     }
 }

@@ -6,7 +6,9 @@ import { describeShares, paintAxis, paintHeat, paintShares, write } from "./pain
 import { capital, moment, span, time } from "./words.js";
 
 export const stateLegend = () =>
-  legend([...STATES, "Idle"].map((name, at) => [name, STATE_COLOURS[at] ?? "var(--idle)"]));
+  legend(
+    [...STATES, "Idle or asleep"].map((name, at) => [name, STATE_COLOURS[at] ?? "var(--idle)"]),
+  );
 
 /** @param {Overview} overview @param {(row: number, time: number) => void} [visit] */
 export function overview({ frame, labels }, visit) {

@@ -142,7 +142,7 @@ export function describeShares(states, along) {
   const words = shares
     .filter(({ share }) => share > 0)
     .map(({ name, share }) => `${name} ${percent(share)}`);
-  return words.join(", ") || "Idle, or not recorded";
+  return words.join(", ") || "Idle, asleep or not recorded";
 }
 
 /** @param {Pen} pen @param {number} from @param {number} to @param {Box} box */

@@ -155,6 +155,7 @@ impl<'a> Calls<'a> {
                 _ if spot.class == Class::Work || nesting.is_in_task => false,
                 None | Some(Role::LockWait | Role::ConditionWait) => false,
                 Some(Role::Init | Role::Finalize) => false,
+                Some(_) if spot.call().is_some() => false,
                 Some(_) if is_signal(context.trace.region(RegionId(region))) => has_step_signals,
                 Some(Role::Launch) => of_devices >= DeviceCalls::LaunchesToo,
                 Some(Role::DeviceWait | Role::Transfer) => {

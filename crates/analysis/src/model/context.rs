@@ -226,9 +226,15 @@ impl<'t> Context<'t> {
     pub fn is_off_duty(&self, thread: usize, role: Option<Role>) -> bool {
         match self.threads[thread].duty {
             Duty::Full | Duty::Queue => false,
-            Duty::Host => matches!(role, Some(Role::Join | Role::ConditionWait)),
+            Duty::Host => matches!(role, Some(Role::Join | Role::ConditionWait | Role::Sleep)),
             Duty::Helper => true,
         }
+    }
+
+    /// Whether the thread's time in a region is only its wait for something to do.
+    pub fn idles_in(&self, thread: usize, region: u32) -> bool {
+        let RegionFacts { class, role, .. } = *self.facts(region);
+        class == Class::Blocked && role != Role::Management && self.is_off_duty(thread, Some(role))
     }
 
     pub fn is_poll(&self, region: u32) -> bool {

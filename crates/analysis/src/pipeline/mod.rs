@@ -75,7 +75,8 @@ pub(crate) fn run<'t>(
     context.store.check()?;
     for process in if all.is_first() { 0..trace.processes.len() } else { own_processes } {
         let threads = context.process_threads[process].threads.clone();
-        duties::assign(&mut context, process, &scans[threads]);
+        duties::assign(&mut context, process, &scans[threads.clone()]);
+        threads.take(1).for_each(|main| duties::mark_sleeps(&context, main, scans.get_mut(main)));
     }
     let mut survey = Survey { context, limits, scans, linked, scopes, matching, window: 0..0 };
     survey.window = all.decide(|| survey.find_window())?;

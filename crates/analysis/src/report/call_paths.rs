@@ -63,7 +63,8 @@ fn call_paths(evidence: &Evidence) -> Vec<CallPathRow> {
     let mut tree = vec![Branch::default()];
     for process in survey.chosen() {
         let mut forked: FxHashMap<u32, (u64, usize)> = FxHashMap::default();
-        for scan in &survey.scans[context.process_threads[process].threads.clone()] {
+        for thread in context.process_threads[process].threads.clone() {
+            let scan = &survey.scans[thread];
             let (mut branches, file_calls) = (vec![0], scan.file_calls(context));
             for (at, node) in (1..).zip(&scan.nodes[1..]) {
                 let facts = context.facts(node.region);
@@ -73,6 +74,10 @@ fn call_paths(evidence: &Evidence) -> Vec<CallPathRow> {
                     Some(&(_, fork)) if node.parent == 0 => fork,
                     _ => branches[node.parent as usize],
                 };
+                if context.idles_in(thread, node.region) {
+                    branches.push(parent);
+                    continue;
+                }
                 if facts.role == Role::ImplicitTask && node.parent != 0 {
                     let most = forked.entry(region).or_default();
                     *most = (node.inclusive.total, parent).max(*most);

@@ -60,15 +60,17 @@ pub struct PlaceRow {
     pub time: Spread,
 }
 
-fn regions(evidence: &Evidence) -> Vec<RegionRow> {
+fn regions(evidence: &Evidence, with_idling: bool) -> Vec<RegionRow> {
     let (survey, mut rows) = (evidence.survey(), Vec::new());
     for process in survey.chosen() {
         let mut totals: BTreeMap<u32, [u64; 3]> = BTreeMap::new();
-        for scan in &survey.scans[survey.context.process_threads[process].threads.clone()] {
-            for (first_with_name, timer) in &scan.names {
+        for thread in survey.context.process_threads[process].threads.clone() {
+            let scan = &survey.scans[thread];
+            let counts = |region| with_idling || !survey.context.idles_in(thread, region);
+            for (first_with_name, timer) in scan.names.iter().filter(|own| counts(own.0)) {
                 totals.entry(*first_with_name).or_default()[1] += timer.total;
             }
-            for node in &scan.nodes[1..] {
+            for node in scan.nodes[1..].iter().filter(|node| counts(node.region)) {
                 let total = totals.entry(scan.names[node.name as usize].0).or_default();
                 (total[0], total[2]) = (total[0] + node.calls, total[2] + node.exclusive);
             }
@@ -99,14 +101,14 @@ fn regions(evidence: &Evidence) -> Vec<RegionRow> {
 }
 
 pub(super) fn regions_and_states(evidence: &Evidence) -> Vec<RegionRow> {
-    let mut rows = regions(evidence);
+    let mut rows = regions(evidence, true);
     evidence.ovni.complete(evidence.survey(), &mut rows);
     rows
 }
 
 fn flat(evidence: &Evidence) -> Vec<ProfileRow> {
     let (mut sums, ranks) = (BTreeMap::<_, Sums>::new(), evidence.ranks());
-    for row in regions(evidence) {
+    for row in regions(evidence, false) {
         let times = [row.inclusive_s, row.exclusive_s];
         sums.entry((row.name, row.kind)).or_default().add(row.rank, row.calls, times);
     }

@@ -18,6 +18,8 @@ pub struct ThreadTimesRow {
     pub name: Option<Name>,
     /// Whether it is so idle that it counts in no efficiency.
     pub is_helper: bool,
+    /// Whether it is a main thread that only waits while the others work.
+    pub is_host: bool,
     pub life_s: f64,
     pub times: Times,
 }
@@ -35,6 +37,7 @@ fn rows(evidence: &Evidence) -> Vec<ThreadTimesRow> {
             thread: thread.number,
             name: context.stream(at).name.as_deref().map(Name::from),
             is_helper: thread.duty == Duty::Helper,
+            is_host: thread.duty == Duty::Host,
             life_s: own.life_s,
             times: Times { unknown_s, ..own.whole },
         }
@@ -53,7 +56,8 @@ fn tables(report: &Report, most: usize) -> Vec<Table> {
         |&class: &TimeClass| rows.iter().any(|row| row.times[class] > VISIBLE * row.life_s);
     let classes = Vec::from_iter(TimeClass::ALL.iter().copied().filter(matters));
     let cells = rows.iter().map(|row| {
-        let name = row.name.as_deref().or(row.is_helper.then_some("helper"));
+        let duty = row.is_helper.then_some("helper").or(row.is_host.then_some("host"));
+        let name = row.name.as_deref().or(duty);
         let thread = crate::names::with_site(&format!("{}.{}", row.rank, row.thread), name);
         [thread, time(row.life_s)]
             .into_iter()

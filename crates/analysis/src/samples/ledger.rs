@@ -95,7 +95,8 @@ fn class_of_call(context: &Context, region: u32) -> TimeClass {
 
 fn pot_of(spot: &Spot) -> Option<Pot> {
     match (spot.class, spot.place) {
-        (Class::Work, _) => Some(spot.call().map_or(Pot::Work, Pot::Call)),
+        _ if spot.call().is_some() => Some(Pot::Call(spot.call)),
+        (Class::Work, _) => Some(Pot::Work),
         (Class::Idle, _) => Some(Pot::Idle),
         (Class::Mpi | Class::Runtime | Class::Blocked | Class::Offload, Place::Region(region)) => {
             Some(Pot::Call(region))

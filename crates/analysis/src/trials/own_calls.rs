@@ -28,10 +28,13 @@ pub(super) struct Flawed<'a> {
     pub calls: Vec<Calls>,
 }
 
-/// Without those of helpers, which hold nothing up.
+/// Without those of helpers and the sleeps of hosts, which hold nothing up.
 pub(super) fn all(evidence: &Evidence) -> Vec<Calls> {
-    let threads = &evidence.survey().context.threads;
-    let calls = evidence.own_calls().filter(|own| threads[own.1].duty.needs_core());
+    let context = &evidence.survey().context;
+    let calls = evidence.own_calls().filter(|&(_, thread, key, _)| {
+        context.threads[thread].duty.needs_core()
+            && !context.is_off_duty(thread, Some(context.facts(key.region).role))
+    });
     calls
         .map(|(process, thread, key, used)| Calls { process, thread, key, used, saved: 1.0 })
         .collect()

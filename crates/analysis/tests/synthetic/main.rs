@@ -16,6 +16,7 @@ mod spilling;
 mod status;
 mod steps;
 mod summary;
+mod threads;
 mod waits;
 mod whole_calls;
 mod workers;

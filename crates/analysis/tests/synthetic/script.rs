@@ -2,7 +2,7 @@
 
 use tempfile::TempDir;
 use weft_analysis::{Analysis, Change, Limits, Options, Pattern, Report};
-use weft_format::definition::{Comm, Rank};
+use weft_format::definition::{Comm, Rank, Track};
 use weft_format::event::NO_ROOT;
 use weft_format::field::{FixedCount, FixedDuration};
 use weft_format::writer::ProcessWriter;
@@ -30,6 +30,8 @@ pub struct Script {
     pub now: f64,
     /// Whether its thread lives only from its first event to its last.
     is_brief: bool,
+    /// Whether its thread uses nothing but the C library.
+    is_plain: bool,
 }
 
 fn ns(seconds: f64) -> u64 {
@@ -43,6 +45,10 @@ pub fn script() -> Script {
 impl Script {
     pub fn brief(self) -> Self {
         Self { is_brief: true, ..self }
+    }
+
+    pub fn plain(self) -> Self {
+        Self { is_plain: true, ..self }
     }
 
     fn item(mut self, item: Item) -> Self {
@@ -249,6 +255,9 @@ pub fn write_in_chunks(
         for (number, script) in (0..).zip(threads) {
             let start = script.items.first().filter(|_| script.is_brief).map_or(0, |first| first.0);
             let stream = writer.stream(StreamKind::Thread, pid + (number << 24), start).unwrap();
+            if script.is_plain {
+                writer.define(Track { stream, kind: TrackKind::Plain }).unwrap();
+            }
             let mut samples = None;
             for (time, item) in script.items {
                 let event = match item {

@@ -18,6 +18,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 use super::file::{self, Extent, Home, Mapped, Sink};
 use super::grid::{self, Grid};
+use super::states::Duty;
 use super::track::{self, Class, Key, Track};
 use super::{Samples, Threads, Timeline, samples};
 use crate::Error;
@@ -54,6 +55,7 @@ pub struct Arrow {
 
 #[derive(Serialize, Deserialize)]
 struct Row {
+    duty: Duty,
     waits: track::Stored,
     /// The pattern and awaited row of each key of `waits`, from 1.
     reasons: Extent,
@@ -110,6 +112,10 @@ impl Overlay {
 
     pub fn waits(&self, row: usize) -> Track<'_> {
         Track::new(&self.file, &self.contents.rows[row].waits)
+    }
+
+    pub fn duty(&self, row: usize) -> Duty {
+        self.contents.rows[row].duty
     }
 
     /// `None` if the rows are few.
@@ -190,6 +196,12 @@ fn build(
         path.place(stretch.start..stretch.end, key);
     }
 
+    let mut duties = vec![Duty::Full; threads.rows.len()];
+    for own in report.thread_times.iter().filter(|own| own.is_helper || own.is_host) {
+        let row = threads.row(listing::Thread { rank: own.rank, number: own.thread as u32 });
+        duties[row as usize] = if own.is_host { Duty::Host } else { Duty::Helper };
+    }
+
     let store_row = |row: usize| {
         let thread = threads.thread(trace, row);
         let (of_message, of_dependence) =
@@ -214,13 +226,13 @@ fn build(
             waits.place(wait.start..wait.start + wait.duration, Key::new(id, class(&wait)));
         }
         let reasons = sink.put(&reasons);
-        (Row { waits: waits.finish(), reasons, leaving, arriving }, patterns)
+        (Row { duty: duties[row], waits: waits.finish(), reasons, leaving, arriving }, patterns)
     };
     let (rows, patterns): (Vec<Row>, Vec<_>) =
         (0..threads.rows.len()).into_par_iter().map(store_row).unzip();
     let written = sink.so_far()?;
     let grid = grid::store((rows.len(), trace.end), sink, |states, row, window, grain| {
-        states.add_regions(&timeline.track(row), window, grain);
+        states.add_regions(&timeline.track(row), duties[row], window, grain);
         states.add_waits(&Track::new(&written, &rows[row].waits), window, grain);
     });
     let mut places = std::mem::take(&mut report.place_names);

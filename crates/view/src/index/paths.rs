@@ -3,11 +3,11 @@
 use std::sync::Mutex;
 
 use rustc_hash::FxHashMap;
-use weft_format::RegionId;
+use weft_format::{RegionId, Role};
 use weft_read::{Trace, activity};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
-use super::track::{Key, Label};
+use super::track::{Class, Key, Label};
 
 /// Regions deeper than this take the place of the one around them.
 pub const DEEPEST: u16 = 32;
@@ -54,7 +54,10 @@ impl Interner {
             paths.push(Path { parent, region: region.0, depth });
             paths.len() as u32 - 1
         });
-        let key = Key::new(id, activity::Class::inside(trace.region(region)).into());
+        let key = match trace.region(region) {
+            own if own.role == Role::Sleep => Key::new(id, Class::Nothing),
+            own => Key::new(id, activity::Class::inside(own).into()),
+        };
         Label { key, depth: depth as u16, mask: mask(region.0) }
     }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::track::{Piece, Track};
 
 /// A share is one character: `ZERO` plus up to `STEPS`. None of them needs escaping in JSON.
@@ -18,6 +20,15 @@ const CELL_STEPS: f64 = 250.0;
 /// The classes of regions, and then those of waits.
 const KINDS: usize = 6;
 const WAITS: usize = 3;
+
+/// As in the report, a helper is idle, and so is a host while it waits for the other threads.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub enum Duty {
+    #[default]
+    Full,
+    Host,
+    Helper,
+}
 
 pub struct States {
     start: u64,
@@ -48,21 +59,32 @@ impl States {
         self.step(time.end, 0, shares(piece).map(|share| -share));
     }
 
-    pub fn add_regions(&mut self, track: &Track, time: &Range<u64>, grain: u64) {
-        self.add_track::<0>(track, time, grain);
+    pub fn add_regions(&mut self, track: &Track, duty: Duty, time: &Range<u64>, grain: u64) {
+        match duty {
+            Duty::Full => self.add_track::<0, 3>(track, time, grain),
+            Duty::Host => self.add_track::<0, 2>(track, time, grain),
+            Duty::Helper => {}
+        }
     }
 
     pub fn add_waits(&mut self, track: &Track, time: &Range<u64>, grain: u64) {
-        self.add_track::<WAITS>(track, time, grain);
+        self.add_track::<WAITS, 3>(track, time, grain);
     }
 
-    /// A track has no gaps, so each piece costs one step, or none if it is like the last.
-    fn add_track<const FIRST: usize>(&mut self, track: &Track, time: &Range<u64>, grain: u64) {
+    /// A track has no gaps, so each piece costs one step, or none if it is like the last. Only the
+    /// first `CLASSES` count.
+    fn add_track<const FIRST: usize, const CLASSES: usize>(
+        &mut self,
+        track: &Track,
+        time: &Range<u64>,
+        grain: u64,
+    ) {
         let (mut last, mut last_class, mut until) = ([0.0; 3], None, time.start);
         track.visit(time, grain, &mut |start, end, piece| {
             let class = if let Piece::One(key) = piece { Some(key.class()) } else { None };
             if class.is_none() || class != last_class {
-                let next = shares(piece);
+                let mut next = shares(piece);
+                next[CLASSES..].fill(0.0);
                 self.step(start, FIRST, std::array::from_fn(|at| next[at] - last[at]));
                 (last, last_class) = (next, class);
             }

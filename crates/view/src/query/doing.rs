@@ -10,7 +10,7 @@ use weft_read::activity;
 
 use super::Index;
 use crate::index::paths::{Path, mask};
-use crate::index::track::{Class, Node, Slice};
+use crate::index::track::{Class, Key, Node, Slice};
 use crate::index::{Sample, Wait};
 
 /// A stretch is named by what its thread does at this many moments.
@@ -34,11 +34,16 @@ pub fn probes(span: &Range<u64>) -> impl Iterator<Item = u64> + use<> {
     (0..PROBES).map(move |at| start + (length as f64 * (at as f64 + 0.5) / PROBES as f64) as u64)
 }
 
+/// Work, or a sleep: the only region that has no class.
+pub fn is_own(key: Key) -> bool {
+    key.class() == Class::Work as usize || key.class() == Class::Nothing as usize && key.id() > 0
+}
+
 impl<'a> Index<'a> {
     /// The nearest sample in the same stretch of work.
     pub fn sample_near(self, row: usize, time: u64) -> Option<&'a Sample> {
         let (slice, samples) = (self.timeline.track(row).at(time)?, self.overlay?.samples());
-        (slice.key.class() == Class::Work as usize).then_some(())?;
+        is_own(slice.key).then_some(())?;
         let before = samples.within(row, slice.start..time).last();
         let after = samples.within(row, time..slice.end).first();
         // The later one stands for the time that leads up to it.
@@ -77,7 +82,7 @@ impl<'a> Index<'a> {
 
     fn name_at(self, row: usize, time: u64) -> (String, Option<String>) {
         let slice = self.timeline.track(row).at(time);
-        let Some(slice) = slice.filter(|own| own.key.class() != Class::Nothing as usize) else {
+        let Some(slice) = slice.filter(|own| own.key != Key::NOTHING) else {
             return (IDLE.into(), None);
         };
         let path = self.timeline.paths()[slice.key.id() as usize];
@@ -110,10 +115,10 @@ impl<'a> Index<'a> {
     pub fn mostly_doing(self, row: usize, span: &Range<u64>) -> Doing {
         let (track, mut seen) = (self.timeline.track(row), Vec::<(Vec<Doing>, u64)>::new());
         for time in probes(span) {
-            let weight = match track.at(time).map(|slice| slice.key.class()) {
+            let weight = match track.at(time).map(|slice| slice.key) {
                 _ if self.wait_at(row, time).is_some() => 1,
-                Some(class) if class == Class::Work as usize => 4 * PROBES,
-                Some(class) if class != Class::Nothing as usize => 2 * PROBES,
+                Some(key) if is_own(key) => 4 * PROBES,
+                Some(key) if key != Key::NOTHING => 2 * PROBES,
                 _ => 1,
             };
             let doing = self.doing(row, time);

@@ -8,7 +8,6 @@ use weft_analysis::{Finding, FindingKind, Pattern, Report, Source};
 use super::Index;
 use super::doing::probes;
 use crate::index::Wait;
-use crate::index::track::Class;
 
 /// Waits are drawn by looking at so many threads and times, and so in proportion to their length.
 const DRAWS: u64 = 4_000;
@@ -59,7 +58,7 @@ pub fn typical(index: Index, report: &Report) -> Value {
             wait,
             call: index.timeline.regions_at(row, middle).pop(),
             meanwhile: wait.awaited.map_or(vec![], |by| index.timeline.regions_at(by, middle)),
-            is_for_work: slice.is_some_and(|slice| slice.key.class() == Class::Work as usize),
+            is_for_work: slice.is_some_and(|slice| super::doing::is_own(slice.key)),
         })
     };
     let waits = (0..DRAWS).filter_map(drawn).collect();

@@ -129,7 +129,8 @@ impl Screen {
         let add_row = |mut states: States, &row: &usize| {
             self.stays(index, row, grain, |stay| match stay {
                 Stay::Thread(row, time) => {
-                    states.add_regions(&index.timeline.track(row), &time, grain);
+                    let duty = index.overlay.map(|overlay| overlay.duty(row)).unwrap_or_default();
+                    states.add_regions(&index.timeline.track(row), duty, &time, grain);
                     if let Some(overlay) = index.overlay {
                         states.add_waits(&overlay.waits(row), &time, grain);
                     }

@@ -1,9 +1,9 @@
 //! What the server sums, against the report and against traces that are worked out by hand.
 
 use serde_json::{Value, json};
-use weft_format::definition::{Comm, Counter, Rank};
+use weft_format::definition::{Comm, Counter, Rank, Track};
 use weft_format::writer::ProcessWriter;
-use weft_format::{CommId, CounterId, CounterType, Event, RegionKind, Role, StreamKind};
+use weft_format::{CommId, CounterId, CounterType, Event, RegionKind, Role, StreamKind, TrackKind};
 
 use super::{MARKUP, Viewer, generate, marked_up};
 use crate::support::{Sandbox, Trace, sum};
@@ -206,4 +206,29 @@ fn tasks_are_told_apart_by_their_sites() {
     let label = format!("omp task ({})", report["tasks"][0]["site"].as_str().unwrap());
     assert!(viewer.ask("trace")["regions"].as_array().unwrap().contains(&json!([label, "task"])));
     assert_ne!(viewer.ask("search?rows=0-1&text=task+(app.c"), Value::Null);
+}
+
+/// For 1 ms, the main thread sleeps, a second one works for half of it, and a third only waits.
+fn write_hosted(path: &std::path::Path) -> std::io::Result<()> {
+    let mut writer = ProcessWriter::create(path, "node", 1 << 23)?;
+    let sleep = writer.region("nanosleep", RegionKind::Thread, Role::Sleep)?;
+    let wait = writer.region("pthread_cond_wait", RegionKind::Thread, Role::ConditionWait)?;
+    writer.define(Rank { job: 0, rank: 0, size: 1 })?;
+    for (number, (region, from)) in (0..).zip([(sleep, 0), (wait, 500_000), (wait, 0)]) {
+        let stream = writer.stream(StreamKind::Thread, (1 << 23) + number, 0)?;
+        writer.define(Track { stream, kind: TrackKind::Plain })?;
+        writer.write(stream, from, Event::Enter { region })?;
+        writer.write(stream, 1_000_000, Event::Leave)?;
+    }
+    writer.finish(1_000_000)
+}
+
+#[test]
+fn a_sleeping_host_and_a_helper_are_idle_as_in_the_report() {
+    let sandbox = Sandbox::new();
+    let trace = Trace { path: sandbox.path("trace") };
+    write_hosted(&trace.path).unwrap();
+    let frame = Viewer::start(&trace).ask("frame?to=1000000&rows=0-2&bands=3&width=10&columns=10");
+    let found = [0, 1, 2].map(|row| shares(&frame["bands"][row]));
+    assert_eq!(found, [[0.0; 4], [0.5, 0.0, 0.0, 0.5], [0.0; 4]]);
 }
