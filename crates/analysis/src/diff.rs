@@ -24,6 +24,9 @@ pub struct Diff {
     /// Whether all times and counts are divided by each run's steps.
     pub is_per_step: bool,
     pub scaling: Scaling,
+    /// Whether the program ran on another number of threads, and did not just keep more of them busy.
+    #[serde(skip)]
+    pub is_scaled: bool,
     /// The greatest change comes first in each.
     pub places: Vec<Changed>,
     pub waits: Vec<Changed>,
@@ -127,6 +130,7 @@ pub fn diff(a: &Report, b: &Report, is_per_step: bool) -> Diff {
         is_per_step,
         a: before,
         b: after,
+        is_scaled: a.threads != b.threads && with_helpers(a) != with_helpers(b),
         scaling: Scaling {
             speedup,
             efficiency: speedup * a.threads as f64 / b.threads as f64,
@@ -162,6 +166,10 @@ pub fn diff(a: &Report, b: &Report, is_per_step: bool) -> Diff {
         settings: changed_settings(a, b),
         warnings: warnings.collect(),
     }
+}
+
+fn with_helpers(report: &Report) -> usize {
+    report.threads + report.thread_times.iter().filter(|row| row.is_helper || row.is_host).count()
 }
 
 impl Run {

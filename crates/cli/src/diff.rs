@@ -151,7 +151,12 @@ fn verdict(diff: &Diff) -> String {
     if let Some((place, amount)) = leading(&diff.causes) {
         text += &format!(" It waits {amount} {more} because of {place}.");
     }
-    if a.threads != b.threads && a.complete && b.complete {
+    if a.threads != b.threads && !diff.is_scaled {
+        text += &format!(
+            " Both have as many threads, but those that are busy enough to count in the means are {} in A and {} in B.",
+            a.threads, b.threads
+        );
+    } else if diff.is_scaled && a.complete && b.complete {
         let scaling = &diff.scaling;
         text += &format!(
             " With {}x the threads the speed-up is {:.2}, so scaling efficiency is {} for \

@@ -440,6 +440,7 @@ impl Scanner<'_, '_, '_> {
         let Tree { nodes, names, .. } = self.tree;
         let (timeline, roots) = self.timeline.finish();
         self.notes.effort.cpu_ns = self.observed.cpu_ns;
+        self.notes.effort.queued_ns = self.observed.queued_ns;
         let sample_contexts = self.observed.finish(self.context, &roots);
         Scanned {
             timeline,

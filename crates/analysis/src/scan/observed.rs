@@ -28,6 +28,8 @@ pub(super) struct Observed<'a> {
     found: Writer<SampleContext>,
     /// The last reading of its processor time.
     pub cpu_ns: Option<u64>,
+    /// That of its time without a core.
+    pub queued_ns: u64,
 }
 
 impl<'a> Observed<'a> {
@@ -35,16 +37,23 @@ impl<'a> Observed<'a> {
         let process = context.process_of(thread);
         let stream = context.threads[thread].samples.map(|at| &process.streams[at]);
         let observations = stream.map(|stream| context.trace.samples(process, stream));
-        let mut observed =
-            Self { observations, due: 0, cpu_ns: None, found: Writer::new(&context.store) };
+        let mut observed = Self {
+            observations,
+            due: 0,
+            cpu_ns: None,
+            queued_ns: 0,
+            found: Writer::new(&context.store),
+        };
         observed.advance();
         observed
     }
 
     fn advance(&mut self) {
         let next = self.observations.as_mut().and_then(Samples::next);
-        if let Some((_, Observation::CpuTime { ns })) = next {
-            self.cpu_ns = Some(ns);
+        match next {
+            Some((_, Observation::CpuTime { ns })) => self.cpu_ns = Some(ns),
+            Some((_, Observation::QueueTime { ns })) => self.queued_ns = ns,
+            _ => {}
         }
         self.due = next.map_or(u64::MAX, |(time, _)| time);
     }

@@ -66,6 +66,8 @@ impl Scanned {
 pub(crate) struct Effort {
     /// `None` if it was not sampled.
     pub cpu_ns: Option<u64>,
+    /// Ready to run, but without a core.
+    pub queued_ns: u64,
     pub file_ns: u64,
     /// In sleeps and waits of any kind, and in those of them that are joins or conditions.
     pub blocked_ns: u64,
@@ -81,7 +83,13 @@ impl Effort {
             return 0;
         }
         let unblocked = life_ns.saturating_sub(self.blocked_ns);
-        self.cpu_ns.map_or(unblocked, |cpu_ns| cpu_ns.saturating_add(self.file_ns))
+        let Some(cpu_ns) = self.cpu_ns else { return unblocked };
+        // Other jobs stretch the process's life, so the wait for a core counts. That after each
+        // wake-up is part of the blocked time.
+        let served_ns = cpu_ns.saturating_add(self.file_ns);
+        let ready_ns = served_ns + self.queued_ns.min(unblocked.saturating_sub(served_ns));
+        // An idle pool spins for a fixed time, with a core or without.
+        if ready_ns > life_ns / 8 { ready_ns } else { served_ns }
     }
 }
 
