@@ -79,6 +79,26 @@ fn set_up(measured: &Measurements, report: &Report) -> Option<Trial> {
     ))
 }
 
+/// One flaw is one finding. That on a call which is most of the start-up tells more than the start-up's.
+pub(super) fn merge_start_up(findings: &mut Vec<Finding>, measured: &Measurements) {
+    const MOST: f64 = 0.7;
+    let is_start_up = |own: &Finding| own.kind == FindingKind::StartUp;
+    let (Some(call), Some(at)) = (&measured.start_up_call, findings.iter().position(is_start_up))
+    else {
+        return;
+    };
+    let least_s = findings[at].gain_s.map(|gain| MOST * gain);
+    let is_same = |own: &&mut Finding| {
+        !is_start_up(own)
+            && (own.region.as_ref(), &own.site) == (Some(&call.region), &call.site)
+            && own.gain_s >= least_s
+    };
+    if let Some(same) = findings.iter_mut().find(is_same) {
+        same.advice += " It is most of the start-up, which 'weft report --steps 1-' leaves out.";
+        findings.remove(at);
+    }
+}
+
 /// "solve (cg.c:40), called by step; most of it in dot (31%)".
 fn describe(path: &HotPath, spot: &Branch, report: &Report) -> String {
     let mut text = spot.label.phrase.to_string();

@@ -21,6 +21,8 @@ pub(crate) struct Measurements<'a> {
     pub off_cpu: Option<OffCpu>,
     /// The function that has most of the time before the first loop.
     pub in_start_up: Option<Label>,
+    /// The call that has, if one does.
+    pub start_up_call: Option<Label>,
     /// Of each program that has one: in the window, and before and after it.
     pub hot_paths: Vec<HotPath>,
     /// Whether a process ended without a word, and not of a fault.

@@ -171,6 +171,8 @@ fn conclude(report: &Report, measured: &Measurements) -> Vec<Finding> {
         findings.insert(after.map_or(0, |at| at + 1), hot);
     }
 
+    hot_spots::merge_start_up(&mut findings, measured);
+
     // Threads that take turns on a core cause just these, so that comes before them.
     let mut off_cpu = off_cpu::finding(measured, report);
     let queued = off_cpu.take_if(|finding| finding.kind == FindingKind::SharedCores);

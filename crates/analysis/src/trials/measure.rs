@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use weft_read::{ProcessState, ThreadCores};
 
 use super::Evidence;
+use crate::Report;
 use crate::findings::{Node, OffCpu, SiteCost};
 use crate::model::context::Duty;
 use crate::model::place::{Class, Place};
+use crate::names::Label;
 use crate::status::{Status, diagnose};
 use crate::table::greatest_first;
 
@@ -30,6 +32,21 @@ pub(super) fn site_costs(evidence: &Evidence) -> Vec<SiteCost> {
         }
     }
     greatest_first(sites.into_values().collect(), |site| site.seconds)
+}
+
+/// The call in which the first rank spends most of the time before the first loop.
+pub(super) fn start_up_call(evidence: &Evidence, report: &Report) -> Option<Label> {
+    let (analysis, survey) = (evidence.analysis, evidence.survey());
+    let first_s = report.loops.iter().map(|own| own.start_s).reduce(f64::min)?;
+    let (start, end) = (survey.window.start, (first_s * 1e9) as u64);
+    let thread = survey.context.main_thread(survey.chosen().next()?).filter(|_| start < end)?;
+    let spots = &survey.scans[thread].timeline.spots;
+    let mut times = vec![0; spots.len()];
+    analysis.thread_waits[thread]
+        .visit_own_time(&(start..end), false, |time, spot| times[spot] += time.end - time.start);
+    let (spot, _) = spots.iter().zip(times).find(|&(_, ns)| ns > (end - start) / 2)?;
+    let call = spot.call().or(spot.place.region().filter(|_| spot.class != Class::Work))?;
+    Some(evidence.names.label(Place::Region(call)))
 }
 
 pub(super) fn off_cpu(evidence: &Evidence) -> Option<OffCpu> {

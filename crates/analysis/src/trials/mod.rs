@@ -68,6 +68,7 @@ pub(crate) fn propose<'a>(
         replayed: Vec::new(),
         ideal_network_gain_s: 0.0,
         in_start_up: evidence.sampled.in_start_up(),
+        start_up_call: measure::start_up_call(evidence, report),
         most_awaited: suspects.into_iter().next().map(awaited),
         site_costs,
         off_cpu: measure::off_cpu(evidence),

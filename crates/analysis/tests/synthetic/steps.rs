@@ -367,3 +367,18 @@ fn the_signals_of_a_pool_are_no_steps() {
     let python = script().enter("GIL wait", Role::LockWait).leave(0.01);
     assert_eq!(steps(vec![signals(python)]), None);
 }
+
+#[test]
+fn a_call_that_is_most_of_the_start_up_is_told_once() {
+    let kinds = |asleep_s: f64| {
+        let begun = script().enter("nanosleep", Role::Sleep).leave(asleep_s).at(3.0);
+        let own = (0..100).fold(begun, |own, step| {
+            let now = own.now + 0.01;
+            own.at(now).barrier(step, now)
+        });
+        let kinds = ranks([own]).report().findings.into_iter().map(|own| own.kind);
+        Vec::from_iter(kinds.filter(|kind| matches!(kind, Blocked | StartUp)))
+    };
+    assert_eq!(kinds(2.8), [Blocked]);
+    assert_eq!(kinds(1.0), [Blocked, StartUp]);
+}
