@@ -8,9 +8,9 @@ export const AXIS = 20;
 export const LANE = 17;
 export const COUNTER = 54;
 export const STACK_LANE = 14;
-const MOST_STACK_LANES = 8;
-const MOST_COUNTERS = 4;
-const MOST_BANDS = 256;
+const MAX_STACK_LANES = 8;
+const MAX_COUNTERS = 4;
+const MAX_BANDS = 256;
 const SHORTEST_NS = 20;
 
 /** @param {number} value @param {number} least @param {number} most */
@@ -70,7 +70,7 @@ export class Layout {
     this.rows = this.offered.slice(this.first, this.first + this.count);
     this.counters = this.byCpu
       ? []
-      : state.counters.filter((at) => at < trace.counters.length).slice(-MOST_COUNTERS);
+      : state.counters.filter((at) => at < trace.counters.length).slice(-MAX_COUNTERS);
 
     const room = Math.max(40, height - STRIP - AXIS - COUNTER * this.counters.length - 4);
     const shown = this.byCpu ? trace.rows : this.rows.map((row) => trace.rows[row]);
@@ -85,7 +85,7 @@ export class Layout {
       this.lanes && trace.is_sampled && state.stacks === "on" && !this.byCpu
         ? each - LANE * this.lanes - 22
         : 0;
-    this.stackLanes = clamp(Math.floor(spare / STACK_LANE), 0, MOST_STACK_LANES);
+    this.stackLanes = clamp(Math.floor(spare / STACK_LANE), 0, MAX_STACK_LANES);
     /** The height of a row's regions and stacks, and that of its states above them. */
     this.below = LANE * this.lanes + (this.stackLanes && STACK_LANE * this.stackLanes + 3);
     this.shares = this.lanes ? Math.min(60, each - this.below - 5) : each - 1;
@@ -99,7 +99,7 @@ export class Layout {
     let ranks = 0;
     for (let at = 0; each < 4 && !this.byCpu && at < shown.length; at++)
       ranks += Number(at === 0 || shown[at][1] !== shown[at - 1][1]);
-    this.bands = Math.min(ranks >= 16 ? ranks : this.count, MOST_BANDS, room);
+    this.bands = Math.min(ranks >= 16 ? ranks : this.count, MAX_BANDS, room);
     const gutter = width < 640 ? 116 : 150;
     /** @type {Box} */
     this.box = {

@@ -7,15 +7,15 @@ import { moment, percent } from "./words.js";
 const ZERO = 40;
 const STEPS = 50;
 const RUN = 97;
-const MOST_COLUMNS = 4_096;
-const MOST_PIXEL_ROWS = 2_048;
+const MAX_COLUMNS = 4_096;
+const MAX_PIXEL_ROWS = 2_048;
 const COLOURS = STATE_COLOURS.map(channels);
 const PIXELS = new Int32Array(
   Uint8Array.from(COLOURS.flatMap((colour) => [...colour, 255])).buffer,
 );
 
 /** One buffer serves all bands, so that a frame leaves little garbage. */
-const spelled = new Uint8Array(4 * MOST_COLUMNS);
+const spelled = new Uint8Array(4 * MAX_COLUMNS);
 
 /** A band's four shares for each column, with its runs spelled out. They hold until the next call. @param {string} states */
 function sharesOf(states) {
@@ -118,7 +118,7 @@ export function paintHeat(pen, frame, box) {
 export function paintShares(pen, bands, { x, width, height }, top, sheet = stacks) {
   const columns = sharesOf(bands[0].states).length / 4;
   // A frame of many rows may be stretched over a few, while the next is on its way.
-  const rows = Math.min(height, Math.ceil(MOST_PIXEL_ROWS / bands.length));
+  const rows = Math.min(height, Math.ceil(MAX_PIXEL_ROWS / bands.length));
   const image = sheet.showing(bands, columns, rows * bands.length, ({ buffer }) => {
     const pixels = new Int32Array(buffer).fill(0);
     bands.forEach(({ states }, band) =>
@@ -142,7 +142,7 @@ export function describeShares(states, along) {
   const words = shares
     .filter(({ share }) => share > 0)
     .map(({ name, share }) => `${name} ${percent(share)}`);
-  return words.join(", ") || "Idle, or not recorded";
+  return words.join(", ") || "Idle, asleep or not recorded";
 }
 
 /** @param {Pen} pen @param {number} from @param {number} to @param {Box} box */

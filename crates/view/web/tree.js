@@ -8,7 +8,7 @@ import { percent, time } from "./words.js";
 
 /** @typedef {{name: string, share: number, times: number[], children: Branch[]}} Branch */
 
-const MOST_ROWS = 500;
+const MAX_ROWS = 500;
 /** From the top down, branches with this share begin open. */
 const OPEN_FROM = 0.05;
 
@@ -75,7 +75,7 @@ export function callTree({ tree, classes, ranks, rank_noun, stacks, absent }) {
     for (const [at, branch] of level.toSorted((a, b) => b.share - a.share).entries()) {
       const { name, share, times, children } = branch;
       const isOnTheWay = sought !== "" && leads(branch) && !(isUp && fits(branch));
-      if (rows.length >= MOST_ROWS || (isFiltered && !fits(branch) && !isOnTheWay)) continue;
+      if (rows.length >= MAX_ROWS || (isFiltered && !fits(branch) && !isOnTheWay)) continue;
       const id = [...path, at].join(".");
       const isOpen = (isOnTheWay || (!isUp && share >= OPEN_FROM)) !== flipped.has(id);
       const flip = () => keep(key, (flipped.delete(id) ? [...flipped] : [...flipped, id]).join());

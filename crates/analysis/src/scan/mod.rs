@@ -64,6 +64,8 @@ pub(crate) struct Notes {
     pub events: u64,
     /// Calls that were folded into polls, and so are no events.
     pub polled_calls: u64,
+    /// The time of polls within the steps of another call, by that one's spot and their own.
+    pub polled_within: BTreeMap<(u32, u32), u64>,
     /// Enters and leaves of the program's own regions, and of MPI's and OpenMP's.
     pub own_events: u64,
     pub library_events: u64,
@@ -438,6 +440,7 @@ impl Scanner<'_, '_, '_> {
         let Tree { nodes, names, .. } = self.tree;
         let (timeline, roots) = self.timeline.finish();
         self.notes.effort.cpu_ns = self.observed.cpu_ns;
+        self.notes.effort.queued_ns = self.observed.queued_ns;
         let sample_contexts = self.observed.finish(self.context, &roots);
         Scanned {
             timeline,

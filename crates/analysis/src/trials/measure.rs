@@ -5,17 +5,19 @@ use std::collections::BTreeMap;
 use weft_read::{ProcessState, ThreadCores};
 
 use super::Evidence;
+use crate::Report;
 use crate::findings::{Node, OffCpu, SiteCost};
 use crate::model::context::Duty;
 use crate::model::place::{Class, Place};
+use crate::names::Label;
 use crate::status::{Status, diagnose};
 use crate::table::greatest_first;
 
 pub(super) fn site_costs(evidence: &Evidence) -> Vec<SiteCost> {
     let (survey, mut sites) = (&evidence.analysis.survey, BTreeMap::new());
     for thread in survey.chosen_threads() {
-        let (scan, thread_waits) = (&survey.scans[thread], &evidence.analysis.thread_waits[thread]);
-        for (at, spot) in scan.timeline.spots.iter().enumerate() {
+        let (scan, times) = (&survey.scans[thread], evidence.analysis.split_spots_ns(thread));
+        for (spot, [ns, _]) in scan.timeline.spots.iter().zip(times) {
             let node = &scan.nodes[spot.node as usize];
             if spot.class == Class::Mpi {
                 let site = sites.entry(node.region).or_insert_with(|| {
@@ -23,13 +25,28 @@ pub(super) fn site_costs(evidence: &Evidence) -> Vec<SiteCost> {
                     let role = survey.context.facts(node.region).role;
                     SiteCost { label, role, seconds: 0.0, calls: 0.0, bytes: 0.0 }
                 });
-                site.seconds += thread_waits.own_ns(at) as f64 / 1e9;
+                site.seconds += ns as f64 / 1e9;
                 site.calls += node.calls.max(1) as f64;
                 site.bytes += node.bytes as f64;
             }
         }
     }
     greatest_first(sites.into_values().collect(), |site| site.seconds)
+}
+
+/// The call in which the first rank spends most of the time before the first loop.
+pub(super) fn start_up_call(evidence: &Evidence, report: &Report) -> Option<Label> {
+    let (analysis, survey) = (evidence.analysis, evidence.survey());
+    let first_s = report.loops.iter().map(|own| own.start_s).reduce(f64::min)?;
+    let (start, end) = (survey.window.start, (first_s * 1e9) as u64);
+    let thread = survey.context.main_thread(survey.chosen().next()?).filter(|_| start < end)?;
+    let spots = &survey.scans[thread].timeline.spots;
+    let mut times = vec![0; spots.len()];
+    analysis.thread_waits[thread]
+        .visit_own_time(&(start..end), false, |time, spot| times[spot] += time.end - time.start);
+    let (spot, _) = spots.iter().zip(times).find(|&(_, ns)| ns > (end - start) / 2)?;
+    let call = spot.call().or(spot.place.region().filter(|_| spot.class != Class::Work))?;
+    Some(evidence.names.label(Place::Region(call)))
 }
 
 pub(super) fn off_cpu(evidence: &Evidence) -> Option<OffCpu> {
