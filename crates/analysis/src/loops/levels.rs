@@ -422,6 +422,9 @@ impl Levels {
 
     fn choose(&self) -> Option<&Level> {
         let mut possible = Vec::from_iter(self.all.iter().filter(|level| self.is_steps(level)));
+        // A way to a site may be taken once more, on the way into the loop.
+        let solid = Vec::from_iter(possible.iter().filter(|own| own.is_solid).map(|own| own.count));
+        possible.retain(|own| own.is_solid || !solid.contains(&(own.count - 1)));
         let fastest = possible.iter().map(|level| level.count).max()?;
         possible.retain(|level| NEAR * level.count as f64 > fastest as f64);
         let most = possible.iter().map(|level| level.votes).max()?;

@@ -382,3 +382,16 @@ fn a_call_that_is_most_of_the_start_up_is_told_once() {
     assert_eq!(kinds(2.8), [Blocked]);
     assert_eq!(kinds(1.0), [Blocked, StartUp]);
 }
+
+#[test]
+fn a_halo_exchange_has_its_steps_with_any_number_of_neighbours() {
+    for (steps, dimensions) in
+        [7, 12, 50, 100, 250].into_iter().flat_map(|n| [(n, 1), (n, 2), (n, 3)])
+    {
+        let job = Job(tempfile::tempdir().unwrap());
+        let stencil =
+            weft_synthetic::Job { ranks: 8, steps, dimensions, ..weft_synthetic::Job::RING };
+        stencil.write(job.0.path()).unwrap();
+        assert_eq!(job.report().loops[0].steps, steps, "{dimensions} dimensions");
+    }
+}
