@@ -9,7 +9,8 @@ import { binary, report, serve } from "./support.js";
 const [weft, trace] = process.argv.slice(2);
 const executablePath = binary("FIREFOX", "firefox-esr", "firefox");
 const [browser, { server, url }] = await Promise.all([
-  puppeteer.launch({ browser: "firefox", executablePath, timeout: 120_000 }),
+  // Firefox 140 lacks a command that Puppeteer's viewport needs.
+  puppeteer.launch({ browser: "firefox", executablePath, timeout: 120_000, defaultViewport: null }),
   serve(weft, trace),
 ]);
 const [page, problems] = [await browser.newPage(), []];
@@ -33,7 +34,6 @@ async function sees(selector, text = "", click = false) {
 const click = (text, selector = "button") => sees(selector, text, true);
 
 try {
-  await page.setViewport({ width: 1400, height: 800 });
   await page.goto(url);
   await sees(".factor", percent(report(weft, trace).efficiency.parallel));
   await click("Show a typical case");

@@ -277,7 +277,7 @@ export async function frozen() {
   const names = await checkProfile(truth);
   assert.deepEqual(
     names,
-    names.toSorted((a, b) => a.localeCompare(b, "en")),
+    [...names].sort((a, b) => a.localeCompare(b, "en")),
   );
 
   await page.goto(`${url}#selection=1300000000,2200000000&only=1`);

@@ -25,7 +25,8 @@ fn every_way_to_end_keeps_the_events() {
 
 #[test]
 fn ten_thousand_threads_live_at_once() {
-    let (found, report) = outcome("", "crowd");
+    // Their buffers alone would reach the default limit on a disk with under 30 GiB free.
+    let (found, report) = outcome("--max-size none", "crowd");
     assert_eq!(found, json!([10_000, true]), "{}", report["warnings"]);
 }
 
