@@ -136,25 +136,30 @@ fn later_questions(folder: &Path, job: Job, _: u64) {
     println!("  the cache is {:.2} times the trace's size", cache / (all - cache));
 }
 
-/// The seconds, and the peak memory of each process in MiB, greatest first.
-fn with_peaks(folder: &Path, launcher: &[&str], words: &[&str]) -> (f64, Vec<u64>) {
-    let limits = ["prlimit", "--nofile=1024", "time", "--format=%M", "--append", "--output=peaks"];
+/// The seconds, and each process's peak memory in MiB and seconds of CPU, greatest first.
+fn with_peaks(folder: &Path, launcher: &[&str], words: &[&str]) -> (f64, Vec<(u64, u64)>) {
+    let limits =
+        ["prlimit", "--nofile=1024", "time", "--format=%M %U %S", "--append", "--output=peaks"];
     let seconds = run(folder, &[launcher, &limits, words].concat());
     let text = fs::read_to_string(folder.join("peaks")).unwrap();
     fs::remove_file(folder.join("peaks")).unwrap();
-    let mut peaks: Vec<_> = text.lines().map(|line| line.parse::<u64>().unwrap() >> 10).collect();
+    let of_process = |line: &str| {
+        let figures = Vec::from_iter(line.split(' ').map(|own| own.parse::<f64>().unwrap()));
+        (figures[0] as u64 >> 10, (figures[1] + figures[2]).round() as u64)
+    };
+    let mut peaks = Vec::from_iter(text.lines().map(of_process));
     peaks.sort_by(|a, b| b.cmp(a));
     (seconds, peaks)
 }
 
-fn confined(folder: &Path, launcher: &[&str]) -> (f64, Vec<u64>) {
+fn confined(folder: &Path, launcher: &[&str]) -> (f64, Vec<(u64, u64)>) {
     with_peaks(folder, launcher, &REPORT)
 }
 
 fn size(folder: &Path, _: Job, events: u64) {
     let (seconds, peaks) = confined(folder, &[]);
     let each = seconds * 1e9 / events as f64;
-    println!("  {seconds:.1} s, {each:.1} ns an event, {} MiB", peaks[0]);
+    println!("  {seconds:.1} s, {each:.1} ns an event, {} MiB", peaks[0].0);
 }
 
 /// Each run on the longer trace is set against the mean of the five before it and the five after it.
@@ -175,7 +180,7 @@ fn tenfold(folder: &Path, job: Job, _: u64) {
             after.each_ref().map(|run| run.0)
         );
         before = after;
-        (long.0 / short, [(short, before[0].1[0]), (long.0, long.1[0])])
+        (long.0 / short, [(short, before[0].1[0].0), (long.0, long.1[0].0)])
     });
     rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (least, (ratio, [short, long]), most) =
@@ -191,6 +196,6 @@ fn workers(folder: &Path, _: Job, _: u64) {
     for count in ["1", "2", "3", "8"] {
         let (seconds, peaks) =
             confined(folder, &["mpirun.openmpi", "--bind-to", "none", "-n", count]);
-        println!("  {count}: {seconds:.1} s, MiB {peaks:?}");
+        println!("  {count}: {seconds:.1} s; MiB and seconds of CPU {peaks:?}");
     }
 }

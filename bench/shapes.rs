@@ -108,7 +108,7 @@ fn cost(folder: &Path, command: &str, left: &str) -> (f64, u64) {
     let quiet = ["sh", "-c", r#""$@" trace 2> said"#, "sh"];
     let (seconds, peaks) =
         with_peaks(folder, &quiet, &[&[WEFT], &Vec::from_iter(command.split(' '))[..]].concat());
-    (seconds, peaks[0])
+    (seconds, peaks[0].0)
 }
 
 /// Until its index and its analysis are ready.
