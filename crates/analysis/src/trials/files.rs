@@ -36,6 +36,8 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn size(&self, own: &Calls) -> Option<u64> {
+        // A name such as "(system files)" stands for many, and has the size of only one.
+        (!self.evidence.path(own.key.file).ends_with(" files)")).then_some(())?;
         let process = &self.evidence.survey().context.trace.processes[own.process];
         process.usage.file_sizes.get(&LabelId(own.key.file)).copied().filter(|&size| size > 0)
     }

@@ -116,7 +116,9 @@ fn follow(
         .filter(|&child| symbols.is_function(tree.0[*child].function) && !is_system(child))
         .map(|&child| weight(child))
         .sum();
-    let is_leaf = weight(at) - callees >= DOMINANT * weight(0);
+    // Whatever modules run as they load is the work of importing them.
+    let is_import = at > 0 && *symbols.name(tree.0[at].function) == *weft_names::python::IMPORT;
+    let is_leaf = is_import || weight(at) - callees >= DOMINANT * weight(0);
     let spot =
         ends.get(1).copied().or((is_leaf || part != Part::Main).then_some(at)).filter(|&at| at > 0);
 

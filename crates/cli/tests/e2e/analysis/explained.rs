@@ -91,10 +91,23 @@ fn diff_names_the_function_that_was_mended() {
     assert!(text.contains("less in prepare, with all that it calls"), "{text}");
 }
 
+fn importing(modules: &str, times: u32) -> Value {
+    let script = format!(
+        "import sys\nfor name in '{modules}'.split() * {times}:\n __import__(name)\n del sys.modules[name]"
+    );
+    Sandbox::new().record(&["/usr/bin/python3", "-c", &script]).1.report()
+}
+
+#[test]
+fn the_systems_files_are_not_one_file_that_is_read_again() {
+    let report = importing("keyword bisect heapq", 5000);
+    assert!(report["files"].to_string().contains("(system files)"));
+    assert!(findings(&report).all(|own| own["kind"] != "repeated_reads"), "{}", report["findings"]);
+}
+
 #[apply(measuring_test)]
-fn imports_have_no_line_of_the_interpreters() {
-    let script = "import sys\nfor _ in range(20000):\n import keyword\n del sys.modules['keyword']";
-    let report = Sandbox::new().record(&["/usr/bin/python3", "-c", script]).1.report();
+fn many_imports_are_one_hot_spot_with_no_line_of_the_interpreters() {
+    let report = importing("argparse _pydecimal inspect tarfile pickletools doctest", 300);
     let text = report["findings"].to_string();
     assert!(text.contains("spent in import") && !text.contains("spent in import (<"), "{text}");
 }
