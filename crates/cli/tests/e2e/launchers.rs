@@ -1,12 +1,14 @@
 //! `weft run` inside launchers, and around one that reaches other nodes.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
+use weft_format::layout;
 use weft_read::RunInfo;
 
 use crate::support::{Mpi, Output, Run, Sandbox, WEFT};
@@ -78,9 +80,14 @@ fn a_crowd_of_ranks_elects_one_to_summarise_and_leaves_nothing_behind() {
         let job = together((0..48).map(|rank| task(&sandbox, rank, 48, &[])));
         assert_eq!((distinct(&job).len(), summaries(&job)), (1, 1), "{job:?}");
     }
-    let traces = sandbox.default_traces();
     assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 3);
-    assert!(traces.iter().all(|trace| fs::read_dir(&trace.path).unwrap().count() == 2));
+    for trace in sandbox.default_traces() {
+        let names = fs::read_dir(&trace.path).unwrap().map(|entry| entry.unwrap().file_name());
+        // In such a crowd, a rank may last long enough to be recorded.
+        let others = names.filter(|name| name != layout::NODES && name != layout::SYMBOLS);
+        let expected = [layout::MARKER, layout::RUN_INFO].map(OsString::from);
+        assert_eq!(BTreeSet::from_iter(others), expected.into());
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use weft_read::RunInfo;
 
-use crate::support::{Mpi, Run, Sandbox, WEFT};
+use crate::support::{Mpi, Run, Sandbox, WEFT, measuring_test};
 
 #[track_caller]
 fn assert_refused(command: &mut Command, code: i32, message: &str) {
@@ -142,12 +142,17 @@ fn simultaneous_runs_get_a_trace_each_and_unpack_the_libraries_safely() {
     assert_eq!(sandbox.default_traces().len(), 12);
 }
 
-#[test]
-fn a_run_that_recorded_nothing_says_why() {
-    let sandbox = Sandbox::new();
-    let (output, _) = sandbox.record(&["true"]);
-    assert!(output.stderr.contains("nothing was recorded: no process used MPI"), "{output:?}");
+measuring_test! {
+    /// A program that is kept from a core for long enough is recorded.
+    fn a_brief_run_says_why_nothing_was_recorded() {
+        let (output, _) = Sandbox::new().record(&["true"]);
+        assert!(output.stderr.contains("nothing was recorded: no process used MPI"), "{output:?}");
+    }
+}
 
+#[test]
+fn a_static_program_is_named_as_why_nothing_was_recorded() {
+    let sandbox = Sandbox::new();
     let program = sandbox.compile("gcc", "launch_plain.c", &["-static"]);
     let behind_launcher = sandbox.record_mpi(&Mpi::open_mpi(), 1, &["--map-by", "node", &program]);
     for (output, _) in [sandbox.record(&[&program]), behind_launcher] {
