@@ -42,6 +42,23 @@ fn rooted_collectives_wait_along_the_data() {
     assert_eq!(collective(Op::Scan, -1, [8; 3]), [(2, EarlyScan, 2.0)]);
 }
 
+/// In each step, rank r enters r / 16 s late. There are more roots than plans are kept for.
+#[test]
+fn alike_calls_in_a_row_are_each_linked_by_their_own_root_and_times() {
+    const RANKS: u32 = 11;
+    let roots = || (0..3 * RANKS).flat_map(|turn| [turn % RANKS, 4, 4]);
+    let member = |rank: u32| {
+        (0..).zip(roots()).fold(script(), |script, (step, root)| {
+            let (start, received) = (step as f64, if rank == root { 0 } else { 8 });
+            let entered = script.at(start + f64::from(rank) / 16.0);
+            entered.begin_collective(Op::Broadcast, step, root as i32, received).leave(start + 1.0)
+        })
+    };
+    let waited = |rank| roots().map(|root| f64::from(root.saturating_sub(rank)) / 16.0).sum();
+    let expected = Vec::from_iter((0..RANKS - 1).map(|rank| (rank, LateBroadcast, waited(rank))));
+    assert_eq!(waits(&ranks((0..RANKS).map(member)).report()), expected);
+}
+
 #[test]
 fn a_neighbourhood_collective_waits_only_for_its_sources() {
     let member = |(enter, source)| {

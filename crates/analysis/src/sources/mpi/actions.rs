@@ -159,7 +159,7 @@ impl From<Channel> for Route {
 
 /// One member's call of a collective.
 #[macro_rules_derive(derive_lanes)]
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Call {
     pub shape: Shape,
     pub comm: u32,

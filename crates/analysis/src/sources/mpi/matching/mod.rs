@@ -3,6 +3,7 @@
 //! The units of work are a pair of ranks, a batch of collectives, and a window.
 //! Each is independent of the rest, so the result does not depend on how they are shared out.
 
+mod collective_plan;
 mod collectives;
 mod messages;
 mod window_locks;
@@ -62,7 +63,7 @@ pub(crate) fn exchange<G: Gates>(
         ends.extend(
             parcels.receives.into_iter().map(|(from, spool)| ((from, rank), (false, spool))),
         );
-        parts.extend(parcels.parts.into_iter().map(|(batch, spool)| (batch, (process, spool))));
+        parts.extend(parcels.parts);
         epochs.extend(parcels.epochs);
     }
     let (own, workers) = (context.trace.workers.number(), context.trace.workers.count());
