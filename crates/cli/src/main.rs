@@ -104,6 +104,7 @@ fn main() -> ExitCode {
     // `weft dump | head` ends quietly, as other filters do.
     // SAFETY: no other thread runs yet, and the default action needs no handler.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    keep_freed_memory();
     let cli = Cli::try_parse().unwrap_or_else(|error| {
         if error.use_stderr() {
             once_per_node(&error.to_string(), |_| drop(error.print()));
@@ -120,4 +121,18 @@ fn main() -> ExitCode {
         say(format_args!("{error:#}"));
         ExitCode::FAILURE
     })
+}
+
+/// The stages of an analysis take and free the same few megabytes over and over. By default the C
+/// library hands those back each time, and their page faults take a tenth of a report's time.
+fn keep_freed_memory() {
+    let settings = [
+        (libc::M_TRIM_THRESHOLD, 32 << 20),
+        (libc::M_MMAP_THRESHOLD, 4 << 20),
+        (libc::M_TOP_PAD, 2 << 20),
+    ];
+    for (name, bytes) in settings {
+        // SAFETY: it takes no pointer, and no other thread runs yet.
+        unsafe { libc::mallopt(name, bytes) };
+    }
 }
