@@ -7,7 +7,7 @@ use crate::model::programs::Program;
 use crate::model::times::{Phase, Times};
 use crate::names::{Label, brief, with_site};
 use crate::report::program_width;
-use crate::samples::symbols::{Function, Origin};
+use crate::samples::symbols::{Function, Origin, Symbols};
 use crate::samples::wall_tree::WallTree;
 use crate::words::seconds;
 
@@ -50,7 +50,7 @@ pub(super) fn find(evidence: &Evidence, report: &Report) -> Vec<HotPath> {
             };
             let is_whole = report.job_s.is_some() || part == Part::Main;
             if is_whole {
-                paths.extend(follow(evidence, tree, program, part, length_s));
+                paths.extend(Descent { evidence, tree, program, part }.paths(length_s));
             }
         }
     }
@@ -65,133 +65,147 @@ fn mean_s(evidence: &Evidence, program: &Program, tree: &WallTree) -> f64 {
         / slots as f64
 }
 
-fn follow(
-    evidence: &Evidence,
-    tree: &WallTree,
-    program: &Program,
+/// One part of one program. Nodes are indexes into its tree, whose root is 0.
+struct Descent<'a> {
+    evidence: &'a Evidence<'a>,
+    tree: &'a WallTree,
+    program: &'a Program,
     part: Part,
-    length_s: f64,
-) -> Vec<HotPath> {
-    let symbols = &evidence.tallies.symbols;
-    let (mut at, whole) = (0, tree.0[0].times);
-    // While one rank starts up or winds down, the others' wait for it is no time of its own.
-    let weigh = |times: &Times| {
-        times.total()
-            - if whole.mpi_s < 0.9 * whole.total() && part != Part::Main {
-                times.mpi_s
-            } else {
-                0.0
-            }
-    };
-    let weight = |at: usize| weigh(&tree.0[at].times);
-    // The last function of each run of them that have about the same time.
-    let (mut ends, mut first) = (Vec::new(), 0);
-    let heaviest = |at: usize| {
-        tree.0[at].children.iter().copied().max_by(|&a, &b| weight(a).total_cmp(&weight(b)))
-    };
-    while let Some(child) = heaviest(at).filter(|&child| {
-        weight(child) >= DOMINANT * weight(0) && symbols.is_function(tree.0[child].function)
-    }) {
-        if weight(child) < TOGETHER * weight(first) {
-            ends.push(at);
-            first = child;
-        }
-        at = child;
+}
+
+impl Descent<'_> {
+    fn symbols(&self) -> &Symbols {
+        &self.evidence.tallies.symbols
     }
-    // To name a script's top level is to name the whole program.
-    let is_top_level = |at: usize| {
-        let function = tree.0[at].function;
-        part == Part::Main
+
+    fn function(&self, at: usize) -> Function {
+        self.tree.0[at].function
+    }
+
+    fn children(&self, at: usize) -> impl Iterator<Item = usize> {
+        self.tree.0[at].children.iter().copied()
+    }
+
+    fn callees(&self, at: usize) -> impl Iterator<Item = usize> {
+        self.children(at).filter(|&child| self.symbols().is_function(self.function(child)))
+    }
+
+    /// While one rank starts up or winds down, the others' wait for it is no time of its own.
+    fn weight(&self, at: usize) -> f64 {
+        let (whole, own) = (&self.tree.0[0].times, &self.tree.0[at].times);
+        let is_awaited = whole.mpi_s < 0.9 * whole.total() && self.part != Part::Main;
+        own.total() - if is_awaited { own.mpi_s } else { 0.0 }
+    }
+
+    fn has_share(&self, at: usize, share: f64) -> bool {
+        self.weight(at) >= share * self.weight(0)
+    }
+
+    fn heaviest_child(&self, at: usize) -> Option<usize> {
+        self.children(at).max_by(|&a, &b| self.weight(a).total_cmp(&self.weight(b)))
+    }
+
+    fn is_system(&self, at: usize) -> bool {
+        self.symbols().origin(self.function(at)) == Origin::System
+    }
+
+    /// To name a script's top level is to name the whole program.
+    fn is_top_level(&self, at: usize) -> bool {
+        let (symbols, function) = (self.symbols(), self.function(at));
+        self.part == Part::Main
             && symbols.is_script(function)
             && symbols.origin(function) == Origin::User
             && symbols.name(function).starts_with('<')
-    };
-    ends.retain(|&end| !is_top_level(end));
-    ends.push(at);
-    let is_system = |&at: &usize| symbols.origin(tree.0[at].function) == Origin::System;
-    // What leads to all the time is only the way there, unless it does the work itself.
-    let callees: f64 = tree.0[at]
-        .children
-        .iter()
-        .filter(|&child| symbols.is_function(tree.0[*child].function) && !is_system(child))
-        .map(|&child| weight(child))
-        .sum();
-    // Whatever modules run as they load is the work of importing them.
-    let is_import = at > 0 && *symbols.name(tree.0[at].function) == *weft_names::python::IMPORT;
-    let is_leaf = is_import || weight(at) - callees >= DOMINANT * weight(0);
-    let spot =
-        ends.get(1).copied().or((is_leaf || part != Part::Main).then_some(at)).filter(|&at| at > 0);
-
-    // Time in the C library is best told as that of the function which asks for it.
-    let spot = spot.map(|spot| tree.upwards(spot).find(|at| !is_system(at)).unwrap_or(spot));
-
-    let at = heaviest(at)
-        .filter(|child| is_system(child) && weight(*child) >= DOMINANT * DOMINANT * weight(0))
-        .unwrap_or(at);
-
-    // Each spot, with where much of its time goes in turn.
-    let (mut spots, scale) = (vec![(spot, at)], length_s / weight(0));
-    let mut spot_scale = scale;
-    if is_top_level(at) && !is_leaf && spot.is_none_or(|spot| spot == at) {
-        let called = tree.0[at].children.iter().copied().filter(|&child| {
-            symbols.is_function(tree.0[child].function)
-                && weight(child) >= DOMINANT * DOMINANT * weight(0)
-        });
-        spots = called.map(|child| (Some(child), child)).collect();
-        // One thread runs the top level, so the others do not thin its time out.
-        let window = &evidence.survey().window;
-        let whole_window = seconds(window.end - window.start) / weight(at);
-        spot_scale = whole_window.min(1.0 / program_width(evidence, program)).max(scale);
     }
 
-    let branch = |at: usize| {
-        let times = tree.0[at].times;
-        Branch {
-            label: evidence.function_label(tree.0[at].function),
-            times: times.scaled(spot_scale * weight(at) / times.total()),
-            is_script: symbols.is_script(tree.0[at].function)
-                && tree.0[at].children.iter().map(|&child| weight(child)).sum::<f64>()
-                    < weight(at) / 2.0,
+    /// What leads to all the time is only the way there, unless it does the work itself.
+    fn is_leaf(&self, at: usize) -> bool {
+        let callees = self.callees(at).filter(|&child| !self.is_system(child));
+        let called: f64 = callees.map(|child| self.weight(child)).sum();
+        // Whatever modules run as they load is the work of importing them.
+        at > 0 && *self.symbols().name(self.function(at)) == *weft_names::python::IMPORT
+            || self.weight(at) - called >= DOMINANT * self.weight(0)
+    }
+
+    /// The innermost dominant function, and above it the last of each run of functions that have
+    /// about the same time.
+    fn descend(&self) -> (usize, Vec<usize>) {
+        let (mut at, mut first, mut ends) = (0, 0, Vec::new());
+        while let Some(child) = self.heaviest_child(at).filter(|&child| {
+            self.has_share(child, DOMINANT) && self.symbols().is_function(self.function(child))
+        }) {
+            if self.weight(child) < TOGETHER * self.weight(first) {
+                ends.extend(Some(at).filter(|&end| !self.is_top_level(end)));
+                first = child;
+            }
+            at = child;
         }
-    };
-    let mut times = whole;
-    times.mpi_s -= whole.total() - weight(0);
-    let times = times.scaled(scale);
-    let path = |(spot, at): (Option<usize>, usize)| {
-        let callers = || {
-            spot.into_iter()
-                .flat_map(|spot| tree.upwards(spot).skip(1))
-                .map(|at| tree.0[at].function)
-        };
+        (at, ends)
+    }
+
+    fn paths(&self, length_s: f64) -> Vec<HotPath> {
+        let (at, ends) = self.descend();
+        let is_leaf = self.is_leaf(at);
+        let is_spot = !ends.is_empty() || is_leaf || self.part != Part::Main;
+        let spot = ends.get(1).copied().or(is_spot.then_some(at)).filter(|&at| at > 0);
+        // Time in the C library is best told as that of the function which asks for it.
+        let spot = spot
+            .map(|spot| self.tree.upwards(spot).find(|&at| !self.is_system(at)).unwrap_or(spot));
+        let is_notable = |&child: &usize| self.has_share(child, DOMINANT * DOMINANT);
+        let inner =
+            self.heaviest_child(at).filter(|child| self.is_system(*child) && is_notable(child));
+        let at = inner.unwrap_or(at);
+
+        let (whole, scale) = (self.tree.0[0].times, length_s / self.weight(0));
+        let mpi_s = whole.mpi_s - (whole.total() - self.weight(0));
+        let times = Times { mpi_s, ..whole }.scaled(scale);
+        if !self.is_top_level(at) || is_leaf || spot.is_some_and(|spot| spot != at) {
+            return vec![self.path(times, spot, at, scale)];
+        }
+        // One thread runs the top level, so the others do not thin its time out.
+        let whole_window = seconds(self.evidence.survey().window_ns()) / self.weight(at);
+        let scale = whole_window.min(1.0 / program_width(self.evidence, self.program)).max(scale);
+        let path = |child| self.path(times, Some(child), child, scale);
+        self.callees(at).filter(is_notable).map(path).collect()
+    }
+
+    /// Much of the spot's time goes to `inner` in turn.
+    fn path(&self, times: Times, spot: Option<usize>, inner: usize, scale: f64) -> HotPath {
+        let caller = spot.and_then(|spot| self.caller(spot));
+        let within = spot.filter(|&spot| spot != inner).map(|_| self.branch(inner, scale));
+        let spot = spot.map(|spot| self.branch(spot, scale));
+        let labelled = (spot.as_ref().filter(|_| self.part == Part::Main))
+            .and_then(|spot| labelled_spots::relabel(self.evidence, self.program, spot, &times));
+        // What calls a kernel, and what it calls, is its framework's machinery.
+        let (spot, caller, within) =
+            if labelled.is_some() { (labelled, None, None) } else { (spot, caller, within) };
+        HotPath { part: self.part, program: self.program.name.clone(), times, spot, caller, within }
+    }
+
+    fn branch(&self, at: usize, scale: f64) -> Branch {
+        let (times, weight) = (self.tree.0[at].times, self.weight(at));
+        Branch {
+            label: self.evidence.function_label(self.function(at)),
+            times: times.scaled(scale * weight / times.total()),
+            is_script: self.symbols().is_script(self.function(at))
+                && self.children(at).map(|child| self.weight(child)).sum::<f64>() < weight / 2.0,
+        }
+    }
+
+    fn caller(&self, spot: usize) -> Option<Label> {
+        let symbols = self.symbols();
         let first_of = |origin| {
-            callers().find(|&own| {
+            self.tree.upwards(spot).skip(1).map(|at| self.function(at)).find(|&own| {
                 symbols.origin(own) == origin
                     && !["main", "<string>"].contains(&&*symbols.name(own))
             })
         };
-        let caller = first_of(Origin::User).or_else(|| first_of(Origin::Library));
-        let (spot, within) =
-            (spot.map(branch), spot.filter(|&spot| spot != at).map(|_| branch(at)));
-        let labelled = spot
-            .as_ref()
-            .filter(|_| part == Part::Main)
-            .and_then(|spot| labelled_spots::relabel(evidence, program, spot, &times));
-        // What calls a kernel, and what it calls, is its framework's machinery.
-        let (spot, caller, within) =
-            if labelled.is_some() { (labelled, None, None) } else { (spot, caller, within) };
-        HotPath {
-            part,
-            program: program.name.clone(),
-            times,
-            spot,
-            caller: caller.map(|function| match evidence.function_label(function) {
-                label if symbols.is_script(function) => label,
-                label => Label { phrase: brief(&label.region).into(), ..label },
-            }),
-            within,
-        }
-    };
-    spots.into_iter().map(path).collect()
+        let function = first_of(Origin::User).or_else(|| first_of(Origin::Library))?;
+        Some(match self.evidence.function_label(function) {
+            label if symbols.is_script(function) => label,
+            label => Label { phrase: brief(&label.region).into(), ..label },
+        })
+    }
 }
 
 impl Evidence<'_> {
