@@ -20,7 +20,7 @@ pub(super) fn unmatched(survey: &Survey) -> (u64, u64) {
             .context
             .process_index(rank)
             .map(|p| survey.context.process_threads[p].threads.clone());
-        survey.context.is_cut()
+        survey.context.kept.end < u64::MAX
             || threads
                 .is_some_and(|threads| survey.scans[threads].iter().any(|scan| scan.notes.gaps > 0))
     };

@@ -313,7 +313,7 @@ fn slow_steps_of_threads_that_follow_one_another_are_cut_to_a_usual_one() {
     let job = hybrid([Vec::from_iter([main].into_iter().chain(threads))]);
     assert_eq!(job.report().loops[0].steps, 100);
     let predicted_s = job.predict(&[Change::EvenSteps { like: None }]);
-    assert!((predicted_s - 0.2).abs() < 2e-3, "{predicted_s}");
+    assert!((predicted_s - 0.2).abs() < 1e-6, "{predicted_s}");
 }
 
 /// As Meep's: five exchanges in a step, all at the same sites, and completed as the messages arrive.

@@ -26,7 +26,7 @@ fn every_way_to_end_keeps_the_events() {
 #[test]
 fn ten_thousand_threads_live_at_once() {
     // Their buffers alone would reach the default limit on a disk with under 30 GiB free.
-    let (found, report) = outcome("--max-size none", "crowd");
+    let (found, report) = outcome("--max-size 16G", "crowd");
     assert_eq!(found, json!([10_000, true]), "{}", report["warnings"]);
 }
 
