@@ -48,8 +48,8 @@ impl Analysis<'_> {
     /// waiting only what the first has no room for.
     pub(crate) fn split_spots_ns(&self, thread: usize) -> Vec<[u64; 2]> {
         let own = &self.thread_waits[thread];
-        let both = own.spot_ns.iter().zip(&own.spot_wait_ns);
-        let mut times = Vec::from_iter(both.map(|(&all, &waiting)| [all - waiting, waiting]));
+        let split = |spot| [own.own_ns(spot), own.spot_wait_ns[spot]];
+        let mut times = Vec::from_iter((0..own.spot_ns.len()).map(split));
         let polled = &self.survey.scans[thread].notes.polled_within;
         let moved = Vec::from_iter(polled.iter().map(|(&(from, to), &ns)| {
             let [busy, waiting] = &mut times[from as usize];

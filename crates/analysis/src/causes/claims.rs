@@ -56,7 +56,7 @@ impl<'a> Waiter<'a> {
     /// `None` if no wait of the thread ends at these times.
     fn new(own: &'a ThreadWaits, ends: &RangeInclusive<u64>) -> Option<Self> {
         let mut waits = own.past.waits.reader();
-        let next = ends.start().checked_sub(1).map_or(0, |before| waits.first_above(before));
+        let next = waits.first_from(*ends.start());
         waits.try_get(next).filter(|wait| ends.contains(&wait.end))?;
         let codes = own.past.places.iter().map(|place| place.code()).collect();
         Some(Self { waits, next, history: History::new(own), codes })

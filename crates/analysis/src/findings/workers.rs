@@ -1,5 +1,7 @@
 //! Processes and threads that a program starts for itself, where no edge ties them together.
 
+use std::collections::BTreeSet;
+
 use weft_format::RegionKind;
 
 use super::{Finding, FindingKind, Trial, share_of_cpu, times};
@@ -13,9 +15,10 @@ pub(super) fn uneven_processes(report: &Report) -> Option<Trial> {
     let programs = report.programs.iter().filter(|row| row.is_main && !report.is_parallel());
     let program = programs.max_by_key(|row| row.processes)?;
     // Their parent only hands out the work.
-    let is_worker = |rank: u32| match &report.children[..] {
-        [] => rank > 0 && program.processes == report.ranks,
-        children => children.iter().any(|own| own.rank == rank),
+    let children = BTreeSet::from_iter(report.children.iter().map(|own| own.rank));
+    let is_worker = |rank: u32| match children.is_empty() {
+        true => rank > 0 && program.processes == report.ranks,
+        false => children.contains(&rank),
     };
     let workers = Vec::from_iter(report.by_rank.iter().filter(|row| is_worker(row.rank)));
     (workers.len() > 1).then_some(())?;

@@ -70,7 +70,7 @@ fn outermost(analysis: &Analysis, found: Option<u64>) -> Option<Vec<bool>> {
     let (survey, context) = (&analysis.survey, &analysis.survey.context);
     let nodes = &survey.scans[context.members().first()?.threads.clone().next()?].nodes;
     let events: u64 = survey.scans.iter().map(|scan| scan.notes.events).sum();
-    let window = (survey.window.end - survey.window.start) as f64;
+    let window = survey.window_ns() as f64;
     let is_own = |node: &Node| {
         let region = context.trace.region(RegionId(node.region));
         region.kind.is_programs_own() && region.role == Role::Code

@@ -217,7 +217,6 @@ impl Balancer<'_> {
             }
             return Imbalance { lasting_ns, moving_ns: excess };
         }
-        let window = &self.analysis.survey.window;
         // If each is slower by one factor everywhere, its steps will do.
         let is_alike = |(&thread, factors): (&usize, &Vec<f64>)| {
             let (own, weights) =
@@ -226,7 +225,7 @@ impl Balancer<'_> {
                 (0..own.len()).map(|at| weights[at] * own[at] as f64 * of(factors[at])).sum::<f64>()
             };
             let mean = sum(&|factor| factor) / sum(&|_| 1.0);
-            sum(&|factor| (factor - mean).abs()) <= 0.01 * (window.end - window.start) as f64
+            sum(&|factor| (factor - mean).abs()) <= 0.01 * self.analysis.survey.window_ns() as f64
         };
         let by_place = Some(self.by_place(units)).filter(|all| !all.iter().all(is_alike));
         for (&thread, factors) in by_place.iter().flatten() {

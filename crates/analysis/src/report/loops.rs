@@ -180,11 +180,15 @@ impl Comparison<'_> {
             for thread in group.threads.clone().filter(|&at| context.threads[at].duty == Duty::Full)
             {
                 let spots = &analysis.survey.scans[thread].timeline.spots;
-                let mut sums = vec![[0.0; 2]; spots.len()];
+                let (mut sums, life) = (vec![[0.0; 2]; spots.len()], context.track(thread).life());
                 for (which, &row) in
                     (0..2).flat_map(|which| rows[which].iter().map(move |row| (which, row)))
                 {
                     let time = found.cuts[process][row]..found.cuts[process][row + 1];
+                    // There may be a thread for every step.
+                    if time.end <= life.start || life.end <= time.start {
+                        continue;
+                    }
                     analysis.thread_waits[thread].visit_own_time(&time, true, |time, spot| {
                         sums[spot][which] +=
                             (time.end - time.start) as f64 / steps[which] / group.slots as f64;

@@ -88,6 +88,11 @@ impl<T: Record> Reader<'_, T> {
         self.start + self.found as usize
     }
 
+    /// As `first_above`, but a record with that very key will do.
+    pub fn first_from(&mut self, key: u64) -> usize {
+        key.checked_sub(1).map_or(0, |before| self.first_above(before))
+    }
+
     #[cold]
     #[inline(never)]
     fn fetch(&mut self, index: usize) -> u32 {

@@ -32,7 +32,7 @@ impl ThreadWaits {
         let awaits = self.awaits.iter().filter(|spool| may_wait && spool.len() > 0);
         let mut awaits = Vec::from_iter(awaits.map(|spool| {
             let mut links = spool.reader();
-            (step.checked_sub(1).map_or(0, |before| links.first_above(before as u64)), links)
+            (links.first_from(step as u64), links)
         }));
         // No step before this one waits.
         let mut due = step;
