@@ -77,17 +77,12 @@ impl<'t> Survey<'t> {
         self.scopes[self.context.threads[thread].process].cursor(&self.window)
     }
 
-    /// The ranks that the report is about. A process that is none counts only if it alone is asked for.
     pub fn chosen(&self) -> impl Iterator<Item = usize> + Clone {
-        let members = self.context.members().len();
-        let has_member = self.with_others().next().is_some_and(|first| first < members);
-        self.with_others().filter(move |&process| process < members || !has_member)
+        self.limits.chosen(self.context.trace)
     }
 
-    /// Those, and the scripts and tools around them.
     pub fn with_others(&self) -> impl Iterator<Item = usize> + Clone {
-        let processes = &self.context.trace.processes;
-        (0..processes.len()).filter(|&process| self.limits.has_rank(processes[process].rank))
+        self.limits.with_others(self.context.trace)
     }
 
     pub fn chosen_threads(&self) -> impl Iterator<Item = usize> + Clone {

@@ -3,7 +3,7 @@
 use std::ops::{Deref, Index, Range};
 use std::sync::Arc;
 
-use weft_read::{Portable, Process, Trace, Workers};
+use weft_read::{Portable, Process, Site, Trace, Workers};
 
 use crate::Error;
 use crate::spool::Store;
@@ -38,6 +38,16 @@ impl Collective {
         Distributed { first: own.start, rows, is_whole: self.is_first() }
     }
 
+    /// A table that needs no gathering, as `row` works on any worker.
+    pub fn make_table<T>(
+        &self,
+        (own, count): (&Range<usize>, usize),
+        row: impl FnMut(usize) -> T,
+    ) -> Distributed<T> {
+        let held = if self.is_first() { 0..count } else { own.clone() };
+        Distributed { first: held.start, rows: held.map(row).collect(), is_whole: self.is_first() }
+    }
+
     pub fn route<T: Portable>(&self, items: Vec<T>, worker_of: impl Fn(&T) -> usize) -> Vec<T> {
         self.store.receiving(|| self.workers.route(items, worker_of))
     }
@@ -51,6 +61,15 @@ impl Collective {
         trace.gather_problems();
     }
 
+    /// The places in any stack of any process, in order. Complete on the first worker only.
+    pub fn sampled_sites(&self, trace: &Trace) -> Vec<Site> {
+        let mut sites = Vec::from_iter(trace.sampled_sites(trace.own_processes()));
+        self.gather(&mut sites);
+        sites.sort_unstable();
+        sites.dedup();
+        sites
+    }
+
     /// Lets the first worker decide for all. If it fails, so do the others.
     pub fn decide<T: Portable>(
         &self,
@@ -58,40 +77,6 @@ impl Collective {
     ) -> Result<T, Error> {
         let mut failure = Error::Abandoned;
         self.broadcast(|| decide().map_err(|e| failure = e).ok()).ok_or(failure)
-    }
-}
-
-/// Which processes each worker reads: a range of them, with about as many bytes as the others'.
-pub(crate) struct Division {
-    /// The first process of each worker, and then the number of processes.
-    starts: Vec<usize>,
-}
-
-impl Division {
-    pub fn new(trace: &Trace) -> Self {
-        /// A process without events is as much work as this many bytes of them.
-        const MIN_BYTES: u64 = 1000;
-        let weights = || trace.processes.iter().map(|process| process.event_bytes + MIN_BYTES);
-        let (workers, total) = (trace.workers.count(), weights().sum::<u64>());
-        // The first has the tables of all ranks. If those are large, it reads none itself.
-        let spared = usize::from(workers >= 4 && trace.processes.len() >= 128 * workers);
-        let (mut starts, mut before) = (vec![0; 1 + spared], 0);
-        for (process, weight) in weights().enumerate() {
-            let share =
-                u128::from(before + weight / 2) * (workers - spared) as u128 / u128::from(total);
-            starts.resize(spared + share as usize + 1, process);
-            before += weight;
-        }
-        starts.resize(workers + 1, trace.processes.len());
-        Self { starts }
-    }
-
-    pub fn processes(&self, worker: usize) -> Range<usize> {
-        self.starts[worker]..self.starts[worker + 1]
-    }
-
-    pub fn worker(&self, process: usize) -> usize {
-        self.starts.partition_point(|&start| start <= process) - 1
     }
 }
 
@@ -142,5 +127,5 @@ impl<T> Deref for Distributed<T> {
 
 /// The processes that this worker reads.
 pub fn own_processes(trace: &Trace) -> &[Process] {
-    &trace.processes[Division::new(trace).processes(trace.workers.number())]
+    trace.own_processes()
 }

@@ -56,11 +56,12 @@ pub(crate) struct Shelf {
     file_bytes: u64,
 }
 
+const MAX_HELD: usize = 64 << 20;
+
 impl Shelf {
     /// A copy that cannot be written stays where it is.
-    pub fn relieve(&mut self, index: &mut Index) {
-        const MAX_HELD: usize = 64 << 20;
-        for chunk in index.streams.values_mut().flat_map(BTreeMap::values_mut) {
+    pub fn relieve(&mut self, streams: &mut BTreeMap<u32, Chunks>) {
+        for chunk in streams.values_mut().flat_map(BTreeMap::values_mut) {
             let Place::Live(events) = &chunk.place else { continue };
             self.held_bytes += events.len();
             if self.held_bytes > MAX_HELD && self.file.is_none() {
@@ -73,6 +74,18 @@ impl Shelf {
             }
         }
     }
+}
+
+/// Takes the copies back from their shelf, so that they can go to another worker.
+pub(crate) fn unshelve(streams: &mut BTreeMap<u32, Chunks>) -> io::Result<()> {
+    for chunk in streams.values_mut().flat_map(BTreeMap::values_mut) {
+        if let Place::Shelved(file, offset) = &chunk.place {
+            let mut events = vec![0; chunk.header.length as usize];
+            file.read_exact_at(&mut events, *offset)?;
+            chunk.place = Place::Live(events);
+        }
+    }
+    Ok(())
 }
 
 impl Chunk {
@@ -196,4 +209,25 @@ fn end_and_cpu_ns(start: u64, mut events: &[u8]) -> (u64, u64) {
         latest = latest.max(ticks.saturating_add(span));
     }
     (latest, cpu_ns)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shelved_chunks_come_back_as_they_were() {
+        let mut index = Index::default();
+        for stream in 0..3 {
+            let (checksum, flags, sequence, start, end) = Default::default();
+            let header = Header { checksum, length: 5, stream, flags, sequence, start, end };
+            index.add(Chunk { header, place: Place::Live(vec![stream as u8; 5]) });
+        }
+        Shelf { held_bytes: MAX_HELD, ..Shelf::default() }.relieve(&mut index.streams);
+        assert!(index.streams.values().all(|own| matches!(own[&0].place, Place::Shelved(..))));
+        unshelve(&mut index.streams).unwrap();
+        for (stream, own) in index.streams {
+            assert!(matches!(&own[&0].place, Place::Live(events) if *events == [stream as u8; 5]));
+        }
+    }
 }

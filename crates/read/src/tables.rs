@@ -89,7 +89,7 @@ const IDS_PER_DEFINITION: usize = 16;
 const SPARE_IDS: usize = 1024;
 
 /// What a process's own ids are in the trace's tables.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(crate) struct OwnIds {
     pub modules: FxHashMap<u32, usize>,
     pub regions: Vec<RegionId>,

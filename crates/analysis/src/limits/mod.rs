@@ -5,7 +5,6 @@ mod stays;
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use weft_format::RankList;
 use weft_read::Trace;
 use weft_read::activity::Activity;
@@ -93,6 +92,18 @@ impl Limits {
         }
     }
 
+    /// The ranks that the report is about. A process that is none counts only if it alone is asked for.
+    pub(crate) fn chosen(&self, trace: &Trace) -> impl Iterator<Item = usize> + Clone {
+        let members = trace.members().len();
+        let has_member = self.with_others(trace).next().is_some_and(|first| first < members);
+        self.with_others(trace).filter(move |&process| process < members || !has_member)
+    }
+
+    /// Those, and the scripts and tools around them.
+    pub(crate) fn with_others(&self, trace: &Trace) -> impl Iterator<Item = usize> + Clone {
+        (0..trace.processes.len()).filter(|&process| self.has_rank(trace.processes[process].rank))
+    }
+
     pub(crate) fn limits_time(&self) -> bool {
         self.from.is_some() || self.to.is_some() || self.region.is_some()
     }
@@ -112,7 +123,6 @@ pub fn end_before_totals(
 }
 
 /// What `Limits::region` names.
-#[derive(Serialize, Deserialize)]
 enum Inside {
     /// By region id.
     Regions(Vec<bool>),
@@ -127,10 +137,11 @@ pub(crate) fn scopes(
 ) -> Result<Distributed<Scope>, Error> {
     let trace = context.trace;
     let find = |name: &String| {
-        all.decide(|| match names::find_regions(trace, name) {
-            Ok(regions) => Ok(Inside::Regions(regions)),
-            Err(unknown) => Stays::find(trace, name, unknown).map(Inside::Function),
-        })
+        let mut unknown = Error::Abandoned;
+        match all.broadcast(|| names::find_regions(trace, name).map_err(|e| unknown = e).ok()) {
+            Some(regions) => Ok(Inside::Regions(regions)),
+            None => Stays::find(trace, all, name, unknown).map(Inside::Function),
+        }
     };
     let regions = limits.region.as_ref().map(find).transpose()?;
     let scope = |process: usize| {
@@ -148,8 +159,17 @@ pub(crate) fn scopes(
             }
             Some(Inside::Function(stays)) => _ = stays.visit(trace, &trace.processes[process], add),
         }
-        Scope(scope.finish())
+        Scope(scope.finish().into())
     };
+    if regions.is_none() {
+        // No events are needed then, and most processes have the same times.
+        let mut last = None;
+        return Ok(all.make_table((&context.own, trace.processes.len()), |process| {
+            let range = limits.range(process);
+            let known = last.take().filter(|own: &(_, Scope)| own.0 == range);
+            last.insert(known.unwrap_or_else(|| (range, scope(process)))).1.clone()
+        }));
+    }
     Ok(all.gather_table(&context.own, in_parallel(context.own.clone(), scope)))
 }
 

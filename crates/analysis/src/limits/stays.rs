@@ -7,6 +7,7 @@ use weft_read::{Location, Observation, Process, Site, Trace};
 use crate::Error;
 use crate::model::scope::Interval;
 use crate::names::unqualified;
+use crate::workers::Collective;
 
 /// Each end of a stay is off by up to half a sample, so shorter ones would be mostly other code.
 const MIN_MEAN_SAMPLES: u64 = 5;
@@ -16,29 +17,34 @@ const MIN_MEAN_SAMPLES: u64 = 5;
 pub(crate) struct Stays(FxHashSet<Site>);
 
 impl Stays {
-    /// `unknown` is the error of looking for a region of that name.
-    pub fn find(trace: &Trace, name: &str, unknown: Error) -> Result<Self, Error> {
-        let sites = Vec::from_iter(trace.sampled_sites(&trace.processes));
-        let locations = trace.locate(&sites);
+    /// Every worker must call this. On the first, `unknown` is the error of looking for a region of
+    /// that name.
+    pub fn find(
+        trace: &Trace,
+        all: &Collective,
+        name: &str,
+        unknown: Error,
+    ) -> Result<Self, Error> {
+        let sites = all.sampled_sites(trace);
+        let stays = all.decide(|| Self::among(trace, &sites, name, unknown))?;
+        let mut count = 0;
+        let visit = |process| stays.visit(trace, process, |_| count += 1);
+        let samples: u64 = trace.own_processes().iter().map(visit).sum();
+        let mut sums = vec![(samples, count)];
+        all.gather(&mut sums);
+        let (samples, count) = sums.iter().fold((0, 0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
+        all.decide(|| check_length(trace, name, samples, count))?;
+        Ok(stays)
+    }
+
+    fn among(trace: &Trace, sites: &[Site], name: &str, unknown: Error) -> Result<Self, Error> {
+        let locations = trace.locate(sites);
         let is_it = |function: &str| function == name || unqualified(function) == name;
         let inside = sites.iter().zip(&locations).filter(|(_, at)| functions(at).any(is_it));
         let stays = Self(inside.map(|(site, _)| *site).collect());
         if stays.0.is_empty() {
             return Err(unknown.also_among(locations.iter().flat_map(|at| functions(at))));
         }
-        let mut count = 0;
-        let visit = |process| stays.visit(trace, process, |_| count += 1);
-        let samples: u64 = trace.processes.iter().map(visit).sum();
-        if trace.is_profile() {
-            return Err(Error::OnlyTotals);
-        } else if samples < MIN_MEAN_SAMPLES * count.max(1) {
-            return Err(Error::ShortStays(name.into()));
-        }
-        let error = 100.0 * count as f64 / samples as f64;
-        trace.warn(format!(
-            "{name} was only sampled, so about {error:.0}% of the time in it may be other code's, \
-             and more if it returns only for moments."
-        ));
         Ok(stays)
     }
 
@@ -63,6 +69,21 @@ impl Stays {
         begun.zip(before).into_iter().for_each(|(start, end)| visit(Interval { start, end }));
         count
     }
+}
+
+/// Says how well so many samples tell the ends of `count` stays.
+fn check_length(trace: &Trace, name: &str, samples: u64, count: u64) -> Result<(), Error> {
+    if trace.is_profile() {
+        return Err(Error::OnlyTotals);
+    } else if samples < MIN_MEAN_SAMPLES * count.max(1) {
+        return Err(Error::ShortStays(name.into()));
+    }
+    let error = 100.0 * count as f64 / samples as f64;
+    trace.warn(format!(
+        "{name} was only sampled, so about {error:.0}% of the time in it may be other code's, \
+         and more if it returns only for moments."
+    ));
+    Ok(())
 }
 
 fn functions(location: &Location) -> impl Iterator<Item = &str> {

@@ -15,7 +15,6 @@ use crate::model::lister::Lists;
 use crate::model::lists::Wanted;
 use crate::model::place::{Class, Place, Spot};
 use crate::spool::Store;
-use crate::workers::Division;
 
 /// An index into `Context::threads`.
 pub(crate) type ThreadId = u32;
@@ -28,7 +27,6 @@ pub(crate) struct Context<'t> {
     pub threads: Vec<Thread>,
     /// By index into `Trace::processes`, as is everything that is kept per process.
     pub process_threads: Vec<ProcessThreads>,
-    division: Division,
     /// The processes that this worker reads, and their threads.
     pub own: Range<usize>,
     pub own_threads: Range<usize>,
@@ -111,7 +109,6 @@ impl<'t> Context<'t> {
         let mut context = Self {
             own: 0..0,
             own_threads: 0..0,
-            division: Division::new(trace),
             trace,
             facts: facts(trace),
             threads,
@@ -134,7 +131,7 @@ impl<'t> Context<'t> {
         let first_thread = |process: usize| {
             self.process_threads.get(process).map_or(self.threads.len(), |own| own.threads.start)
         };
-        let processes = self.division.processes(worker);
+        let processes = self.trace.division.processes(worker);
         (processes.clone(), first_thread(processes.start)..first_thread(processes.end))
     }
 
@@ -162,11 +159,11 @@ impl<'t> Context<'t> {
     /// The worker that reads a rank, or else the nearest rank that is in the trace.
     pub fn worker_of_rank(&self, rank: u32) -> usize {
         let after = self.trace.processes.partition_point(|process| process.rank <= rank);
-        self.division.worker(after.saturating_sub(1))
+        self.trace.division.worker(after.saturating_sub(1))
     }
 
     pub fn worker_of_thread(&self, thread: ThreadId) -> usize {
-        self.division.worker(self.threads[thread as usize].process)
+        self.trace.division.worker(self.threads[thread as usize].process)
     }
 
     pub fn process_of(&self, thread: usize) -> &'t Process {

@@ -1,6 +1,7 @@
 //! The times that count for a report.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use macro_rules_attribute::macro_rules_derive;
 use serde::{Deserialize, Serialize};
@@ -21,8 +22,8 @@ impl Record for Interval {
 }
 
 /// The disjoint intervals that count for one process, in order.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Scope(pub Spool<Interval>);
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Scope(pub Arc<Spool<Interval>>);
 
 impl Scope {
     /// From the start of the first interval to the end of the last.

@@ -43,7 +43,7 @@ impl<'a, const SCENARIOS: usize> Border<'a, SCENARIOS> {
     fn keeper(&self, gate: u64) -> usize {
         match gate_parts(gate) {
             (owner, number) if is_join(gate) => {
-                (owner as usize / 16 + number as usize) % self.context.trace.workers.count()
+                self.context.trace.division.deal(owner as usize / 16 + number as usize)
             }
             (thread, _) => self.context.worker_of_thread(thread),
         }

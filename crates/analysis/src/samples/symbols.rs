@@ -123,10 +123,7 @@ impl Symbols {
         let mut symbols = Self { names, numbers, sites, unknown, regions, origins, scripts };
         WORDS.iter().for_each(|word| _ = symbols.number(word));
         symbols.regions = trace.regions.iter().map(|region| symbols.number(&region.name)).collect();
-        let mut sites = Vec::from_iter(trace.sampled_sites(crate::own_processes(trace)));
-        all.gather(&mut sites);
-        sites.sort_unstable();
-        sites.dedup();
+        let sites = all.sampled_sites(trace);
         let (locations, sites) = all.broadcast(|| (trace.locate(&sites), sites));
         for (site, location) in sites.iter().zip(locations) {
             let symbol = symbols.describe(&location);

@@ -202,7 +202,7 @@ fn locate_rank(
         Activity::Unknown
     }));
     let threads = if threads.len() > 1 { threads } else { Vec::new() };
-    RankStatus { rank: own.rank, host: own.host.clone(), pid: own.pid, position, threads }
+    RankStatus { rank: own.rank, host: own.host.to_string(), pid: own.pid, position, threads }
 }
 
 impl Status {

@@ -73,7 +73,7 @@ pub(super) fn nodes<'e>(evidence: &'e Evidence) -> BTreeMap<&'e str, Node> {
         if group.is_pooled {
             // A task runtime moves its threads, and runs only so many at once.
             let whole =
-                || (process.rank, ThreadCores { allowed: process.cpus.clone(), used: Vec::new() });
+                || (process.rank, ThreadCores { allowed: process.cpus.to_vec(), used: Vec::new() });
             node.extend(std::iter::repeat_with(whole).take(group.slots));
         } else {
             let present = group.threads.clone().filter(|&at| {

@@ -7,6 +7,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use weft_format::{Event, RegionId, RegionKind, Role, Severity};
 
 use crate::problems::CUT_SHORT;
@@ -18,6 +19,7 @@ use crate::{Cursor, Process, ProcessState, Region, Stream, Trace};
 const LIFETIMES: [(&str, &str); 2] =
     [("MPI_Init", "MPI_Finalize"), ("MPI_Session_init", "MPI_Session_finalize")];
 
+#[derive(Serialize, Deserialize)]
 struct EarlyExit {
     sentence: String,
     /// Whether it was stopped where it stood. If not, it chose to exit, and is no longer anywhere.
@@ -25,6 +27,7 @@ struct EarlyExit {
 }
 
 impl Trace {
+    /// Every worker must call this, and judges its own processes.
     pub(crate) fn find_early_exits(&mut self) {
         // Reading the last chunk of every rank is slow, and a job that ended well has no need.
         let ended_well = |rank: &Process| {
@@ -32,11 +35,15 @@ impl Trace {
                 && rank.state == ProcessState::Exited(0)
                 && self.missing_finalisation(rank).is_none()
         };
-        let job_ended_well = self.processes.iter().filter(|p| p.world.is_some()).all(ended_well);
+        let own_ended_well =
+            self.own_processes().iter().filter(|p| p.world.is_some()).all(ended_well);
+        let job_ended_well = !self.workers.gather_everywhere(vec![own_ended_well]).contains(&false);
         let judge = |process: &Process| {
             (process.world.is_none() || !job_ended_well).then(|| self.early_exit(process))?
         };
-        let found: Vec<_> = self.processes.par_iter().map(judge).collect();
+        let found =
+            self.workers.gather_everywhere(self.own_processes().par_iter().map(judge).collect());
+        self.gather_problems();
         self.bytes_read.store(0, Relaxed);
         for (process, early) in self.processes.iter_mut().zip(found) {
             let Some(EarlyExit { sentence, is_interrupted }) = early else { continue };

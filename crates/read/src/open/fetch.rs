@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use weft_format::live::Owner;
 use weft_format::{Definition, definition, layout};
 
+use super::bulk::Bulk;
 use crate::Error;
 use crate::index::Index;
 use crate::store::Store;
@@ -21,11 +22,15 @@ pub(crate) struct Fetched {
     pub has_unknown: bool,
     pub has_exited: bool,
     pub presence: Presence,
+    /// Without the streams that are in the bulk.
     pub index: Index,
+    pub has_chunks: bool,
+    /// The last reading of the CPU time.
+    pub cpu_ns: Option<u64>,
 }
 
 /// `name` is the path of its definitions within the trace.
-pub(crate) fn fetch(store: &Store, name: &Path) -> Result<Fetched, Error> {
+pub(crate) fn fetch(store: &Store, name: &Path) -> Result<(Fetched, Bulk), Error> {
     let (path, events) = (&store.path.join(name), name.with_extension(layout::EVENTS_EXTENSION));
     let read_definitions = || match store.read(name) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(definition::Parsed::default()),
@@ -46,22 +51,32 @@ pub(crate) fn fetch(store: &Store, name: &Path) -> Result<Fetched, Error> {
         _ => unfinished::find(path, None),
     }
     .map_err(Error::io(path))?;
-    let index = Index::read(live, store, &events).map_err(Error::io(&store.path.join(events)))?;
+    let mut index =
+        Index::read(live, store, &events).map_err(Error::io(&store.path.join(events)))?;
     if !has_exited {
         parsed = read_definitions()?;
     }
     let (is_damaged, has_unknown) = (parsed.damaged_bytes > 0, parsed.unknown > 0);
-    Ok(Fetched {
-        definitions: parsed.definitions,
+    let (mut definitions, has_chunks) = (parsed.definitions, !index.streams.is_empty());
+    let bulk = Bulk::take(&mut index.streams, &mut definitions);
+    let cpu_ns = bulk.definitions.iter().rev().find_map(|definition| match definition {
+        Definition::Usage(usage) => Some(usage.cpu_ns),
+        _ => None,
+    });
+    let fetched = Fetched {
+        definitions,
         is_damaged,
         has_unknown,
         has_exited,
         presence,
         index,
-    })
+        has_chunks,
+        cpu_ns,
+    };
+    Ok((fetched, bulk))
 }
 
-mod as_in_file {
+pub(super) mod as_in_file {
     use serde::{Deserialize, Deserializer, Serializer};
     use serde_bytes::ByteBuf;
     use weft_format::{Definition, definition};

@@ -7,26 +7,29 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use weft_format::definition::{self, Anchor, Definition, Exit, Rank, Usage};
+use weft_format::definition::{self, Anchor, Definition, Exit, Rank};
 use weft_format::{StreamKind, TrackKind};
 use weft_format::{layout, secrets};
 
+use super::bulk::Bulk;
 use super::fetch::{Fetched, fetch};
-use crate::index::{Index, Shelf};
+use crate::index::{self, Index, Shelf};
 use crate::ovni::Survey;
+use crate::shared::share;
 use crate::store::Store;
 use crate::tables::{OwnIds, Tables};
 use crate::unfinished::Presence;
 use crate::{Error, Progress, Setting, Workers};
 
-/// The definitions of only so many processes are in memory before those that they share are merged.
-const AT_ONCE: usize = 1024;
+/// All the definitions of only so many processes are in memory at a time.
+pub(crate) const AT_ONCE: usize = 1024;
 
 pub(crate) struct ProcessFiles {
     pub events_path: PathBuf,
     pub process: definition::Process,
     pub anchors: Vec<Anchor>,
-    pub usage: Vec<Usage>,
+    /// The last reading of the CPU time.
+    pub cpu_ns: Option<u64>,
     pub rank: Option<Rank>,
     pub exit: Option<Exit>,
     pub presence: Presence,
@@ -36,14 +39,16 @@ pub(crate) struct ProcessFiles {
     pub is_member: bool,
     /// Its status as the run's own tells it, for one that exits past the recorder.
     pub unseen_status: Option<i32>,
-    pub ids: OwnIds,
-    pub settings: Vec<Arc<Setting>>,
+    pub ids: Arc<OwnIds>,
+    pub settings: Arc<Vec<Arc<Setting>>>,
     /// All the other definitions, in order.
     pub definitions: Vec<Definition>,
     pub damaged_definitions: bool,
     pub unknown_definitions: bool,
     pub index: Index,
     pub ovni: Survey,
+    /// On the worker that fetched them, until `spread_bulks`.
+    bulk: Option<Box<Bulk>>,
 }
 
 impl ProcessFiles {
@@ -67,6 +72,22 @@ impl ProcessFiles {
         is_plain.values().any(|is_plain| !is_plain)
     }
 
+    /// Replaces the definitions that processes have in common by their rows in the trace's tables.
+    fn move_into(&mut self, tables: &mut Tables, earlier: Option<&Self>) {
+        let is_intact = !self.damaged_definitions && !self.unknown_definitions;
+        self.ids = tables.add_process(&self.definitions, is_intact).into();
+        self.settings = tables.settings(&self.definitions).into();
+        if let Some(earlier) = earlier {
+            share(&mut self.ids, &earlier.ids);
+            share(&mut self.settings, &earlier.settings);
+        }
+        self.definitions.retain(|definition| !Tables::absorbs(definition));
+        // Shrinking in place would leave a hole in the heap that the next process's are too long for.
+        let mut rest = Vec::with_capacity(self.definitions.len());
+        rest.append(&mut self.definitions);
+        self.definitions = rest;
+    }
+
     /// Its program's file name.
     pub fn program(&self) -> String {
         let path = self.process.command.first().map(ToString::to_string).unwrap_or_default();
@@ -74,14 +95,14 @@ impl ProcessFiles {
     }
 }
 
-/// Each process's files, or the path of those that do not say whose they are. Each file is read by
-/// one of the workers, and all get the same.
+/// Each process's files, and the paths of those that do not say whose they are. Each file is read by
+/// one of the workers, and all get the same but for the bulk.
 pub(crate) fn read_all(
     store: &Store,
     workers: &Workers,
     progress: &Progress,
     tables: &mut Tables,
-) -> Result<Vec<Result<ProcessFiles, PathBuf>>, Error> {
+) -> Result<(Vec<ProcessFiles>, Vec<PathBuf>), Error> {
     let (trace, made) = (&store.path, crate::made(&store.path));
     if workers.broadcast(|| made) != made {
         return Err(Error::AnotherTrace(trace.to_owned()));
@@ -89,27 +110,49 @@ pub(crate) fn read_all(
     let names = if workers.is_first() { list_processes(store)? } else { Vec::new() };
     let names = workers.broadcast(|| names);
     let done = progress.begin("opening", names.len() as u64);
-    let (mut all, mut shelf) = (Vec::with_capacity(names.len()), Shelf::default());
+    let (mut all, mut lost) = (Vec::<ProcessFiles>::with_capacity(names.len()), Vec::new());
+    let mut shelf = Shelf::default();
     for batch in names.chunks(AT_ONCE) {
-        let paths: Vec<_> = batch.iter().map(|name| trace.join(name)).collect();
-        let own = batch.chunks(batch.len().div_ceil(workers.count())).nth(workers.number());
+        let each = batch.len().div_ceil(workers.count());
+        let own = batch.chunks(each).nth(workers.number());
         let own = own.unwrap_or_default().par_iter().map(|name| fetch(store, name.as_ref()));
-        let fetched = workers.gather_everywhere(own.collect::<Result<_, _>>()?);
-        let processes: Vec<_> = paths.into_par_iter().zip(fetched).filter_map(sort_out).collect();
-        for mut found in processes {
-            if let Ok(files) = &mut found {
-                let is_intact = !files.damaged_definitions && !files.unknown_definitions;
-                files.ids = tables.add_process(&files.definitions, is_intact);
-                files.settings = tables.settings(&files.definitions);
-                files.definitions.retain(|definition| !Tables::absorbs(definition));
-                files.definitions.shrink_to_fit();
-                shelf.relieve(&mut files.index);
+        let (own, bulks): (Vec<_>, Vec<_>) = own.collect::<Result<_, _>>()?;
+        let fetched = workers.gather_everywhere(own).into_par_iter().zip(batch);
+        let found: Vec<_> = fetched.map(|(own, name)| sort_out(trace.join(name), own)).collect();
+        let earlier = std::iter::repeat_with(|| None).take(each * workers.number());
+        let mut bulks = earlier.chain(bulks.into_iter().map(Some));
+        for (found, bulk) in found.into_iter().map(|found| (found, bulks.next().flatten())) {
+            match found {
+                Some(Ok(mut files)) => {
+                    files.move_into(tables, all.last());
+                    files.bulk = bulk.map(Box::new);
+                    files.bulk.iter_mut().for_each(|bulk| shelf.relieve(&mut bulk.streams));
+                    all.push(files);
+                }
+                Some(Err(path)) => lost.push(path),
+                None => {}
             }
-            all.push(found);
         }
         done.fetch_add(batch.len() as u64, Relaxed);
     }
-    Ok(all)
+    Ok((all, lost))
+}
+
+/// Completes these processes' files on every worker. All must call this.
+pub(crate) fn spread_bulks(batch: &mut [ProcessFiles], workers: &Workers) -> Result<(), Error> {
+    let mut own = Vec::new();
+    for (at, files) in batch.iter_mut().enumerate() {
+        let Some(mut bulk) = files.bulk.take() else { continue };
+        if workers.count() > 1 {
+            index::unshelve(&mut bulk.streams).map_err(Error::io(&std::env::temp_dir()))?;
+        }
+        own.push((at, bulk));
+    }
+    for (at, bulk) in workers.gather_everywhere(own) {
+        batch[at].index.streams = bulk.streams;
+        batch[at].definitions.extend(bulk.definitions);
+    }
+    Ok(())
 }
 
 /// The paths of their definitions, within the trace.
@@ -125,25 +168,22 @@ fn list_processes(store: &Store) -> Result<Vec<OsString>, Error> {
 }
 
 /// `None` for a process that has only just made its files.
-fn sort_out((path, fetched): (PathBuf, Fetched)) -> Option<Result<ProcessFiles, PathBuf>> {
-    let Fetched { mut definitions, has_exited, presence, mut index, is_damaged, has_unknown } =
-        fetched;
+fn sort_out(path: PathBuf, fetched: Fetched) -> Option<Result<ProcessFiles, PathBuf>> {
+    let Fetched { mut definitions, has_exited, presence, mut index, .. } = fetched;
     let events_path = path.with_extension(layout::EVENTS_EXTENSION);
     let (mut process, mut rank, mut exit, mut anchors) = (None, None, None, Vec::new());
-    let mut usage = Vec::new();
     definitions.retain(|definition| {
         match definition {
             Definition::Process(found) => process = Some(found.clone()),
             Definition::Rank(found) => rank = Some(found.clone()),
             Definition::Anchor(anchor) => anchors.push(anchor.clone()),
-            Definition::Usage(found) => usage.push(found.clone()),
             Definition::Exit(found) if has_exited => exit = Some(found.clone()),
             _ => return true,
         }
         false
     });
     let Some(mut process) = process else {
-        return (!index.streams.is_empty()).then_some(Err(path));
+        return fetched.has_chunks.then_some(Err(path));
     };
     // Not every writer has done this, and nothing that is made from the trace may show a secret.
     process.command = secrets::masked(&process.command);
@@ -153,19 +193,20 @@ fn sort_out((path, fetched): (PathBuf, Fetched)) -> Option<Result<ProcessFiles, 
         events_path,
         process,
         anchors,
-        usage,
+        cpu_ns: fetched.cpu_ns,
         rank: rank.filter(|rank| rank.rank < rank.size && rank.size <= crate::comms::MAX_RANKS),
         exit,
         presence,
         needs_no_exit: false,
         is_member: true,
         unseen_status: None,
-        ids: OwnIds::default(),
-        settings: Vec::new(),
+        ids: Arc::default(),
+        settings: Arc::default(),
         definitions,
-        damaged_definitions: is_damaged,
-        unknown_definitions: has_unknown,
+        damaged_definitions: fetched.is_damaged,
+        unknown_definitions: fetched.has_unknown,
         index,
         ovni,
+        bulk: None,
     }))
 }

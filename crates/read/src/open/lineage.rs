@@ -62,7 +62,7 @@ fn sort_out(processes: &mut Vec<ProcessFiles>, run: Option<&RunInfo>) {
     let least_ns = MATTERS * last.unwrap_or(0).saturating_sub(first.unwrap_or(0)) as f64;
     let computes = |files: &ProcessFiles| {
         let unfinished = Some(files.index.unfinished_cpu_ns).filter(|&ns| ns > 0);
-        let cpu_ns = files.usage.last().map(|usage| usage.cpu_ns).max(unfinished);
+        let cpu_ns = files.cpu_ns.max(unfinished);
         cpu_ns.is_some_and(|ns| ns as f64 >= least_ns) && !is_launcher(files)
     };
     let is_member: &dyn Fn(&ProcessFiles) -> bool = match () {

@@ -1,5 +1,6 @@
 //! Puts a trace together from the files of its processes.
 
+mod bulk;
 mod clocks;
 mod early_exits;
 mod fetch;
@@ -14,42 +15,44 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weft_format::chunk::LAST;
 use weft_format::{Clock, Definition, Severity, StreamKind, TrackKind, layout, snapshot};
 
-use self::files::ProcessFiles;
+use self::files::{AT_ONCE, ProcessFiles};
 use crate::clock::{Clocks, Drift};
-use crate::comms::{self, Placement};
-use crate::index::{self, Chunks};
+use crate::comms::{self, Membership, Placement};
+use crate::id_map::IdMap;
+use crate::index::{self, Chunks, Shelf};
 use crate::ovni::{Declarations, OvniThread};
 use crate::problems::{CUT_SHORT, Problems};
 use crate::store::Store;
 use crate::symbols::{Search, Symbols};
 use crate::tables::Tables;
+use crate::trace::ExitRecord;
 use crate::trace::bounds::Bounds;
-use crate::trace::{ExitRecord, usage};
+use crate::trace::usage::UncountedThreads;
 use crate::unfinished::{self, Presence};
-use crate::{Error, Process, ProcessState, Progress, RunInfo, Stream, Trace, Usage, Workers};
+use crate::{
+    Division, Error, EventFiles, Process, ProcessState, Progress, RunInfo, Stream, Trace, Usage,
+    Workers,
+};
 
 impl Trace {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::open_together(path.as_ref(), &Workers::default(), &Arc::default())
     }
 
-    /// Every worker must call this, and gets the whole trace.
+    /// Every worker must call this. Each can then read the events of its [own](Self::own_processes)
+    /// processes.
     pub fn open_together(
         path: &Path,
         workers: &Workers,
         progress: &Arc<Progress>,
     ) -> Result<Self, Error> {
         let (problems, mut tables) = (Problems::default(), Tables::new());
-        let (store, mut all_files) = (Store::open(path)?, Vec::new());
-        for found in files::read_all(&store, workers, progress, &mut tables)? {
-            match found {
-                Ok(files) => all_files.push(files),
-                Err(lost) => {
-                    let file = lost.strip_prefix(path).unwrap_or(&lost).display();
-                    let text = format!("{file} is missing or damaged, so its process is left out.");
-                    problems.add(Severity::Loss, None, text);
-                }
-            }
+        let store = Store::open(path)?;
+        let (mut all_files, lost) = files::read_all(&store, workers, progress, &mut tables)?;
+        for lost in lost {
+            let file = lost.strip_prefix(path).unwrap_or(&lost).display();
+            let text = format!("{file} is missing or damaged, so its process is left out.");
+            problems.add(Severity::Loss, None, text);
         }
 
         let (run, now_unix_ns) = workers.broadcast(|| (RunInfo::of(&store), snapshot::unix_ns()));
@@ -67,56 +70,60 @@ impl Trace {
             problems.add(Severity::Warning, None, text);
         }
 
-        let (all_files, clocks, origin_unix_ns) = align(all_files);
+        let (clocks, origin_unix_ns) = align(&mut all_files);
         let (placements, worlds) = ranks::assign(&all_files);
-        let mut placed: Vec<_> = all_files.into_iter().zip(clocks).zip(placements).collect();
-        placed.sort_by_key(|(_, placement)| placement.rank);
-        let members = placed.iter().map(|((files, clocks), placement)| comms::Member {
-            placement: *placement,
-            time: clocks.own,
-            definitions: &files.definitions,
+        let mut placed = Vec::from_iter(clocks.into_iter().zip(placements));
+        sort_together(&mut all_files, &mut placed, |_, (_, placement)| placement.rank.into());
+        let members = all_files.iter().zip(&placed).map(|(files, &(clocks, placement))| {
+            comms::Member { placement, time: clocks.own, definitions: &files.definitions }
         });
         let resolved = comms::resolve(&members.collect::<Vec<_>>(), &worlds);
+        let event_bytes = Vec::from_iter(all_files.iter().map(|files| files.index.bytes));
+        let division = Division::new(&event_bytes, workers.count());
+        let (parents_and_nodes, nodes) = parents_and_nodes(&all_files, &placed);
 
-        let ranks =
-            FxHashMap::from_iter(placed.iter().map(|((files, _), at)| {
-                ((files.process.boot_id.clone(), files.process.pid), at.rank)
-            }));
         let mut ovni = Declarations::default();
-        placed.iter().for_each(|((files, _), _)| ovni.add(&files.ovni));
-        let (mut processes, mut nodes) = (Vec::with_capacity(placed.len()), FxHashMap::default());
-        for (((files, clocks), placement), memberships) in
-            placed.into_iter().zip(resolved.memberships)
-        {
-            let (name, fresh) =
-                ((files.process.boot_id.clone(), files.process.host.clone()), nodes.len());
-            let seen_running = match files.presence {
-                Presence::Elsewhere(ns) => clocks.of(Clock::Monotonic).time(ns),
-                _ => now_unix_ns.saturating_sub(origin_unix_ns),
-            };
-            let parent =
-                ranks.get(&(files.process.boot_id.clone(), files.process.parent_pid)).copied();
-            let mut process =
-                build_process(files, clocks, placement, &mut tables, &mut ovni, &problems);
-            if process.state == ProcessState::Running {
-                process.end = process.end.max(seen_running);
+        all_files.iter().for_each(|files| ovni.add(&files.ovni));
+        let mut search = Search::new(store.folder(), run.as_ref());
+        let (mut uncounted, mut shelf) = (UncountedThreads::default(), Shelf::default());
+        let mut processes = Vec::<Process>::with_capacity(all_files.len());
+        let (mut all_files, mut memberships) =
+            (all_files.into_iter(), resolved.memberships.into_iter());
+        while all_files.len() > 0 {
+            let mut batch = Vec::from_iter(all_files.by_ref().take(AT_ONCE));
+            files::spread_bulks(&mut batch, workers)?;
+            for (mut files, own_comms) in batch.into_iter().zip(&mut memberships) {
+                let at = processes.len();
+                let is_own = division.worker(at) == workers.number();
+                if is_own {
+                    shelf.relieve(&mut files.index.streams);
+                }
+                let (clocks, placement) = placed[at];
+                let seen_running = match files.presence {
+                    Presence::Elsewhere(ns) => clocks.of(Clock::Monotonic).time(ns),
+                    _ => now_unix_ns.saturating_sub(origin_unix_ns),
+                };
+                let place = (clocks, placement, own_comms);
+                let mut process =
+                    build_process(files, place, &mut tables, &mut ovni, &mut uncounted, &problems);
+                if process.state == ProcessState::Running {
+                    process.end = process.end.max(seen_running);
+                }
+                (process.parent, process.node) = parents_and_nodes[at];
+                for &module in process.ids.modules.values() {
+                    search.note_use(module, origin_unix_ns.saturating_add(process.end));
+                }
+                if !is_own {
+                    process.forget_events();
+                }
+                if !is_own && !workers.is_first() {
+                    process.forget_details();
+                }
+                processes.last().inspect(|earlier| process.share_with(earlier));
+                processes.push(process);
             }
-            process.parent = parent;
-            process.node = *nodes.entry(name).or_insert(fresh);
-            let by_comm =
-                memberships.iter().map(|(_, own)| (own.comm, (own.is_second_side, own.rank)));
-            (process.memberships, process.own_comms) = (by_comm.collect(), memberships);
-            processes.push(process);
         }
-
-        for sentence in usage::explain_uncounted(&processes) {
-            problems.add(Severity::Warning, None, sentence);
-        }
-        let uses = processes.iter().flat_map(|process| {
-            let end = origin_unix_ns.saturating_add(process.end);
-            process.ids.modules.values().map(move |&module| (module, end))
-        });
-        let search = Search::new(store.folder(), run.as_ref(), uses);
+        uncounted.sentences().for_each(|text| problems.add(Severity::Warning, None, text));
 
         let mut trace = Self {
             path: path.to_owned(),
@@ -136,9 +143,10 @@ impl Trace {
             labels: tables.labels.rows,
             origin_unix_ns,
             bytes_read: Default::default(),
-            nodes: nodes.len(),
+            nodes,
             alignment: None,
             workers: workers.clone(),
+            division,
             progress: progress.clone(),
             hides_totals: false,
             ovni,
@@ -166,14 +174,43 @@ fn doubt_on_silence(all: &[ProcessFiles], run: Option<&RunInfo>) -> Option<Strin
 }
 
 /// Sorts the processes by when they began, and makes the first moment time zero.
-fn align(all_files: Vec<ProcessFiles>) -> (Vec<ProcessFiles>, Vec<Clocks>, u64) {
-    let clocks = clocks::fit(&all_files);
-    let mut timed: Vec<_> = all_files.into_iter().zip(clocks).collect();
-    timed.sort_by_cached_key(|(files, clocks)| start_of(files, clocks));
-    let origin = timed.first().map_or(0, |(files, clocks)| start_of(files, clocks));
-    timed.iter_mut().for_each(|(_, clocks)| clocks.start_at(origin));
-    let (all_files, clocks) = timed.into_iter().unzip();
-    (all_files, clocks, origin)
+fn align(all_files: &mut [ProcessFiles]) -> (Vec<Clocks>, u64) {
+    let mut clocks = clocks::fit(all_files);
+    sort_together(all_files, &mut clocks, start_of);
+    let origin = all_files.first().map_or(0, |files| start_of(files, &clocks[0]));
+    clocks.iter_mut().for_each(|clocks| clocks.start_at(origin));
+    (clocks, origin)
+}
+
+/// A stable sort of two lists by a key of each pair. It makes no copy of the files, which are large.
+fn sort_together<T>(
+    all_files: &mut [ProcessFiles],
+    beside: &mut [T],
+    key: impl Fn(&ProcessFiles, &T) -> u64,
+) {
+    let keys = Vec::from_iter(all_files.iter().zip(&*beside).map(|(files, own)| key(files, own)));
+    let mut order = Vec::from_iter(0..keys.len());
+    order.sort_by_key(|&at| keys[at]);
+    crate::swap_into_order(order, |a, b| {
+        all_files.swap(a, b);
+        beside.swap(a, b);
+    });
+}
+
+/// The rank of each process's parent with the number of its node, and how many nodes there are.
+fn parents_and_nodes(
+    all_files: &[ProcessFiles],
+    placed: &[(Clocks, Placement)],
+) -> (Vec<(Option<u32>, usize)>, usize) {
+    let processes = || all_files.iter().map(|files| &files.process);
+    let ids = processes().map(|own| (&own.boot_id, own.pid));
+    let ranks = FxHashMap::from_iter(ids.zip(placed.iter().map(|(_, placement)| placement.rank)));
+    let mut nodes = FxHashMap::default();
+    let found = Vec::from_iter(processes().map(|own| {
+        let (parent, fresh) = (ranks.get(&(&own.boot_id, own.parent_pid)).copied(), nodes.len());
+        (parent, *nodes.entry((&own.boot_id, &own.host)).or_insert(fresh))
+    }));
+    (found, nodes.len())
 }
 
 fn start_of(files: &ProcessFiles, clocks: &Clocks) -> u64 {
@@ -242,10 +279,10 @@ fn add_sampled_threads(streams: &mut Vec<Stream>, pid: u32, start: u64, has_ovni
 
 fn build_process(
     mut files: ProcessFiles,
-    clocks: Clocks,
-    Placement { rank, world }: Placement,
+    (clocks, Placement { rank, world }, own_comms): (Clocks, Placement, IdMap<Membership>),
     tables: &mut Tables,
     declarations: &mut Declarations,
+    uncounted: &mut UncountedThreads,
     problems: &Problems,
 ) -> Process {
     let lose = |text: &str| problems.add(Severity::Loss, Some(rank), text.to_owned());
@@ -279,7 +316,7 @@ fn build_process(
     let mut names = FxHashMap::default();
     let (mut declared, mut devices, mut uses_gpu) =
         (FxHashMap::default(), FxHashMap::default(), false);
-    let (mut caller, mut uncounted, mut kinds) = (None, Vec::new(), FxHashMap::default());
+    let (mut caller, mut kinds) = (None, FxHashMap::default());
     let mut bindings: FxHashMap<_, Vec<_>> = FxHashMap::default();
     for definition in &files.definitions {
         match definition {
@@ -299,7 +336,6 @@ fn build_process(
                 let time = clocks.own.time(noted.ticks);
                 crate::trace::cores::add(bindings.entry(noted.tid).or_default(), noted, time);
             }
-            Definition::Uncounted(thread) => uncounted.push(thread.clone()),
             Definition::ThreadName(named) => _ = names.insert(named.stream, named.name.to_string()),
             Definition::Track(track) => _ = kinds.insert(track.stream, track.kind),
             Definition::Stream(stream) => {
@@ -339,13 +375,13 @@ fn build_process(
         let chunks = index::in_order(chunks);
         let start = chunks.first().map_or(start, |chunk| time.time(chunk.header.start));
         let end = chunks.iter().map(|chunk| time.time(chunk.header.end)).fold(start, u64::max);
-        streams.push(Stream {
+        let stream = streams.push_mut(Stream {
             name: names.remove(&id),
             recorded_kind: kinds.remove(&id),
             device: devices.remove(&id),
-            chunks,
             ..Stream::new(id, kind, tid, start..end, time)
         });
+        stream.set_chunks(chunks);
     }
 
     let drift = if has_only_ovni { Drift::default() } else { Drift::new(&files.anchors, &clocks) };
@@ -380,17 +416,20 @@ fn build_process(
     let last_ticks =
         files.exit.iter().map(|exit| exit.ticks).chain(files.anchors.iter().map(|a| a.ticks));
     let ends = last_ticks.filter(|_| !has_only_ovni).map(|ticks| clocks.own.time(ticks));
-    Process {
+    let has_all_sites = !files.damaged_definitions
+        && !files.definitions.iter().any(|d| matches!(d, Definition::Full(_)));
+    let by_comm = own_comms.iter().map(|(_, own)| (own.comm, (own.is_second_side, own.rank)));
+    let process = Process {
         rank,
         world,
         is_member: files.is_member,
-        host: files.process.host.to_string(),
+        host: files.process.host.to_string().into(),
         node: 0,
         last_seen: 0,
         pid: files.process.pid,
         parent: None,
-        command: files.process.command.iter().map(ToString::to_string).collect(),
-        cpus: files.process.cpus,
+        command: Arc::new(files.process.command.iter().map(ToString::to_string).collect()),
+        cpus: files.process.cpus.into(),
         state,
         exited_early: false,
         exit: match files.exit {
@@ -398,30 +437,26 @@ fn build_process(
             None if files.needs_no_exit => ExitRecord::NotNeeded,
             None => ExitRecord::Missing,
         },
-        has_all_sites: !files.damaged_definitions
-            && !files.definitions.iter().any(|d| matches!(d, Definition::Full(_))),
-        usage: Usage::new(
-            &files.usage,
-            &files.definitions,
-            &files.ids,
-            clocks.own,
-            files.index.bytes,
-        ),
-        uncounted,
-        bindings,
+        usage: Usage::new(&files.definitions, &files.ids, clocks.own, files.index.bytes).into(),
+        bindings: bindings.into(),
         start,
         end: ends.chain(streams.iter().map(|stream| stream.end)).fold(start, u64::max),
         streams,
         settings: files.settings,
         clock_read_ns: files.process.clock_read_ps as f64 / 1000.0,
         event_bytes: files.index.bytes,
-        events_path: files.events_path,
         ovni,
-        bounds,
-        ids: files.ids,
-        own_comms: Default::default(),
-        memberships: Default::default(),
-    }
+        bounds: bounds.into(),
+        memberships: by_comm.collect(),
+        files: Some(Box::new(EventFiles {
+            events_path: files.events_path,
+            has_all_sites,
+            ids: files.ids,
+            own_comms,
+        })),
+    };
+    uncounted.add(&process, &files.definitions);
+    process
 }
 
 /// The sequence numbers that should be there and are not, such as "2, 5-7, 9 onwards".

@@ -17,20 +17,16 @@ pub(crate) struct Search {
 }
 
 impl Search {
-    /// `uses` has each module of each process, with when that was last seen, in nanoseconds since 1970.
-    pub fn new(
-        trace: &Path,
-        run: Option<&RunInfo>,
-        uses: impl Iterator<Item = (usize, u64)>,
-    ) -> Self {
-        let mut used_until = FxHashMap::default();
-        for (module, unix_ns) in uses {
-            let end = SystemTime::UNIX_EPOCH + Duration::from_nanos(unix_ns);
-            let until = used_until.entry(module).or_insert(end);
-            *until = end.min(*until);
-        }
+    pub fn new(trace: &Path, run: Option<&RunInfo>) -> Self {
         let folders = [trace.to_owned()].into_iter().chain(run.map(|run| (&run.directory).into()));
-        Self { folders: folders.collect(), used_until }
+        Self { folders: folders.collect(), used_until: FxHashMap::default() }
+    }
+
+    /// Says that a process with this module was last seen then, in nanoseconds since 1970.
+    pub fn note_use(&mut self, module: usize, unix_ns: u64) {
+        let end = SystemTime::UNIX_EPOCH + Duration::from_nanos(unix_ns);
+        let until = self.used_until.entry(module).or_insert(end);
+        *until = end.min(*until);
     }
 
     /// The error says why the module's own file cannot be used.

@@ -13,7 +13,7 @@ use crate::problems::Problems;
 use crate::{ClockCorrection, Process, Trace, World};
 
 /// What one process left out.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Bounds {
     pub keep: Keep,
     /// The limit on the size of the whole trace, or 0.

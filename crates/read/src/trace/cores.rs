@@ -5,7 +5,7 @@ use weft_format::definition::Cores;
 use crate::{Process, Stream};
 
 /// A stretch of a thread's life under one binding.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Binding {
     since: u64,
     allowed: Vec<u64>,
@@ -49,7 +49,7 @@ impl Process {
             bindings.partition_point(|binding| thread.correction.time(binding.since) <= time);
         match bindings.get(later.saturating_sub(1)) {
             Some(it) => ThreadCores { allowed: numbers(&it.allowed), used: numbers(&it.used) },
-            None => ThreadCores { allowed: self.cpus.clone(), used: Vec::new() },
+            None => ThreadCores { allowed: self.cpus.to_vec(), used: Vec::new() },
         }
     }
 }

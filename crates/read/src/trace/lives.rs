@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use weft_format::chunk::LAST;
 
+use crate::shared::amend;
 use crate::{ClockCorrection, Correction, Piece, ProcessState, Trace};
 
 impl Trace {
@@ -29,9 +29,11 @@ impl Trace {
             let correction = &corrections[process.node];
             (process.start, process.end) =
                 (correction.time(process.start), correction.time(process.last_seen));
-            process.bounds.correct(correction);
-            process.usage.cpu_ns.iter_mut().for_each(|(time, _)| *time = correction.time(*time));
-            process.usage.memory.iter_mut().for_each(|own| own.time = correction.time(own.time));
+            amend(&mut process.bounds, |bounds| bounds.correct(correction));
+            amend(&mut process.usage, |usage| {
+                usage.cpu_ns.iter_mut().for_each(|(time, _)| *time = correction.time(*time));
+                usage.memory.iter_mut().for_each(|own| own.time = correction.time(own.time));
+            });
             for stream in &mut process.streams {
                 (stream.start, stream.end) =
                     (correction.time(stream.start), correction.time(stream.last_seen));
@@ -63,11 +65,8 @@ impl Trace {
                 (ProcessState::CutShort, job_end) => job_end,
             };
             for stream in &mut process.streams {
-                let has_ended = match stream.hidden.last().or(stream.chunks.last()) {
-                    Some(chunk) => chunk.header.flags & LAST != 0,
-                    None => stream.ovni.as_ref().is_some_and(|thread| thread.is_finished()),
-                };
-                if !has_ended {
+                let is_finished = || stream.ovni.as_ref().is_some_and(|own| own.is_finished());
+                if !stream.is_closed.unwrap_or_else(is_finished) {
                     stream.end = process.end;
                 }
             }

@@ -2,6 +2,7 @@
 
 pub(crate) mod bounds;
 pub(crate) mod cores;
+pub(crate) mod holding;
 mod lives;
 pub(crate) mod ovni;
 mod stretch;
@@ -14,22 +15,21 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_format::definition::Uncounted;
+use weft_format::chunk::LAST;
 use weft_format::{CommId, CounterId, LabelId, RegionId, Severity, StreamKind, TrackKind};
 
 use self::bounds::Bounds;
+use self::holding::EventFiles;
 use crate::clock::TimeMap;
-use crate::comms::Membership;
 use crate::id_map::IdMap;
 use crate::index::{Chunk, Place};
 use crate::ovni::{Declarations, Meanings, OvniThread};
 use crate::pack::Pack;
 use crate::problems::Problems;
 use crate::symbols::Symbols;
-use crate::tables::OwnIds;
 use crate::{
-    Alignment, ClockCorrection, Comm, Counter, Frame, Location, Module, Progress, Region, Setting,
-    Site, Usage, Workers, World,
+    Alignment, ClockCorrection, Comm, Counter, Division, Frame, Location, Module, Progress, Region,
+    Setting, Site, Usage, Workers, World,
 };
 
 pub struct Trace {
@@ -56,6 +56,7 @@ pub struct Trace {
     pub alignment: Option<Alignment>,
     /// Those that opened it together.
     pub workers: Workers,
+    pub division: Division,
     pub progress: Arc<Progress>,
     /// When `weft run` saw the command end.
     pub(crate) ended_unix_ns: Option<u64>,
@@ -68,6 +69,7 @@ pub struct Trace {
     pub(crate) symbols: Symbols,
 }
 
+/// A worker has all of this only for its own processes: see [`Trace::own_processes`].
 pub struct Process {
     /// Unique in the trace, and the rank in `MPI_COMM_WORLD` if the run had only one.
     pub rank: u32,
@@ -76,15 +78,15 @@ pub struct Process {
     /// False for a step of a script, a tool or a helper beside the program that the run is about.
     /// Those come last, and are no ranks.
     pub is_member: bool,
-    pub host: String,
+    pub host: Arc<String>,
     /// The same for all that share a clock, from 0 in order of rank.
     pub node: usize,
     pub pid: u32,
     /// The rank of the process that started it, if that is in the trace.
     pub parent: Option<u32>,
-    pub command: Vec<String>,
+    pub command: Arc<Vec<String>>,
     /// The processors that it could run on when it began. Its threads may have [others](Self::cores_of).
-    pub cpus: Vec<u32>,
+    pub cpus: Arc<Vec<u32>>,
     pub state: ProcessState,
     /// Whether it exited inside a call or without ending MPI. Its state is `Exited` if that was of
     /// its own accord, and else `CutShort`.
@@ -96,25 +98,20 @@ pub struct Process {
     pub last_seen: u64,
     /// The main thread's first, then the other threads', the devices' queues, and streams of samples.
     pub streams: Vec<Stream>,
-    pub settings: Vec<Arc<Setting>>,
+    pub settings: Arc<Vec<Arc<Setting>>>,
     /// What one reading of the clock cost it, in nanoseconds.
     pub clock_read_ns: f64,
     /// The size of its events on disk.
     pub event_bytes: u64,
-    pub events_path: PathBuf,
     pub ovni: Arc<Meanings>,
-    pub usage: Usage,
+    pub usage: Arc<Usage>,
     pub(crate) exit: ExitRecord,
-    /// False if damage, or the limit on the size, may have cost it definitions.
-    pub(crate) has_all_sites: bool,
-    pub(crate) uncounted: Vec<Uncounted>,
     /// By the kernel's id of each thread.
-    pub(crate) bindings: FxHashMap<u32, Vec<crate::trace::cores::Binding>>,
-    pub(crate) bounds: Bounds,
-    pub(crate) ids: OwnIds,
-    /// By its own ids, and then by the trace's.
-    pub(crate) own_comms: IdMap<Membership>,
+    pub(crate) bindings: Arc<FxHashMap<u32, Vec<crate::trace::cores::Binding>>>,
+    pub(crate) bounds: Arc<Bounds>,
+    /// By the trace's ids.
     pub(crate) memberships: IdMap<(bool, u32)>,
+    pub(crate) files: Option<Box<EventFiles>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -159,6 +156,8 @@ pub struct Stream {
     pub(crate) chunks: Vec<Chunk>,
     /// The rest of its chunks, while the trace's totals are left out.
     pub(crate) hidden: Vec<Chunk>,
+    /// Whether its last chunk says that none follows. `None` if it has no chunk.
+    pub(crate) is_closed: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -195,7 +194,13 @@ impl Stream {
             correction,
             chunks,
             hidden,
+            is_closed: None,
         }
+    }
+
+    pub(crate) fn set_chunks(&mut self, chunks: Vec<Chunk>) {
+        let last = self.hidden.last().or(chunks.last());
+        (self.is_closed, self.chunks) = (last.map(|chunk| chunk.header.flags & LAST != 0), chunks);
     }
 
     /// It is listed among the threads, but runs on an accelerator.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use weft_format::chunk::Header;
 
+use crate::shared::amend;
 use crate::{Stream, Trace};
 
 impl Stream {
@@ -50,7 +51,7 @@ impl Trace {
     /// Forgets the events that a time does not need, as if a limit on the size had left no others.
     pub fn narrow_to(&mut self, time: &Range<u64>) {
         for process in &mut self.processes {
-            process.bounds.keep_within(time);
+            amend(&mut process.bounds, |bounds| bounds.keep_within(time));
             for stream in process.streams.iter_mut().filter(|stream| stream.ovni.is_none()) {
                 let (needed, all) = (stream.chunks_for(time), stream.chunks.len());
                 let header = |at: usize| stream.chunks[at].header;
@@ -69,7 +70,8 @@ impl Trace {
                 if !needed.is_empty() {
                     (stream.start, stream.end) = life(header(needed.start), header(needed.end - 1));
                 }
-                stream.chunks = stream.chunks.drain(needed).collect();
+                let needed = stream.chunks.drain(needed).collect();
+                stream.set_chunks(needed);
             }
             process.event_bytes = process.streams.iter().map(Stream::bytes).sum();
         }

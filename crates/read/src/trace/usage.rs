@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_format::definition::{self, FileSize, Memory, MemoryLimit, Uncounted, UnseenIo};
+use weft_format::definition::{FileSize, Memory, MemoryLimit, Uncounted, UnseenIo};
 use weft_format::{Definition, LabelId};
 
 use crate::Process;
@@ -15,7 +15,7 @@ use crate::tables::OwnIds;
 const MAX_READINGS: usize = 256;
 const RANKS_SHOWN: usize = 3;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Usage {
     /// Times in order, each with the nanoseconds that all threads had run for since the process
     /// began. Empty if the trace does not say.
@@ -33,7 +33,7 @@ pub struct Usage {
 }
 
 /// Resident memory, now and at its most so far.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct MemoryReading {
     pub time: u64,
     pub bytes: u64,
@@ -42,19 +42,18 @@ pub struct MemoryReading {
 
 impl Usage {
     pub(crate) fn new(
-        stored: &[definition::Usage],
-        others: &[Definition],
+        definitions: &[Definition],
         ids: &OwnIds,
         time: TimeMap,
         event_bytes: u64,
     ) -> Self {
-        let mut cpu_ns =
-            thinned(stored.iter().map(|own| (time.time(own.ticks), own.cpu_ns)).collect());
-        cpu_ns.sort_unstable();
-        let lookup_ns = stored.iter().fold(0, |sum, usage| usage.lookup_ns.saturating_add(sum));
-        let mut usage = Self { cpu_ns, lookup_ns, ..Self::default() };
-        for definition in others {
+        let mut usage = Self::default();
+        for definition in definitions {
             match *definition {
+                Definition::Usage(ref own) => {
+                    usage.cpu_ns.push((time.time(own.ticks), own.cpu_ns));
+                    usage.lookup_ns = usage.lookup_ns.saturating_add(own.lookup_ns);
+                }
                 Definition::Memory(Memory { ticks, bytes, peak_bytes }) => {
                     usage.memory.push(MemoryReading { time: time.time(ticks), bytes, peak_bytes });
                 }
@@ -69,7 +68,9 @@ impl Usage {
             }
         }
         usage.memory.sort_by_key(|reading| reading.time);
-        Self { memory: thinned(usage.memory), ..usage }
+        let mut cpu_ns = thinned(usage.cpu_ns);
+        cpu_ns.sort_unstable();
+        Self { cpu_ns, memory: thinned(usage.memory), ..usage }
     }
 }
 
@@ -79,24 +80,35 @@ fn thinned<T>(readings: Vec<T>) -> Vec<T> {
     readings.into_iter().rev().step_by(step).rev().collect()
 }
 
-/// One sentence for each set of counters and reason, which names the threads.
-pub(crate) fn explain_uncounted(processes: &[Process]) -> impl Iterator<Item = String> {
-    let mut places: BTreeMap<_, Vec<String>> = BTreeMap::new();
-    for process in processes {
+/// By set of counters and reason, the threads of each rank that went without.
+#[derive(Default)]
+pub(crate) struct UncountedThreads(BTreeMap<(String, String), Vec<String>>);
+
+impl UncountedThreads {
+    /// Takes the processes in order of rank.
+    pub fn add(&mut self, process: &Process, definitions: &[Definition]) {
         let mut by_cause: BTreeMap<_, FxHashSet<u32>> = BTreeMap::new();
-        for Uncounted { tid, counters, reason } in &process.uncounted {
-            by_cause.entry((counters.to_string(), reason.to_string())).or_default().insert(*tid);
+        for definition in definitions {
+            if let Definition::Uncounted(Uncounted { tid, counters, reason }) = definition {
+                by_cause
+                    .entry((counters.to_string(), reason.to_string()))
+                    .or_default()
+                    .insert(*tid);
+            }
         }
         for (cause, tids) in by_cause {
-            places.entry(cause).or_default().push(describe_threads(process, &tids));
+            self.0.entry(cause).or_default().push(describe_threads(process, &tids));
         }
     }
-    places.into_iter().map(|((counters, reason), mut ranks)| {
-        if let more @ 1.. = ranks.len().saturating_sub(RANKS_SHOWN) {
-            ranks.splice(RANKS_SHOWN.., [format!("and those of {more} more")]);
-        }
-        format!("The counts of {counters} leave out {}, as {reason}.", ranks.join("; "))
-    })
+
+    pub fn sentences(self) -> impl Iterator<Item = String> {
+        self.0.into_iter().map(|((counters, reason), mut ranks)| {
+            if let more @ 1.. = ranks.len().saturating_sub(RANKS_SHOWN) {
+                ranks.splice(RANKS_SHOWN.., [format!("and those of {more} more")]);
+            }
+            format!("The counts of {counters} leave out {}, as {reason}.", ranks.join("; "))
+        })
+    }
 }
 
 fn describe_threads(process: &Process, tids: &FxHashSet<u32>) -> String {

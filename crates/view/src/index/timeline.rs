@@ -192,7 +192,7 @@ fn build(trace: &Trace, threads: &Threads, sink: &Sink) -> Contents {
             track.push(time, key.into(), false);
             if comes { present.push(row) } else { present.retain(|&other| other != row) }
         }
-        Cpu { host: host(node).clone(), number, track: track.finish() }
+        Cpu { host: host(node).to_string(), number, track: track.finish() }
     });
     Contents { rows, cpus: cpus.collect(), paths: sink.put(&interner.finish()) }
 }

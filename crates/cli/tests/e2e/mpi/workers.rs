@@ -45,6 +45,14 @@ fn the_report_of_a_real_run_is_the_same_on_any_number_of_processes() {
             let joint = launch(&sandbox, &mpi, count, &args).succeed().stdout;
             assert!(joint == alone, "{count} processes of {}", mpi.name);
         }
+        // Each worker looks for a function in its own ranks' samples. Its stays may be too short.
+        let args = [&args[..], &["--region", "main"]].concat();
+        let (alone, joint) =
+            (sandbox.weft(&args).finish(), launch(&sandbox, &mpi, 3, &args).finish());
+        assert!(
+            alone.stdout.contains("main was only sampled") || alone.stderr.contains("stays in it")
+        );
+        assert!(joint.stdout == alone.stdout && joint.stderr.contains(&alone.stderr), "{joint:?}");
     }
 }
 

@@ -79,7 +79,7 @@ pub(crate) fn exchange<G: Gates>(
     let (outcomes, mut units): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
 
     let batches = all.route(parts, |&((comm, batch), _)| {
-        (comm as usize + (comm >> 8) as usize + batch as usize) % workers
+        context.trace.division.deal(comm as usize + (comm >> 8) as usize + batch as usize)
     });
     let batches = deliver(batches).into_iter().enumerate();
     let batches = context.spooling_stage(
@@ -94,7 +94,8 @@ pub(crate) fn exchange<G: Gates>(
     let mut partial = vec![batches.iter().map(|(partial, _)| partial).sum::<u64>()];
     units.extend(batches.into_iter().map(|(_, unit)| unit));
 
-    let windows = deliver(all.route(epochs, |&(window, _)| window as usize % workers));
+    let windows =
+        deliver(all.route(epochs, |&(window, _)| context.trace.division.deal(window as usize)));
     units.extend(context.spooling_stage("matching locks", windows, |(window, epochs)| {
         let mut gates = gates(0);
         window_locks::link(&epochs, &mut gates);
