@@ -56,16 +56,15 @@ pub fn place(name: &str, site: &Option<Name>) -> String {
 }
 
 /// Sorts the rows so that the greatest `size` comes first, and equal ones keep their order.
-pub fn greatest_first<T>(rows: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {
+pub fn greatest_first<T>(mut rows: Vec<T>, size: impl Fn(&T) -> f64) -> Vec<T> {
     /// Not generic, so that the sort is compiled once and not for each kind of row.
     fn order(sizes: Vec<f64>) -> Vec<usize> {
         let mut order: Vec<_> = (0..sizes.len()).collect();
         order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
         order
     }
-    let order = order(rows.iter().map(size).collect());
-    let mut rows: Vec<_> = rows.into_iter().map(Some).collect();
-    order.into_iter().filter_map(|at| rows[at].take()).collect()
+    weft_read::swap_into_order(order(rows.iter().map(size).collect()), |a, b| rows.swap(a, b));
+    rows
 }
 
 /// Of more rows than `most`, keeps that many: the greatest and the least, in order of `size`.

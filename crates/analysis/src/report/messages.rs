@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Report, Section, warnings};
 use crate::scan::annotations::MessageEnd;
+use crate::sources::Linked;
 use crate::sources::mpi::traffic::Volume;
 use crate::spool::Merge;
 use crate::survey::Survey;
@@ -73,15 +74,23 @@ impl OwnMessages {
 
 /// Those that a chosen rank sent or was sent.
 fn messages(evidence: &Evidence) -> Vec<MessageRow> {
-    let (survey, mut pairs) = (evidence.survey(), evidence.own_messages.pairs.clone());
-    for (process, linked) in survey.linked.iter().enumerate() {
+    let survey = evidence.survey();
+    let of_process = |(process, linked): (usize, &Linked)| {
+        let from = survey.rank(process);
+        let own = evidence.own_messages.pairs.range((from, 0)..=(from, u32::MAX));
+        let mut peers = BTreeMap::from_iter(own.map(|(&(_, to), &sent)| (to, sent)));
         for (&to, sent) in &linked.mpi.traffic.sent {
-            pairs.entry((survey.rank(process), to)).or_default().add(sent.count, sent.bytes);
+            peers.entry(to).or_default().add(sent.count, sent.bytes);
         }
-    }
-    pairs.retain(|&(from, to), _| survey.limits.has_rank(from) || survey.limits.has_rank(to));
-    let row = |((from, to), Volume { count, bytes })| MessageRow { from, to, count, bytes };
-    pairs.into_iter().map(row).collect()
+        peers.into_iter().map(move |(to, Volume { count, bytes })| MessageRow {
+            from,
+            to,
+            count,
+            bytes,
+        })
+    };
+    let rows = survey.linked.iter().enumerate().flat_map(of_process);
+    rows.filter(|row| survey.limits.has_rank(row.from) || survey.limits.has_rank(row.to)).collect()
 }
 
 fn unmatched(evidence: &Evidence) -> u64 {

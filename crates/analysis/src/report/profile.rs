@@ -60,9 +60,9 @@ pub struct PlaceRow {
     pub time: Spread,
 }
 
-fn regions(evidence: &Evidence, with_idling: bool) -> Vec<RegionRow> {
-    let (survey, mut rows) = (evidence.survey(), Vec::new());
-    for process in survey.chosen() {
+fn regions(evidence: &Evidence, with_idling: bool) -> impl Iterator<Item = RegionRow> {
+    let survey = evidence.survey();
+    survey.chosen().flat_map(move |process| {
         let mut totals: BTreeMap<u32, [u64; 3]> = BTreeMap::new();
         for thread in survey.context.process_threads[process].threads.clone() {
             let scan = &survey.scans[thread];
@@ -87,7 +87,7 @@ fn regions(evidence: &Evidence, with_idling: bool) -> Vec<RegionRow> {
             }
         }
         totals.retain(|_, total| *total != [0; 3]);
-        rows.extend(totals.into_iter().map(|(region, [calls, inclusive, exclusive])| RegionRow {
+        totals.into_iter().map(move |(region, [calls, inclusive, exclusive])| RegionRow {
             rank: survey.rank(process),
             name: evidence.names.region(region).0,
             kind: survey.context.trace.region(RegionId(region)).kind,
@@ -95,13 +95,12 @@ fn regions(evidence: &Evidence, with_idling: bool) -> Vec<RegionRow> {
             inclusive_s: seconds(inclusive),
             exclusive_s: seconds(exclusive),
             state_s: None,
-        }));
-    }
-    rows
+        })
+    })
 }
 
 pub(super) fn regions_and_states(evidence: &Evidence) -> Vec<RegionRow> {
-    let mut rows = regions(evidence, true);
+    let mut rows = regions(evidence, true).collect();
     evidence.ovni.complete(evidence.survey(), &mut rows);
     rows
 }
