@@ -29,7 +29,7 @@ impl Analysis<'_> {
 
     /// The time that a thread lost to waits.
     pub(crate) fn waiting_ns(&self, thread: usize) -> u64 {
-        self.thread_waits[thread].waiting.values().map(|waiting| waiting.ns).sum()
+        self.thread_waits[thread].waiting.iter().map(|(_, waiting)| waiting.ns).sum()
     }
 
     /// The time that counts of some of one thread's spots.

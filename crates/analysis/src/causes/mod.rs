@@ -144,7 +144,7 @@ pub(crate) fn assign(
         sweep.map(|sweep| sweep.finish(survey.window.start)).unwrap_or_default();
     if is_first {
         for thread in survey.chosen_threads() {
-            for (&symptom, waiting) in &thread_waits[thread].waiting {
+            for &(symptom, waiting) in &thread_waits[thread].waiting {
                 let (place, ns) = (Place::Unexplained, waiting.unexplained_ns as f64);
                 causes.push(Cause { thread, place, symptom, ns, direct_ns: ns });
             }

@@ -28,8 +28,10 @@ pub(crate) struct Node {
     next_sibling: u32,
 }
 
-/// Counts the time during which any of possibly nested calls is open.
+/// Counts the time during which any of possibly nested calls is open. It is packed so that
+/// a node takes 64 bytes.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[repr(Rust, packed(4))]
 pub(crate) struct Timer {
     pub total: u64,
     open: u32,

@@ -16,6 +16,7 @@ pub mod nesting;
 pub mod patterns;
 pub mod place;
 pub mod programs;
+pub mod rare;
 pub mod scope;
 mod stages;
 pub mod times;

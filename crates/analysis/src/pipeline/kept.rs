@@ -156,7 +156,7 @@ impl Kept {
             _,
             _,
         ) = context.store.receiving(|| cache.get(SURVEY))?;
-        scans.iter_mut().zip(contexts).for_each(|(scan, own)| scan.sample_contexts = own);
+        scans.iter_mut().zip(contexts).for_each(|(scan, own)| scan.sample_contexts = own.into());
         Some(Self { cells, is_unlimited, scans, linked, matching })
     }
 
@@ -170,7 +170,7 @@ impl Kept {
             // The states of ovni's models are known only from the start.
             context.cells.note_indivisible_from(0);
         }
-        let contexts = Vec::from_iter(scans.iter().map(|scan| &scan.sample_contexts));
+        let contexts = Vec::from_iter(scans.iter().map(|scan| &*scan.sample_contexts));
         let survey =
             (&context.cells, !limits.limits_time(), &**scans, contexts, &**linked, matching);
         cache.put_within(SURVEY, &survey, context.trace, survey_bytes);

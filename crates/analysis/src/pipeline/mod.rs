@@ -71,6 +71,10 @@ pub(crate) fn run<'t>(
     let links = read::deliver_links(&context, &all, own.links, between);
     let mut scans = all.gather_table(&own_threads, own.scans);
     scan::share_spots(scans.rows_mut());
+    // What is kept must also serve questions about other ranks.
+    if cache_to_fill.is_none() {
+        read::add_up(&context, &limits, &mut own.linked);
+    }
     let linked = all.gather_table(&own_processes, own.linked);
     context.store.check()?;
     for process in if all.is_first() { 0..trace.processes.len() } else { own_processes } {

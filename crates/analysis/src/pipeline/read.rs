@@ -67,6 +67,17 @@ pub(super) fn scan_and_link<'a>(
     }
 }
 
+/// Moves what the report needs only in sum into the row of this worker's first chosen rank.
+pub(super) fn add_up(context: &Context, limits: &Limits, linked: &mut [Linked]) {
+    let own = limits.chosen(context.trace).filter(|process| context.own.contains(process));
+    let mut rows = own.map(|process| process - context.own.start);
+    let Some(first) = rows.next() else { return };
+    for row in rows {
+        let (earlier, rest) = linked.split_at_mut(row);
+        earlier[first].take_sums(&mut rest[0]);
+    }
+}
+
 /// Gives each of this worker's threads its links, in an order that is the same on any number of workers.
 pub(super) fn deliver_links(
     context: &Context,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::shares::{Shares, by_place, cpu_seconds};
 use super::{Evidence, Name, Report, Section};
 use crate::Pattern;
+use crate::causes::Cause;
 use crate::model::place::Place;
 use crate::names::Label;
 use crate::table::{Table, greatest_first, place};
@@ -52,23 +53,24 @@ pub struct PathRow {
 
 fn waits(evidence: &Evidence) -> Vec<WaitRow> {
     let &Evidence { analysis, names, .. } = evidence;
-    let mut sums: BTreeMap<_, (u64, u64)> = BTreeMap::new();
-    for thread in analysis.survey.chosen_threads() {
-        let rank = analysis.survey.context.process_of(thread).rank;
-        for (&(pattern, region), waiting) in &analysis.thread_waits[thread].waiting {
-            let (ns, count) = sums.entry((rank, pattern, names.region(region))).or_default();
-            (*ns, *count) = (*ns + waiting.ns, *count + waiting.count);
+    let of_process = |process: usize| {
+        let (rank, mut sums) = (analysis.survey.rank(process), BTreeMap::<_, (u64, u64)>::new());
+        for thread in analysis.survey.context.process_threads[process].threads.clone() {
+            for &((pattern, region), waiting) in &analysis.thread_waits[thread].waiting {
+                let (ns, count) = sums.entry((pattern, names.region(region))).or_default();
+                (*ns, *count) = (*ns + waiting.ns, *count + waiting.count);
+            }
         }
-    }
-    let rows = sums.into_iter().map(|((rank, pattern, (region, site)), (ns, count))| WaitRow {
-        rank,
-        pattern,
-        region,
-        site,
-        seconds: seconds(ns),
-        count,
-    });
-    greatest_first(rows.collect(), |row| row.seconds)
+        sums.into_iter().map(move |((pattern, (region, site)), (ns, count))| WaitRow {
+            rank,
+            pattern,
+            region,
+            site,
+            seconds: seconds(ns),
+            count,
+        })
+    };
+    greatest_first(analysis.survey.chosen().flat_map(of_process).collect(), |row| row.seconds)
 }
 
 fn wait_tables(report: &Report, most: usize) -> Vec<Table> {
@@ -100,20 +102,26 @@ fn key(
 /// Causes on every rank are kept, since they add up to the waits of the chosen ones.
 fn causes(evidence: &Evidence) -> Vec<CauseRow> {
     let Evidence { blame, sampled, .. } = evidence;
-    let mut sums: BTreeMap<_, (f64, f64)> = BTreeMap::new();
-    for cause in &blame.causes {
-        let key = key(evidence, cause.thread, cause.place, sampled.as_cause(cause.place));
-        let (ns, direct) = sums.entry(key).or_default();
-        (*ns, *direct) = (*ns + cause.ns, *direct + cause.direct_ns);
-    }
-    let rows = sums.into_iter().map(|((rank, region, site, family), (ns, direct))| CauseRow {
-        family,
-        rank,
-        region,
-        site,
-        seconds: ns / 1e9,
-        direct_s: direct / 1e9,
-    });
+    let process = |cause: &Cause| evidence.survey().context.threads[cause.thread].process;
+    let mut causes = Vec::from_iter(&blame.causes);
+    causes.sort_by_key(|cause| process(cause));
+    let of_process = |causes: &[&Cause]| {
+        let mut sums: BTreeMap<_, (f64, f64)> = BTreeMap::new();
+        for cause in causes {
+            let key = key(evidence, cause.thread, cause.place, sampled.as_cause(cause.place));
+            let (ns, direct) = sums.entry(key).or_default();
+            (*ns, *direct) = (*ns + cause.ns, *direct + cause.direct_ns);
+        }
+        sums.into_iter().map(|((rank, region, site, family), (ns, direct))| CauseRow {
+            family,
+            rank,
+            region,
+            site,
+            seconds: ns / 1e9,
+            direct_s: direct / 1e9,
+        })
+    };
+    let rows = causes.chunk_by(|a, b| process(a) == process(b)).flat_map(of_process);
     greatest_first(rows.collect(), |row| row.seconds)
 }
 

@@ -15,6 +15,7 @@ use crate::Analysis;
 use crate::loops::trend::Period;
 use crate::model::place::{Class, Place, Spot};
 use crate::model::programs::Programs;
+use crate::model::rare::Rare;
 use crate::model::times::Phase;
 use crate::names::Name;
 use crate::scan::Counted;
@@ -66,23 +67,23 @@ impl Stretch {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Tally {
     /// CPU time: the function's own, and with all that it calls.
-    pub functions: BTreeMap<Function, [u64; 2]>,
-    pub lines: BTreeMap<(Function, Name), u64>,
-    pub overflows: BTreeMap<(CounterId, Function), u64>,
+    pub functions: Rare<BTreeMap<Function, [u64; 2]>>,
+    pub lines: Rare<BTreeMap<(Function, Name), u64>>,
+    pub overflows: Rare<BTreeMap<(CounterId, Function), u64>>,
     /// The counters of threads that have no events.
-    pub counted: BTreeMap<u32, Counted>,
+    pub counted: Rare<BTreeMap<u32, Counted>>,
     pub cpu_ns: f64,
     /// Work within the window that was spent off the processor, and the part of that for which a
     /// thread was ready to run.
-    pub off_cpu: BTreeMap<Place, f64>,
+    pub off_cpu: Rare<BTreeMap<Place, f64>>,
     pub queued_ns: f64,
     /// The part of the first that lies in no call on a file and no sleep.
-    pub off_cpu_unseen: BTreeMap<Place, f64>,
+    pub off_cpu_unseen: Rare<BTreeMap<Place, f64>>,
     /// By number.
     pub threads: Vec<ThreadTimes>,
     /// What samples cost each thread, with the thread if it has events.
-    pub sampling_ns: Vec<(Option<usize>, f64)>,
-    pub(super) stretches: BTreeMap<Place, Stretch>,
+    pub sampling_ns: Rare<Vec<(Option<usize>, f64)>>,
+    pub(super) stretches: Rare<BTreeMap<Place, Stretch>>,
 }
 
 /// Of all processes.

@@ -9,6 +9,7 @@ use weft_format::{Event, LabelId, MarkerLevel, ThreadState};
 
 use super::Scanner;
 use crate::model::place::{Class, NOWHERE};
+use crate::model::rare::impl_empty;
 use crate::spool::{Record, Spool, derive_lanes};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ pub(crate) struct Annotations {
     /// By region.
     pub untimed_calls: FxHashMap<u32, u64>,
 }
+
+impl_empty!(Annotations);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct MarkerUse {

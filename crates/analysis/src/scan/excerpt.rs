@@ -54,7 +54,7 @@ impl Scanned {
             let spot = if within.contains(&own.time) { own.spot } else { known.spot };
             contexts.push(SampleContext { spot, ..known });
         }
-        self.sample_contexts = contexts.finish();
+        self.sample_contexts = contexts.finish().into();
 
         let Notes { counters, files, own_calls, mut annotations, .. } =
             std::mem::take(&mut self.notes);

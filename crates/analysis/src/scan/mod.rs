@@ -30,6 +30,7 @@ use crate::model::call_tree::{Node, Timer, Tree};
 use crate::model::context::Context;
 use crate::model::edges::Step;
 use crate::model::place::{Class, NOWHERE};
+use crate::model::rare::Rare;
 use crate::model::scope::{Scope, ScopeCursor};
 use crate::sources::batch::Batch;
 use crate::sources::mpi::actions::Route;
@@ -45,10 +46,10 @@ pub(crate) struct Scanned {
     pub names: Vec<(u32, Timer)>,
     pub notes: Notes,
     /// By cell.
-    restarts: Vec<Restart>,
+    restarts: Rare<Vec<Restart>>,
     /// Only the thread's own worker needs them.
     #[serde(skip)]
-    pub sample_contexts: Spool<SampleContext>,
+    pub sample_contexts: Rare<Spool<SampleContext>>,
 }
 
 pub(crate) fn share_spots(scans: &mut [Scanned]) {
@@ -65,7 +66,7 @@ pub(crate) struct Notes {
     /// Calls that were folded into polls, and so are no events.
     pub polled_calls: u64,
     /// The time of polls within the steps of another call, by that one's spot and their own.
-    pub polled_within: BTreeMap<(u32, u32), u64>,
+    pub polled_within: Rare<BTreeMap<(u32, u32), u64>>,
     /// Enters and leaves of the program's own regions, and of MPI's and OpenMP's.
     pub own_events: u64,
     pub library_events: u64,
@@ -73,16 +74,16 @@ pub(crate) struct Notes {
     pub overhead_ns: u64,
     pub gaps: u64,
     pub failed_calls: u64,
-    pub counters: FxHashMap<u32, Series>,
+    pub counters: Rare<FxHashMap<u32, Series>>,
     /// Whether hardware or kernel counters were read at its events, within the limits or not.
     pub has_counts: bool,
     pub has_chunks: bool,
     /// Whether it looked for a message from any rank.
     pub has_wildcard_probes: bool,
-    pub misuses: BTreeMap<(Misuse, u32), u64>,
+    pub misuses: Rare<BTreeMap<(Misuse, u32), u64>>,
     /// Of MPI-IO, by file and whether it was written.
-    pub files: BTreeMap<(u32, bool), FileUse>,
-    pub own_calls: OwnCalls,
+    pub files: Rare<BTreeMap<(u32, bool), FileUse>>,
+    pub own_calls: Rare<OwnCalls>,
     pub effort: Effort,
     /// When it first left an initialisation, and last entered a finalisation.
     pub initialised: Option<u64>,
@@ -90,9 +91,9 @@ pub(crate) struct Notes {
     /// The time, region and error code of an abort.
     pub abort: Option<(u64, u32, i32)>,
     /// The regions inside which it began.
-    pub inherited: Vec<u32>,
+    pub inherited: Rare<Vec<u32>>,
     pub last: LastSeen,
-    pub annotations: annotations::Annotations,
+    pub annotations: Rare<annotations::Annotations>,
 }
 
 /// Where the thread was when its events ended.
@@ -238,7 +239,7 @@ pub(crate) fn scan(
         }
     }
     scanner.notes.events += walk.folded_events();
-    scanner.notes.inherited = walk.inherited().iter().map(|region| region.0).collect();
+    scanner.notes.inherited = Vec::from_iter(walk.inherited().iter().map(|region| region.0)).into();
     scanner.finish(life.end)
 }
 
@@ -436,7 +437,9 @@ impl Scanner<'_, '_, '_> {
         self.now = self.now.max(self.context.trace.end);
         self.end_step();
         self.ops.flush();
-        self.notes.annotations.messages = self.own_messages.finish();
+        if self.own_messages.len() > 0 {
+            self.notes.annotations.messages = self.own_messages.finish();
+        }
         let Tree { nodes, names, .. } = self.tree;
         let (timeline, roots) = self.timeline.finish();
         self.notes.effort.cpu_ns = self.observed.cpu_ns;
@@ -447,8 +450,8 @@ impl Scanner<'_, '_, '_> {
             nodes,
             names,
             notes: self.notes,
-            restarts: self.restarts,
-            sample_contexts,
+            restarts: self.restarts.into(),
+            sample_contexts: sample_contexts.into(),
         }
     }
 }

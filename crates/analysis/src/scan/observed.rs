@@ -7,6 +7,7 @@ use super::Scanner;
 use super::timeline::ROOT;
 use crate::model::context::Context;
 use crate::model::place::Slice;
+use crate::model::rare::impl_empty;
 use crate::spool::{Record, Spool, Writer, derive_lanes};
 
 /// There is one for each observation, in their order.
@@ -18,6 +19,8 @@ pub(crate) struct SampleContext {
     /// The thread's time so far in the program's own work, without its calls on files and sleeps.
     pub work_ns: u64,
 }
+
+impl_empty!(Spool<SampleContext>);
 
 impl Record for SampleContext {}
 

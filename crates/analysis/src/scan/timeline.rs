@@ -11,6 +11,7 @@ use super::Counted;
 use crate::model::call_tree::Node;
 use crate::model::context::Context;
 use crate::model::place::{Class, NOWHERE, Place, Slice, Spot};
+use crate::model::rare::Rare;
 use crate::spool::{Spool, Writer};
 
 pub(crate) const IDLE: u32 = 0;
@@ -30,7 +31,7 @@ pub(crate) struct Timeline {
     pub slices: Spool<Slice>,
     pub spots: Arc<[Spot]>,
     /// By spot and counter.
-    pub counted: FxHashMap<(u32, u32), Counted>,
+    pub counted: Rare<FxHashMap<(u32, u32), Counted>>,
 }
 
 pub(super) struct TimelineWriter {
@@ -254,7 +255,7 @@ impl TimelineWriter {
             Timeline {
                 slices: self.slices.finish(),
                 spots: self.spots.into(),
-                counted: self.counted,
+                counted: self.counted.into(),
             },
             self.roots.finish(),
         )

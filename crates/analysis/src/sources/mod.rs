@@ -27,6 +27,7 @@ use crate::model::context::Context;
 use crate::model::edges::{Gates, Links, LinksByThread};
 use crate::model::patterns::Pattern;
 use crate::model::place::Class;
+use crate::model::rare::{Rare, impl_empty};
 use crate::spool::derive_lanes;
 
 macro_rules! actions {
@@ -121,18 +122,27 @@ pub(crate) struct Linker<'a> {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Linked {
     pub mpi: mpi::Linked,
-    pub openmp: openmp::Linked,
-    pub threads: threads::Linked,
-    pub devices: devices::Linked,
+    pub openmp: Rare<openmp::Linked>,
+    pub threads: Rare<threads::Linked>,
+    pub devices: Rare<devices::Linked>,
 }
+
+impl_empty!(openmp::Linked);
+impl_empty!(threads::Linked);
+impl_empty!(devices::Linked);
 
 impl Linked {
     /// Of an excerpt: takes over the figures that are about the whole run, whatever the limits.
     pub fn complete_from(&mut self, whole: Self) {
         self.mpi.complete_from(whole.mpi);
-        self.openmp.complete_from(whole.openmp);
-        self.threads.complete_from(whole.threads);
-        self.devices.complete_from(whole.devices);
+        self.openmp.complete_from(whole.openmp.into_inner());
+        self.threads.complete_from(whole.threads.into_inner());
+        self.devices.complete_from(whole.devices.into_inner());
+    }
+
+    /// Takes from another process what the report needs only in sum over its ranks.
+    pub fn take_sums(&mut self, other: &mut Self) {
+        self.mpi.traffic.take_sums(&mut other.mpi.traffic);
     }
 }
 
@@ -167,7 +177,8 @@ impl<'a> Linker<'a> {
         let openmp = self.openmp.finish(&mut self.links);
         let (threads, devices) =
             (self.threads.finish(&mut self.links), self.devices.finish(&mut self.links));
-        let linked = Linked { mpi, openmp, threads, devices };
+        let linked =
+            Linked { mpi, openmp: openmp.into(), threads: threads.into(), devices: devices.into() };
         (linked, parcels, self.links.finish())
     }
 }

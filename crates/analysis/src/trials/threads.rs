@@ -170,8 +170,8 @@ fn lock(evidence: &Evidence, report: &Report) -> Option<Trial> {
     };
     let mut sites: BTreeMap<_, (u64, u64, Symptom)> = BTreeMap::new();
     for thread in analysis.survey.chosen_threads() {
-        for (&symptom, waiting) in
-            analysis.thread_waits[thread].waiting.iter().filter(|own| is_lock(evidence, *own.0))
+        for &(symptom, waiting) in
+            analysis.thread_waits[thread].waiting.iter().filter(|own| is_lock(evidence, own.0))
         {
             let (ns, count, _) = sites.entry(site_of(symptom.1)).or_insert((0, 0, symptom));
             (*ns, *count) = (*ns + waiting.ns, *count + waiting.count);

@@ -16,6 +16,7 @@ use crate::model::edges::{Await, Dependency, Meeting, Signal, ThreadLinks, Wakeu
 use crate::model::lister::Lister;
 use crate::model::patterns::{Pattern, Symptom};
 use crate::model::place::{Class, NOWHERE, Place, Slice, Spot};
+use crate::model::rare::{Rare, impl_empty};
 use crate::model::scope::ScopeCursor;
 use crate::sources::standing_pattern;
 use crate::spool::{Lanes, Merge, Record, Rows, Spool, Table, Writer};
@@ -85,7 +86,7 @@ pub(crate) struct ThreadWaits {
     pub timeline: Spool<Slice>,
     /// Only the thread's own worker needs it.
     #[serde(skip)]
-    pub past: Past,
+    pub past: Rare<Past>,
     /// The links that bind, in order: those of pairs, and those of joins. They pack better apart.
     pub signals: [Spool<Signal>; 2],
     pub awaits: [Spool<Await>; 2],
@@ -94,7 +95,8 @@ pub(crate) struct ThreadWaits {
     pub spot_wait_ns: Vec<u64>,
     /// Each spot's time outside the window, unless the report is limited in time.
     pub spot_outside_ns: Vec<u64>,
-    pub waiting: BTreeMap<Symptom, Waiting>,
+    /// In order.
+    pub waiting: Box<[(Symptom, Waiting)]>,
     /// The crossings of a network that its steps in the window would wait for.
     pub rounds: u64,
 }
@@ -109,6 +111,8 @@ pub(crate) struct Past {
     pub place_of: Vec<u32>,
     pub waits: Spool<Wait>,
 }
+
+impl_empty!(Past);
 
 /// When a thread was last in step with each other.
 #[derive(Default)]
@@ -284,13 +288,14 @@ fn find_in_thread(survey: &Survey, thread: usize, links: &[ThreadLinks]) -> Thre
             place_of: search.spots.iter().map(|spot| spot.place).collect(),
             places,
             waits: search.waits.finish(),
-        },
+        }
+        .into(),
         signals: search.signals.map(Writer::finish),
         awaits: search.awaits.map(Writer::finish),
         spot_ns: search.spots.iter().map(|spot| spot.ns).collect(),
         spot_wait_ns: search.spots.iter().map(|spot| spot.wait_ns).collect(),
         spot_outside_ns: search.spots.iter().map(outside_ns).collect(),
-        waiting: search.waiting.into_iter().collect(),
+        waiting: BTreeMap::from_iter(search.waiting).into_iter().collect(),
         rounds: search.rounds,
     }
 }

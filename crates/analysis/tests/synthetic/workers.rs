@@ -5,10 +5,11 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
 
 use weft_analysis::{Analysis, Change, Error, Limits, Options, Session};
+use weft_format::Role;
 use weft_read::{Transport, Workers};
 use weft_synthetic::{ClockErrors, Job};
 
-use crate::script::{balance, scale};
+use crate::script::{balance, ranks, scale, script, write};
 
 /// A send waits for its receive, as it may in MPI.
 struct Channels {
@@ -162,4 +163,63 @@ fn replays_that_are_spread_predict_the_same_to_the_last_bit() {
         all[0].as_ref().unwrap().predicted_s
     };
     assert_eq!(predict(3), predict(1));
+}
+
+/// With so many ranks the first worker reads none, and the trace is opened in several batches.
+#[test]
+fn each_worker_has_the_events_of_its_own_ranks_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let job = Job { ranks: 1100, ranks_per_node: 100, threads: 1, tasks: 0, steps: 4, ..HYBRID };
+    job.write(folder.path()).unwrap();
+    let open = |session: Session| {
+        let trace = session.open(folder.path()).unwrap();
+        let with_chunks = trace.processes.iter().filter(|own| own.streams[0].chunk_count() > 0);
+        assert!(with_chunks.map(|own| own.rank).eq(trace.own_processes().iter().map(|p| p.rank)));
+        let events = trace.own_processes().iter().map(|p| trace.events(p, &p.streams[0]).count());
+        let known = trace.processes.iter().map(|p| (p.rank, p.node, p.start, p.streams[0].end));
+        (Vec::from_iter(events), Vec::from_iter(known))
+    };
+    let ((events, known), shares) = (together(1, open).remove(0), together(4, open));
+    assert!(shares[0].0.is_empty() && shares[1..].iter().all(|own| own.0.len() > 300));
+    assert!(shares.iter().flat_map(|own| &own.0).eq(&events));
+    assert!(shares.iter().all(|own| own.1 == known));
+    let report = |count| joint_report(folder.path(), count, &Options::default());
+    assert!(report(4) == report(1));
+}
+
+/// Only a rank's own worker can see how it ended.
+#[test]
+fn ranks_that_exit_early_or_are_killed_are_told_of_alike() {
+    let begun = || script().enter("MPI_Init", Role::Init).leave(1.0).work("compute", 2.0);
+    let ended = || begun().enter("MPI_Finalize", Role::Finalize).leave(3.0);
+    let stuck = || begun().begin_receive("MPI_Recv", 0, 0).at(2.5);
+    for killed in [None, Some(1)] {
+        let scripts = [ended(), ended(), begun(), stuck()].map(|own| vec![own]);
+        let job = write(scripts.into(), |rank| Some(rank) == killed);
+        let reference = joint_report(job.0.path(), 1, &Options::default());
+        assert!(reference.contains("exit without MPI_Finalize"), "{reference}");
+        assert!(reference.contains("exit inside MPI_Recv"), "{reference}");
+        for count in [2, 4] {
+            assert!(joint_report(job.0.path(), count, &Options::default()) == reference, "{count}");
+        }
+    }
+}
+
+#[test]
+fn sums_that_the_workers_make_are_of_the_chosen_ranks() {
+    let job = ranks((0..6).map(|rank| {
+        let sent = script().send((rank + 1) % 6, 0, 8 << (rank % 2), 1.0);
+        sent.receive((rank + 5) % 6, 0, 2.0).barrier(0, 3.0)
+    }));
+    let limits = Limits { ranks: (1..=3).into(), ..Limits::default() };
+    let options = Options { limits, ..Options::default() };
+    for count in [1, 2, 6] {
+        let found = together(count, |session| session.report(job.0.path(), &options).unwrap());
+        let report = found[0].as_ref().unwrap();
+        let sizes = report.message_sizes.iter().map(|row| (row.min_bytes, row.count, row.bytes));
+        assert_eq!(Vec::from_iter(sizes), [(8, 1, 8), (16, 2, 32)]);
+        let comms =
+            report.communicators.iter().map(|own| (own.messages, own.bytes, own.collectives));
+        assert_eq!(Vec::from_iter(comms), [(3, 40, 1)]);
+    }
 }

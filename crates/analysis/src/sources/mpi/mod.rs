@@ -16,13 +16,16 @@ pub(crate) use self::actions::Action;
 pub(super) use self::requests::Requests as Linker;
 use self::requests::Unfinished;
 use self::traffic::Traffic;
+use crate::model::rare::{Rare, impl_empty};
 
 /// Of one process.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Linked {
     pub traffic: Traffic,
-    pub unfinished: Unfinished,
+    pub unfinished: Rare<Unfinished>,
 }
+
+impl_empty!(Unfinished);
 
 impl Linked {
     pub fn complete_from(&mut self, whole: Self) {

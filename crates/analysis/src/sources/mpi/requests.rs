@@ -282,6 +282,6 @@ impl<'a> Requests<'a> {
             self.packer.end(&posted, None);
         }
         let (traffic, parcels) = self.packer.finish();
-        (Linked { traffic, unfinished: self.unfinished }, parcels)
+        (Linked { traffic, unfinished: self.unfinished.into() }, parcels)
     }
 }

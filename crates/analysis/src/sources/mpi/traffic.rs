@@ -27,7 +27,7 @@ pub(crate) struct Traffic {
     pub sent: FxHashMap<u32, Volume>,
     /// By the number of bits in the size.
     pub sizes: Vec<Volume>,
-    /// Each communicator in order, with the messages sent and the collective calls.
+    /// Each communicator, with the messages sent and the collective calls.
     pub comms: Vec<(u32, Volume, u64)>,
     /// By target: operations with the bytes towards it, and the bytes from it.
     pub one_sided: BTreeMap<u32, (Volume, u64)>,
@@ -101,6 +101,20 @@ pub(super) fn merge_comms(rows: &mut Vec<(u32, Volume, u64)>, calls: fn(u64, u64
 }
 
 impl Traffic {
+    /// Adds the sizes and communicators of another process to its own, and leaves that one none.
+    pub fn take_sums(&mut self, other: &mut Self) {
+        self.sizes.resize(self.sizes.len().max(other.sizes.len()), Volume::default());
+        for (sum, own) in self.sizes.iter_mut().zip(std::mem::take(&mut other.sizes)) {
+            sum.add(own.count, own.bytes);
+        }
+        // Merging only when there is no room, and then making as much again, keeps this linear.
+        if self.comms.len() + other.comms.len() > self.comms.capacity() {
+            merge_comms(&mut self.comms, u64::max);
+            self.comms.reserve(self.comms.len() + other.comms.len());
+        }
+        self.comms.extend(std::mem::take(&mut other.comms));
+    }
+
     /// Messages whose sizes have the same number of bits.
     pub(super) fn count_messages(&mut self, peer: u32, count: u64, bytes: u64) {
         bucket(&mut self.sizes, bytes / count.max(1)).add(count, bytes);

@@ -25,7 +25,7 @@ use crate::model::patterns::Pattern;
 use crate::model::place::Class;
 
 /// Of one process.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Linked {
     /// By parallel region.
     pub teams: BTreeMap<u32, TeamTotals>,
