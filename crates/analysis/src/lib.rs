@@ -70,4 +70,3 @@ pub use schema::SCHEMA;
 pub use session::Session;
 pub use summary::Summary;
 pub use whatif::Prediction;
-pub use workers::own_processes;

@@ -3,7 +3,7 @@
 use std::ops::{Deref, Index, Range};
 use std::sync::Arc;
 
-use weft_read::{Portable, Process, Site, Trace, Workers};
+use weft_read::{Portable, Site, Trace, Workers};
 
 use crate::Error;
 use crate::spool::Store;
@@ -123,9 +123,4 @@ impl<T> Deref for Distributed<T> {
         assert!(self.is_whole, "only the first worker has the whole table");
         &self.rows
     }
-}
-
-/// The processes that this worker reads.
-pub fn own_processes(trace: &Trace) -> &[Process] {
-    trace.own_processes()
 }

@@ -71,7 +71,7 @@ pub fn export(
     let write = |folder: Option<&Path>| {
         let folder = workers.broadcast(|| Some(path::absolute(folder?).ok()?.into_os_string()));
         let folder = folder.ok_or(weft_analysis::Error::Abandoned)?;
-        let own = weft_analysis::own_processes(trace);
+        let own = trace.own_processes();
         let export = Export { trace, selection, own, folder: folder.as_ref() };
         export.begin_writing();
         let outcome = exporter(&export)?;

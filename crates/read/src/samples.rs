@@ -133,7 +133,7 @@ impl Iterator for Samples<'_> {
 impl Process {
     /// The place that a `frame` event of this process names.
     pub fn site(&self, module: i32, address: u64) -> Option<Site> {
-        Some(Site { module: *self.ids.modules.get(&module.try_into().ok()?)?, address })
+        Some(Site { module: *self.files().ids.modules.get(&module.try_into().ok()?)?, address })
     }
 }
 

@@ -70,7 +70,6 @@ pub(crate) fn run<'t>(
     let known_waits = plan.complete(&context, &mut own, &mut matching);
     let links = read::deliver_links(&context, &all, own.links, between);
     let mut scans = all.gather_table(&own_threads, own.scans);
-    scan::share_spots(scans.rows_mut());
     // What is kept must also serve questions about other ranks.
     if cache_to_fill.is_none() {
         read::add_up(&context, &limits, &mut own.linked);
@@ -82,6 +81,7 @@ pub(crate) fn run<'t>(
         duties::assign(&mut context, process, &scans[threads.clone()]);
         threads.take(1).for_each(|main| duties::mark_sleeps(&context, main, scans.get_mut(main)));
     }
+    scan::share_spots(scans.rows_mut());
     let mut survey = Survey { context, limits, scans, linked, scopes, matching, window: 0..0 };
     survey.window = all.decide(|| survey.find_window())?;
 

@@ -62,27 +62,29 @@ pub struct Cursor<'a> {
 struct Ids<'a> {
     process: &'a Process,
     regions: &'a [RegionId],
+    other_region: RegionId,
     time: TimeMap,
 }
 
 impl Translate for Ids<'_> {
     #[inline(always)]
     fn region(&self, id: RegionId) -> RegionId {
-        *self.regions.get(id.0 as usize).unwrap_or(&self.process.ids.other_region)
+        self.regions.get(id.0 as usize).copied().unwrap_or(self.other_region)
     }
 
     #[inline]
     fn counter(&self, id: CounterId) -> CounterId {
-        *self.process.ids.counters.get(id.0 as usize).unwrap_or(&self.process.ids.other_counter)
+        let ids = &self.process.files().ids;
+        *ids.counters.get(id.0 as usize).unwrap_or(&ids.other_counter)
     }
 
     fn label(&self, id: LabelId) -> LabelId {
-        self.process.ids.labels.get(&id).copied().unwrap_or_default()
+        self.process.files().ids.labels.get(&id).copied().unwrap_or_default()
     }
 
     #[inline]
     fn comm(&self, id: CommId) -> CommId {
-        self.process.own_comms.get(id).map(|own| own.comm).unwrap_or_default()
+        self.process.files().own_comms.get(id).map(|own| own.comm).unwrap_or_default()
     }
 
     #[inline]
@@ -147,7 +149,12 @@ impl<'a> Cursor<'a> {
             stream,
             chunks: chunks.iter(),
             hidden: stream.hidden.first(),
-            ids: Ids { process, regions: &process.ids.regions, time: stream.time },
+            ids: Ids {
+                process,
+                regions: &process.files().ids.regions,
+                other_region: process.files().ids.other_region,
+                time: stream.time,
+            },
             bytes: Vec::new(),
             position: 0,
             fast_until: 0,
@@ -277,8 +284,9 @@ impl<'a> Cursor<'a> {
     /// Gives up the rest of the current chunk.
     #[cold]
     fn reject_chunk(&mut self, why: &str) {
-        let file = self.process.events_path.strip_prefix(&self.trace.path);
-        let (file, stream) = (file.unwrap_or(&self.process.events_path).display(), self.stream.id);
+        let path = &self.process.files().events_path;
+        let (file, stream) =
+            (path.strip_prefix(&self.trace.path).unwrap_or(path).display(), self.stream.id);
         let chunk = self.next_sequence.wrapping_sub(1);
         let is_moving = self.process.state == ProcessState::Running;
         let was_replaced = is_moving && self.process.bounds.drops_oldest();
@@ -309,7 +317,7 @@ impl<'a> Cursor<'a> {
             self.close_regions();
             self.channels.note_gap();
         }
-        if let Err(why) = chunk.read(&self.process.events_path, &mut self.bytes) {
+        if let Err(why) = chunk.read(&self.process.files().events_path, &mut self.bytes) {
             self.reject_chunk(&why);
         }
     }

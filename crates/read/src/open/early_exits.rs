@@ -97,13 +97,13 @@ impl Trace {
 
     /// A call site is defined as it is first used, even while nothing is recorded.
     fn sites<'a>(&'a self, process: &'a Process) -> impl Iterator<Item = &'a Region> {
-        process.ids.regions.iter().map(|&id| self.region(id))
+        process.files().ids.regions.iter().map(|&id| self.region(id))
     }
 
     /// The function that a rank should have ended MPI with, and never called.
     fn missing_finalisation(&self, process: &Process) -> Option<&str> {
         // A forked child has its parent's sites, but is no rank.
-        process.world.filter(|_| process.has_all_sites)?;
+        process.world.filter(|_| process.files().has_all_sites)?;
         let called = |role, name| {
             let mut sites = self.sites(process).filter(|site| site.role == role);
             sites.any(|site| site.kind == RegionKind::Mpi && site.name.starts_with(name))

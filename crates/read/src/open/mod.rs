@@ -110,7 +110,7 @@ impl Trace {
                     process.end = process.end.max(seen_running);
                 }
                 (process.parent, process.node) = parents_and_nodes[at];
-                for &module in process.ids.modules.values() {
+                for &module in process.files().ids.modules.values() {
                     search.note_use(module, origin_unix_ns.saturating_add(process.end));
                 }
                 if !is_own {

@@ -6,7 +6,6 @@
 //! | The first, which makes the report | All but what it takes to read the events |
 //! | Any other | The process's rank, times, threads and communicators |
 
-use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -26,17 +25,13 @@ pub struct EventFiles {
     pub(crate) own_comms: IdMap<Membership>,
 }
 
-/// Panics for a process that another worker reads, which would otherwise seem to have no events.
-impl Deref for Process {
-    type Target = EventFiles;
-
+impl Process {
+    /// Panics for a process that another worker reads, which would otherwise seem to have no events.
     #[inline]
-    fn deref(&self) -> &EventFiles {
+    pub fn files(&self) -> &EventFiles {
         self.files.as_deref().expect("only a process's own worker reads its events")
     }
-}
 
-impl Process {
     /// Any worker may check the rules of ovni's models, so those events stay readable.
     pub(crate) fn forget_events(&mut self) {
         if self.streams.iter().all(|stream| stream.ovni.is_none()) {

@@ -97,7 +97,7 @@ fn a_node_that_fails_leaves_a_recent_snapshot_unasked() {
         let snapshot =
             snapshots.find_map(|file| weft_format::snapshot::Reader::open(&file.path()))?;
         let process = weft_read::Trace::open(&trace.path).ok()?.processes.pop()?;
-        let definitions = process.events_path.with_extension("defs");
+        let definitions = process.files().events_path.with_extension("defs");
         let owner = weft_format::live::Owner::read(&definitions).ok()??;
         let live = weft_format::live::read(&owner.live_file()).ok()?;
         let copies = snapshot.chunks(&snapshot.head.processes[0].0)?;

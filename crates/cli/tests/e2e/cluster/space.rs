@@ -24,7 +24,7 @@ fn record(sandbox: &Sandbox, free_mib: u64, options: &str, line: &str) -> (Outpu
 /// The limit that each process was given.
 fn limits(trace: &Trace) -> Vec<u64> {
     let of_process = |process: &weft_read::Process| {
-        let bytes = std::fs::read(process.events_path.with_extension("defs")).unwrap();
+        let bytes = std::fs::read(process.files().events_path.with_extension("defs")).unwrap();
         let mut definitions = weft_format::definition::parse(&bytes).definitions.into_iter();
         let limit = definitions.find_map(|definition| match definition {
             weft_format::Definition::Bounds(bounds) => Some(bounds.max_bytes),

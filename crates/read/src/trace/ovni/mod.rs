@@ -14,7 +14,7 @@ use crate::{Counter, Process, Trace};
 impl Trace {
     /// A thread's events as they were emitted.
     pub fn ovni_events<'a>(&self, process: &'a Process, thread: &'a OvniThread) -> RawEvents<'a> {
-        RawEvents::new(&process.events_path, thread)
+        RawEvents::new(&process.files().events_path, thread)
     }
 
     /// The Paraver type and value with which `ovniemu` shows a region of ovni's models.
