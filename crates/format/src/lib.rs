@@ -8,6 +8,7 @@ pub mod devices;
 pub mod event;
 mod families;
 pub mod field;
+pub mod file_groups;
 pub mod kinds;
 pub mod layout;
 pub mod live;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_format::{FileOp, LabelId, Role};
+use weft_format::{FileOp, LabelId, Role, file_groups};
 
 use super::own_calls::{self, Calls, Flawed, sums_by};
 use super::{Evidence, Trial};
@@ -36,8 +36,8 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn size(&self, own: &Calls) -> Option<u64> {
-        // A name such as "(system files)" stands for many, and has the size of only one.
-        (!self.evidence.path(own.key.file).ends_with(" files)")).then_some(())?;
+        // A group has the size of only one of its files.
+        (!file_groups::is_group(self.evidence.path(own.key.file))).then_some(())?;
         let process = &self.evidence.survey().context.trace.processes[own.process];
         process.usage.file_sizes.get(&LabelId(own.key.file)).copied().filter(|&size| size > 0)
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use weft_format::definition::{FileSize, Label};
-use weft_format::{LabelId, Severity};
+use weft_format::{LabelId, Severity, file_groups};
 
 use crate::core::safe::table::{Table, scramble, stable_hash};
 use crate::core::shielded;
@@ -19,8 +19,6 @@ const MAX_DIRECTORIES: u32 = 512;
 /// `/usr` as a whole is not among them, as some centres keep their users' data there.
 const SYSTEM_DIRECTORIES: &str = "/bin /dev /etc /lib /lib64 /proc /run /sbin /sys /usr/bin \
     /usr/include /usr/lib /usr/lib64 /usr/local/lib /usr/local/share /usr/sbin /usr/share";
-const SYSTEM_FILES: &[u8] = b"(system files)";
-const OTHER_FILES: &str = "(other files)";
 
 static NAMES: Table<LabelId, { 1 << 12 }> = Table::new();
 static COUNT: AtomicU32 = AtomicU32::new(0);
@@ -51,13 +49,13 @@ fn word(name: &[u8]) -> LabelId {
 fn of_absolute(path: &Path, is_own: bool) -> LabelId {
     let is_system = SYSTEM_DIRECTORIES.split(' ').any(|directory| path.starts_with(directory));
     if is_system && !["/dev/shm", "/dev/null"].iter().any(|own| path.starts_with(own)) {
-        return word(SYSTEM_FILES);
+        return word(file_groups::SYSTEM.as_bytes());
     }
     HAS_OWN_FILES.fetch_or(is_own, Relaxed);
-    let beside = || path.with_file_name(OTHER_FILES);
+    let beside = || path.with_file_name(file_groups::OTHER);
     label(path.as_os_str().as_bytes(), MAX_FILES)
         .or_else(|| label(beside().as_os_str().as_bytes(), MAX_FILES + MAX_DIRECTORIES))
-        .unwrap_or_else(|| word(OTHER_FILES.as_bytes()))
+        .unwrap_or_else(|| word(file_groups::OTHER.as_bytes()))
 }
 
 fn target_of(descriptor: c_int) -> Option<PathBuf> {
@@ -106,7 +104,7 @@ pub fn without_proc(descriptor: c_int) -> Option<LabelId> {
         Severity::Warning,
         "Without /proc, files that were inherited or duplicated have no names.",
     );
-    Some(word(OTHER_FILES.as_bytes()))
+    Some(word(file_groups::OTHER.as_bytes()))
 }
 
 /// A search may try thousands of names, so those that are `absent` go by their directory.
@@ -134,7 +132,10 @@ pub fn of_path(directory: c_int, path: &[u8], absent: bool) -> LabelId {
             _ => target_of(directory),
         };
         let whole = PathBuf::from_iter(base.unwrap_or_default().join(path).components());
-        of_absolute(&if absent { whole.with_file_name("(absent files)") } else { whole }, !absent)
+        of_absolute(
+            &if absent { whole.with_file_name(file_groups::ABSENT) } else { whole },
+            !absent,
+        )
     };
     let name_and_keep = || {
         let (file, has_room) = (name(), KNOWN_COUNT.load(Relaxed) < MAX_KNOWN);
