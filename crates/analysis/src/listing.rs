@@ -4,7 +4,7 @@
 
 use weft_read::Trace;
 
-use crate::model::lister::Lists;
+use crate::model::lister::{Lists, thread_of};
 pub use crate::model::lists::{Call, Dependence, Message, Stretch, Thread, Wait, Wanted};
 use crate::model::scope::Interval;
 use crate::pipeline::{self, Goal};
@@ -56,11 +56,8 @@ impl Listing {
         let found = pipeline::run(trace, &options, Some(wanted), Goal::Report)?;
         let (analysis, (report, blame)) = (found.analysis, found.report.ok_or(Error::Abandoned)?);
         let context = &analysis.survey.context;
-        let thread = |id: usize| Thread {
-            rank: context.process_of(id).rank,
-            number: context.threads[id].number as u32,
-        };
-        let path = (0..context.threads.len()).map(thread).zip(blame.stretches).collect();
+        let threads = (0..context.threads.len()).map(|id| thread_of(context, id));
+        let path = threads.zip(blame.stretches).collect();
         let stacks = crate::samples::listed::list(&analysis.survey, keep);
         Ok((Self { path, ..Self::from_survey(analysis.survey)? }, report, stacks))
     }

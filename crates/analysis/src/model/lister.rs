@@ -73,6 +73,11 @@ pub(crate) struct Lists {
     pub waits: List<Wait>,
 }
 
+/// A thread as the lists name it.
+pub(crate) fn thread_of(context: &Context, id: usize) -> Thread {
+    Thread { rank: context.process_of(id).rank, number: context.threads[id].number as u32 }
+}
+
 type Pending<T> = Outbox<(Thread, u32), Timed<T>>;
 
 /// What one unit of work has found. It notes nothing unless a listing wants it.
@@ -103,8 +108,7 @@ impl<'a> Lister<'a> {
     }
 
     fn thread(&self, id: ThreadId) -> Thread {
-        let number = self.context.threads[id as usize].number as u32;
-        Thread { rank: self.context.process_of(id as usize).rank, number }
+        thread_of(self.context, id as usize)
     }
 
     fn call(&self, step: Step) -> Call {
