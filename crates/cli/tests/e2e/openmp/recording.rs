@@ -132,6 +132,26 @@ fn a_wait_that_never_ends_names_its_lock() {
 }
 
 #[test]
+fn each_critical_section_has_a_short_id_of_its_own() {
+    for compiler in ["gcc", "clang"] {
+        let sandbox = Sandbox::new();
+        let program = sandbox.compile_annotated(compiler, "faults/quick_openmp.c", &["-fopenmp"]);
+        let (mut command, trace) = sandbox.recorder(&[&program]);
+        command.succeed();
+        let events = Events(trace.dump());
+        let [mut acquired, mut released] = ["acquire", "release"].map(|it| events.ids(it, "lock"));
+        acquired.dedup();
+        released.dedup();
+        assert_eq!(acquired, released);
+        // Two sections, and a lock of the program's own, which keeps its address.
+        assert!(
+            acquired.iter().map(|&id| id < 128).eq([true, true, false]),
+            "{compiler}: {acquired:?}"
+        );
+    }
+}
+
+#[test]
 fn memory_does_not_grow_with_the_number_of_tasks() {
     for toolchain in Toolchain::all() {
         let sandbox = Sandbox::new();

@@ -7,7 +7,7 @@ use crate::core::loader::{Action, Hook, ThunkArg};
 use crate::core::program::modules;
 use crate::core::write::thread;
 use crate::sources::openmp::constructs::*;
-use crate::sources::openmp::{frames, ompt};
+use crate::sources::openmp::{frames, locks, ompt};
 
 /// Where a call's site comes from, and whether a runtime with OMPT reports it by itself.
 #[derive(PartialEq)]
@@ -158,12 +158,13 @@ entry_points! {
         |call| sync::barrier(call, &IMPLICIT_BARRIER);
     Plain [GOMP_workshare_task_reduction_unregister] (cancelled) |call| call.inside(&REDUCTION);
 
-    Plain [GOMP_critical_start] () |call| sync::acquire(call, &CRITICAL, sync::UNNAMED_CRITICAL);
-    Plain [GOMP_critical_end] () |call| sync::release(call, sync::UNNAMED_CRITICAL);
-    Plain [GOMP_critical_name_start] (name) |call| sync::acquire(call, &CRITICAL, name);
-    Plain [GOMP_critical_name_end] (name) |call| sync::release(call, name);
-    Plain [GOMP_atomic_start] () |call| sync::acquire(call, &ATOMIC, sync::ATOMIC_LOCK);
-    Plain [GOMP_atomic_end] () |call| sync::release(call, sync::ATOMIC_LOCK);
+    Plain [GOMP_critical_start] () |call| sync::acquire(call, &CRITICAL, locks::UNNAMED_CRITICAL);
+    Plain [GOMP_critical_end] () |call| sync::release(call, locks::UNNAMED_CRITICAL);
+    Plain [GOMP_critical_name_start] (name)
+        |call| sync::acquire(call, &CRITICAL, locks::section_id(name as u64));
+    Plain [GOMP_critical_name_end] (name) |call| sync::release(call, locks::section_id(name as u64));
+    Plain [GOMP_atomic_start] () |call| sync::acquire(call, &ATOMIC, locks::ATOMIC_LOCK);
+    Plain [GOMP_atomic_end] () |call| sync::release(call, locks::ATOMIC_LOCK);
     Plain [GOMP_ordered_start] () |call| sync::acquire(call, &ORDERED, sync::ordered_lock());
     Plain [GOMP_ordered_end] () |call| sync::release(call, sync::ordered_lock());
     // It takes one index for each loop of the nest.
@@ -180,14 +181,14 @@ entry_points! {
         |call| worksharing::next_llvm_chunk::<u64, i64>(call.forward(), [from, to, step]);
 
     // The names that end in an underscore are Fortran's.
-    Routine [omp_set_lock omp_set_lock_] (lock) |call| sync::acquire(call, &SET_LOCK, lock);
+    Routine [omp_set_lock omp_set_lock_] (lock) |call| sync::acquire(call, &SET_LOCK, lock as u64);
     Routine [omp_set_nest_lock omp_set_nest_lock_] (lock)
-        |call| sync::acquire(call, &SET_NEST_LOCK, lock);
-    Routine [omp_test_lock omp_test_lock_] (lock) |call| sync::test(call, &TEST_LOCK, lock);
+        |call| sync::acquire(call, &SET_NEST_LOCK, lock as u64);
+    Routine [omp_test_lock omp_test_lock_] (lock) |call| sync::test(call, &TEST_LOCK, lock as u64);
     Routine [omp_test_nest_lock omp_test_nest_lock_] (lock)
-        |call| sync::test(call, &TEST_NEST_LOCK, lock);
+        |call| sync::test(call, &TEST_NEST_LOCK, lock as u64);
     Routine [omp_unset_lock omp_unset_lock_ omp_unset_nest_lock omp_unset_nest_lock_] (lock)
-        |call| sync::release(call, lock);
+        |call| sync::release(call, lock as u64);
 
     Outlined [GOMP_task] (body data copy size align condition flags depend priority detach)
         |call| tasks::create(call, condition, flags as u32, depend);

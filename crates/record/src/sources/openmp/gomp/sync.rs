@@ -1,5 +1,4 @@
-//! Barriers and mutual exclusion. A lock's id is its address, and those without one get numbers
-//! that no aligned address has.
+//! Barriers and mutual exclusion.
 
 use std::sync::atomic::Ordering;
 
@@ -11,13 +10,9 @@ use crate::core::write::sites::Construct;
 use crate::core::write::thread;
 use crate::sources::openmp::{frames, frequent, locks, teams};
 
-pub const UNNAMED_CRITICAL: usize = 2;
-pub const ATOMIC_LOCK: usize = 6;
-
-/// A team is in one ordered loop at a time, unless `nowait` lets two overlap.
-pub fn ordered_lock() -> usize {
+pub fn ordered_lock() -> u64 {
     let team = thread::with(|thread| teams::membership(thread)).flatten();
-    team.map_or(1, |member| 2 * member.team as usize + 1)
+    locks::ordered_id(team.map_or(0, |member| member.team))
 }
 
 #[inline(always)]
@@ -33,10 +28,10 @@ pub fn barrier<A: Arguments>(call: Call<A>, construct: &'static Construct) -> us
 }
 
 #[inline(always)]
-pub fn acquire<A: Arguments>(call: Call<A>, construct: &'static Construct, lock: usize) -> usize {
+pub fn acquire<A: Arguments>(call: Call<A>, construct: &'static Construct, lock: u64) -> usize {
     take_over_from_ompt(&call);
     let site = call.site;
-    let began = frequent::ask(construct, move |_| site, lock as u64);
+    let began = frequent::ask(construct, move |_| site, lock);
     let result = call.forward();
     if began.is_some() {
         frequent::close_block(construct);
@@ -45,20 +40,20 @@ pub fn acquire<A: Arguments>(call: Call<A>, construct: &'static Construct, lock:
 }
 
 #[inline(always)]
-pub fn release<A: Arguments>(call: Call<A>, lock: usize) -> usize {
-    frequent::put(move |_| Event::Release { lock: lock as u64 });
+pub fn release<A: Arguments>(call: Call<A>, lock: u64) -> usize {
+    frequent::put(move |_| Event::Release { lock });
     call.forward()
 }
 
 /// Tests that fail are folded, as a loop may make any number.
-pub fn test(call: Call<[usize; 1]>, construct: &'static Construct, lock: usize) -> usize {
+pub fn test(call: Call<[usize; 1]>, construct: &'static Construct, lock: u64) -> usize {
     take_over_from_ompt(&call);
     let start = thread::with(|_| clock::now());
     let result = call.forward();
     start.and_then(|start| {
         thread::with(|thread| match result as u32 {
-            0 => thread.poll(construct.at(call.site), lock as u64, (start, clock::now()), |_| {}),
-            _ => locks::got(thread, construct, call.site, lock as u64, start),
+            0 => thread.poll(construct.at(call.site), lock, (start, clock::now()), |_| {}),
+            _ => locks::got(thread, construct, call.site, lock, start),
         })
     });
     result

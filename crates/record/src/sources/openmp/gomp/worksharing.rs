@@ -62,8 +62,11 @@ pub unsafe fn next_llvm_chunk<T: Into<i128>, S: Into<i128>>(
             let step = if step == 0 { 1 } else { (step as *const S).read().into() };
             ((from as *const T).read().into(), (to as *const T).read().into(), step)
         };
-        let steps = (last.abs_diff(first) as u64).checked_div(step.unsigned_abs() as u64);
-        let (first, iterations) = (first as i64, steps.unwrap_or(0).wrapping_add(1));
+        let steps = match (last.abs_diff(first) as u64, step.unsigned_abs() as u64) {
+            (span, step @ 2..) => span / step,
+            (span, _) => span,
+        };
+        let (first, iterations) = (first as i64, steps.wrapping_add(1));
         frequent::put(move |_| Event::Dispatch { first, iterations });
     }
     result

@@ -330,7 +330,9 @@ fn with_mutex(kind: u32, write: impl FnOnce(&'static Construct, bool) -> Option<
 extern "C" fn mutex_acquire(kind: u32, _hint: u32, _: u32, lock: u64, from: usize) {
     with_mutex(kind, |construct, is_routine| match is_routine {
         true => note_asked(),
-        false => frequent::ask(construct, move |thread| site(thread, from), lock),
+        false => {
+            frequent::ask(construct, move |thread| site(thread, from), locks::section_id(lock))
+        }
     });
 }
 
@@ -354,7 +356,10 @@ fn note_got(construct: &'static Construct, lock: u64, from: usize) -> Option<()>
 }
 
 extern "C" fn mutex_released(kind: u32, lock: u64, _from: usize) {
-    with_mutex(kind, |_, _| frequent::put(move |_| Event::Release { lock }));
+    with_mutex(kind, |_, is_routine| {
+        let lock = if is_routine { lock } else { locks::section_id(lock) };
+        frequent::put(move |_| Event::Release { lock })
+    });
 }
 
 /// The owner of a nest lock takes it again, or lets go of it and still holds it.
