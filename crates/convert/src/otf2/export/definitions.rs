@@ -35,10 +35,12 @@ impl<K: Hash + Eq> Ids<K> {
     }
 }
 
-#[derive(PartialEq, Eq, Hash)]
-enum CommKey {
-    Mpi(CommId),
-    Team(Vec<u64>),
+/// An MPI communicator in the archive.
+#[derive(Clone, Copy)]
+struct MpiComm {
+    id: u32,
+    /// The group of each side. They are the same unless it is an intercommunicator.
+    groups: [u32; 2],
 }
 
 pub struct Definitions<'a> {
@@ -51,18 +53,20 @@ pub struct Definitions<'a> {
     pub locations: u64,
     /// The place of each selected MPI rank among them.
     mpi_ranks: FxHashMap<u32, u64>,
-    /// The place of each rank in its side of a communicator.
-    places: FxHashMap<(CommId, u32), u32>,
+    /// The place of each rank in a group, which many communicators may share.
+    places: FxHashMap<(u32, u32), u32>,
     regions: FxHashMap<RegionId, u32>,
     /// Programs have regions too, which share the numbers of the others.
     programs: FxHashSet<Vec<u32>>,
     groups: Ids<(u8, u8, Vec<u64>)>,
-    comms: Ids<CommKey>,
+    /// By the trace's id. Teams share their numbers.
+    mpi_comms: Vec<Option<MpiComm>>,
+    teams: FxHashMap<Vec<u64>, u32>,
+    comm_count: u32,
     windows: Ids<CommId>,
     files: Ids<CommId>,
     metrics: Ids<(CounterId, bool)>,
     attributes: Ids<(&'static str, u32)>,
-    has_teams: bool,
 }
 
 /// A process has a location even if it recorded no thread.
@@ -84,12 +88,13 @@ impl<'a> Definitions<'a> {
             regions: FxHashMap::default(),
             programs: FxHashSet::default(),
             groups: Ids::default(),
-            comms: Ids::default(),
+            mpi_comms: vec![None; export.trace.comms.len()],
+            teams: FxHashMap::default(),
+            comm_count: 0,
             windows: Ids::default(),
             files: Ids::default(),
             metrics: Ids::default(),
             attributes: Ids::default(),
-            has_teams: false,
         };
         this.string("");
         let mut masters = Vec::new();
@@ -120,10 +125,16 @@ impl<'a> Definitions<'a> {
 
     pub fn string(&mut self, text: &str) -> u32 {
         self.string_ids.get(text).copied().unwrap_or_else(|| {
-            self.string_ids.insert(text.into(), self.strings.len() as u32);
-            self.strings.push(text.into());
-            self.strings.len() as u32 - 1
+            let id = self.add_string(text.into());
+            self.string_ids.insert(text.into(), id);
+            id
         })
+    }
+
+    /// For a text that is unlikely to come again.
+    fn add_string(&mut self, text: String) -> u32 {
+        self.strings.push(text);
+        self.strings.len() as u32 - 1
     }
 
     #[inline]
@@ -195,32 +206,50 @@ impl<'a> Definitions<'a> {
 
     /// A communicator, or the one that underlies a window or file.
     pub fn comm(&mut self, comm: CommId) -> u32 {
-        if let Some(&id) = self.comms.0.get(&CommKey::Mpi(comm)) {
-            return id;
-        }
+        self.mpi_comm(comm).id
+    }
+
+    #[inline]
+    fn mpi_comm(&mut self, comm: CommId) -> MpiComm {
+        self.known_comm(comm).unwrap_or_else(|| self.add_comm(comm))
+    }
+
+    fn known_comm(&self, comm: CommId) -> Option<MpiComm> {
+        *self.mpi_comms.get(comm.0 as usize)?
+    }
+
+    #[cold]
+    fn add_comm(&mut self, comm: CommId) -> MpiComm {
         let known = self.export.trace.comm(comm);
-        let parent = known.parent.and_then(|parent| self.comms.0.get(&CommKey::Mpi(parent)));
-        let parent = parent.copied().unwrap_or(UNDEFINED);
+        let parent = known.parent.and_then(|parent| self.known_comm(parent));
+        let parent = parent.map_or(UNDEFINED, |parent| parent.id);
         let mut side = |side: usize| {
             let ranks = (0..known.sizes[side]).filter_map(|rank| known.member(side, rank));
             let ranks: Vec<_> = ranks.filter(|rank| self.mpi_ranks.contains_key(rank)).collect();
-            self.places.extend((0..).zip(&ranks).map(|(place, &rank)| ((comm, rank), place)));
-            self.rank_group(&ranks)
+            let group = self.rank_group(&ranks);
+            self.places.extend((0..).zip(ranks).map(|(place, rank)| ((group, rank), place)));
+            group
         };
         let (first, second) = (side(0), known.is_inter().then(|| side(1)));
-        let name = self.string(&comm_name(self.export.trace, comm));
-        let (id, _) = self.comms.of(CommKey::Mpi(comm));
+        let name = self.add_string(comm_name(self.export.trace, comm).to_string());
+        let id = self.next_comm_id();
         self.rest.push(match second {
             None => Def::Comm { id, name, group: first, parent, flags: 0 },
             Some(second) => Def::InterComm { id, name, first, second, common: UNDEFINED, flags: 0 },
         });
-        id
+        *self.mpi_comms[comm.0 as usize]
+            .insert(MpiComm { id, groups: [first, second.unwrap_or(first)] })
+    }
+
+    fn next_comm_id(&mut self) -> u32 {
+        self.comm_count += 1;
+        self.comm_count - 1
     }
 
     /// A trace rank's rank in a communicator, if it is a selected member.
     pub fn place(&mut self, comm: CommId, rank: u32) -> Option<u32> {
-        self.comm(comm);
-        self.places.get(&(comm, rank)).copied()
+        let groups = self.mpi_comm(comm).groups;
+        groups.into_iter().find_map(|group| self.places.get(&(group, rank)).copied())
     }
 
     pub fn window(&mut self, window: CommId) -> u32 {
@@ -257,18 +286,20 @@ impl<'a> Definitions<'a> {
 
     /// The team of the locations with these indexes, in the order of their numbers in it.
     pub fn team(&mut self, members: &[u64]) -> u32 {
-        if !std::mem::replace(&mut self.has_teams, true) {
+        if let Some(&id) = self.teams.get(members) {
+            return id;
+        }
+        if self.teams.is_empty() {
             let all =
                 self.export.processes().flat_map(|p| (0..locations_of(p)).map(move |t| (p, t)));
             let ids = all.map(|(process, thread)| self.location(process, thread).0).collect();
             self.group(group::LOCATIONS, paradigm::OPENMP, ids);
         }
-        let (id, new) = self.comms.of(CommKey::Team(members.into()));
-        if new {
-            let group = self.group(group::RANKS, paradigm::OPENMP, members.into());
-            let name = self.string(&format!("Thread team {id}"));
-            self.rest.push(Def::Comm { id, name, group, parent: UNDEFINED, flags: 0 });
-        }
+        let (id, group) =
+            (self.next_comm_id(), self.group(group::RANKS, paradigm::OPENMP, members.into()));
+        let name = self.add_string(format!("Thread team {id}"));
+        self.rest.push(Def::Comm { id, name, group, parent: UNDEFINED, flags: 0 });
+        self.teams.insert(members.into(), id);
         id
     }
 
@@ -334,8 +365,7 @@ impl<'a> Definitions<'a> {
         }
         let trace = self.export.trace;
         for (comm, known) in (0..).map(CommId).zip(&trace.comms) {
-            let used = known.kind == CommKind::Communicator
-                && self.comms.0.contains_key(&CommKey::Mpi(comm));
+            let used = known.kind == CommKind::Communicator && self.known_comm(comm).is_some();
             let sources =
                 process.membership(comm).filter(|_| used).map_or(&[][..], |s| known.sources(s.1));
             if !sources.is_empty() {
@@ -404,7 +434,7 @@ impl<'a> Definitions<'a> {
         // Their classes are processes, and threads that fork and join.
         let paradigms = [
             (!self.mpi_ranks.is_empty()).then_some((paradigm::MPI, "MPI", 0)),
-            self.has_teams.then_some((paradigm::OPENMP, "OpenMP", 1)),
+            (!self.teams.is_empty()).then_some((paradigm::OPENMP, "OpenMP", 1)),
         ];
         let paradigms = paradigms.map(|used| {
             used.map(|(paradigm, name, class)| Def::Paradigm {
