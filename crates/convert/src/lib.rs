@@ -9,6 +9,7 @@ mod exporting;
 mod interleaved;
 pub mod otf2;
 pub mod ovni;
+mod page_cache;
 pub mod paraver;
 pub mod parquet;
 pub mod perfetto;

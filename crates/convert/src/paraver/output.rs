@@ -10,10 +10,14 @@ use std::os::unix::fs::FileExt;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use super::digits::Digits;
+use crate::page_cache;
 
 const BLOCK_BYTES: usize = 256 << 10;
 /// Text with blanks is held back for about a hundred events of each thread.
 const HELD_PER_THREAD: usize = 8 << 10;
+/// Filling a blank in text that has left the page cache takes a read of the disk. With this much
+/// cached for each thread, there is at most one such read for each block.
+const CACHED_PER_THREAD: usize = BLOCK_BYTES;
 const BLOCKS_IN_FLIGHT: usize = 4;
 const PIECE: usize = 32;
 
@@ -126,7 +130,10 @@ pub fn append<T>(
     let (full, due) = sync_channel(BLOCKS_IN_FLIGHT);
     let (done, emptied) = sync_channel(BLOCKS_IN_FLIGHT);
     std::thread::scope(|scope| {
-        let writer = scope.spawn(move || write_out(file, width, due, done));
+        let writer = scope.spawn(move || {
+            let cached = (threads * CACHED_PER_THREAD) as u64;
+            page_cache::release_behind(&file, cached, || write_out(&file, width, due, done))
+        });
         let most_held = (threads * HELD_PER_THREAD / BLOCK_BYTES).clamp(4, 1024);
         let (current, held) = (Block::new(start), VecDeque::new());
         let mut output = Output { current, held, most_held, width, full, emptied };
@@ -137,7 +144,7 @@ pub fn append<T>(
 }
 
 fn write_out(
-    mut file: File,
+    mut file: &File,
     width: usize,
     due: Receiver<Block>,
     done: SyncSender<Block>,
