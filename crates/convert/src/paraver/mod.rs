@@ -15,7 +15,7 @@ use std::io::Write as _;
 
 use weft_analysis::listing::Wanted;
 use weft_format::CommId;
-use weft_read::Process;
+use weft_read::{Comm, Process};
 
 use self::coding::Coding;
 use self::records::Records;
@@ -53,8 +53,8 @@ const STATES: &[(u8, &str, [u8; 3])] = &[
 struct Objects {
     /// By rank.
     tasks: Vec<u32>,
-    /// The number and tasks of each side of each communicator.
-    comms: BTreeMap<(CommId, usize), (u64, Vec<u32>)>,
+    /// By communicator, the number of each side, or 0 if that has no task.
+    comms: Vec<[u32; 2]>,
 }
 
 impl Objects {
@@ -64,23 +64,26 @@ impl Objects {
             tasks.resize(process.rank as usize, 0);
             tasks.push(task);
         }
-        let mut comms = BTreeMap::new();
-        for (id, comm) in (0..).map(CommId).zip(&export.trace.comms) {
-            for side in 0..2 {
-                let members = (0..comm.sizes[side]).filter_map(|rank| comm.member(side, rank));
-                let members = members.filter_map(|rank| tasks.get(rank as usize).copied());
-                let members: Vec<_> = members.filter(|&task| task > 0).collect();
-                if !members.is_empty() {
-                    comms.insert((id, side), (comms.len() as u64 + 1, members));
-                }
-            }
-        }
-        Self { tasks, comms }
+        let (mut objects, mut count) = (Self { tasks, comms: Vec::new() }, 0);
+        let mut number = |comm, side| {
+            let has_tasks = objects.members(comm, side).next().is_some();
+            count += u32::from(has_tasks);
+            if has_tasks { count } else { 0 }
+        };
+        let sides = |comm| [0, 1].map(|side| number(comm, side));
+        objects.comms = export.trace.comms.iter().map(sides).collect();
+        objects
+    }
+
+    /// The tasks on one side of a communicator.
+    fn members(&self, comm: &Comm, side: usize) -> impl Iterator<Item = u32> {
+        let ranks = (0..comm.sizes[side]).filter_map(move |rank| comm.member(side, rank));
+        ranks.filter_map(|rank| self.tasks.get(rank as usize).copied()).filter(|&task| task > 0)
     }
 
     fn comm(&self, process: &Process, comm: CommId) -> u64 {
-        let known = process.membership(comm).and_then(|(side, _)| self.comms.get(&(comm, side)));
-        known.map_or(0, |comm| comm.0)
+        let number = |(side, _): (usize, u32)| Some(self.comms.get(comm.0 as usize)?[side]);
+        process.membership(comm).and_then(number).unwrap_or(0).into()
     }
 }
 
@@ -169,10 +172,14 @@ fn header(export: &Export, objects: &Objects) -> String {
         list(cpus, ","),
         tasks.len(),
         tasks.join(","),
-        objects.comms.len()
+        objects.comms.as_flattened().iter().max().unwrap_or(&0)
     );
-    for (id, members) in objects.comms.values() {
-        _ = writeln!(text, "c:1:{id}:{}:{}", members.len(), list(members, ":"));
+    for (comm, numbers) in export.trace.comms.iter().zip(&objects.comms) {
+        for (side, number) in numbers.iter().enumerate().filter(|(_, number)| **number > 0) {
+            _ = write!(text, "c:1:{number}:{}", objects.members(comm, side).count());
+            objects.members(comm, side).for_each(|task| _ = write!(text, ":{task}"));
+            text.push('\n');
+        }
     }
     text
 }

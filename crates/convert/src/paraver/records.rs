@@ -187,11 +187,20 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// Inlined, so that the digits of a fixed type are constants.
+    #[inline(always)]
     fn put(&mut self, (kind, value): (u32, i64), out: &mut Output) {
         self.begin_line(out);
-        out.write(|pen| [kind.into(), value].into_iter().for_each(|number| pen.number(number)));
+        out.write(
+            #[inline(always)]
+            |pen| {
+                pen.number(kind.into());
+                pen.number(value);
+            },
+        );
     }
 
+    #[inline(always)]
     fn put_value(&mut self, kind: Type, value: u64, out: &mut Output) {
         self.coding.legend(kind);
         self.put((kind.0, value.min(i64::MAX as u64) as i64), out);
