@@ -3,26 +3,21 @@
 mod proto;
 mod sequence;
 mod thread;
+mod turns;
 
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io;
 
-use rayon::prelude::*;
-use tempfile::SpooledData;
-use weft_analysis::listing::{Thread, Wanted};
+use weft_analysis::listing::{Listing, Wanted};
 use weft_read::{Process, Stream};
 
 use self::proto::{Fields, annotation, callstack, event, interned};
 use self::sequence::{Sequence, Track};
 use crate::exporting::hosts;
 use crate::samples::Sampled;
-use crate::{Error, Export, Outcome, Result};
+use crate::{Error, Export, Outcome, Result, page_cache};
 
 const FILE: &str = "trace.pftrace";
-
-/// So many threads are written at once. Each waits for its turn in memory, or if it is longer in a file.
-const BATCH: usize = 128;
-const MAX_WAITING_BYTES: usize = 1 << 17;
 
 /// Track ids have their kind in the lowest bits, then a number. Counters' go on above that.
 #[derive(Clone, Copy)]
@@ -44,53 +39,31 @@ pub fn export(export: &Export) -> Result<Outcome> {
     let wanted = Wanted { sent: true, received: true, dependences: true, waits: false };
     let listing = export.list(wanted)?;
     let path = export.folder.join(FILE);
-    let mut file = File::create(&path).map_err(Error::writing(&path))?;
-    describe_machine(export, &mut file).map_err(Error::writing(&path))?;
-    let threads: Vec<(_, (_, Thread))> = (1..).zip(export.threads()).collect();
-    for batch in threads.chunks(BATCH) {
-        let write = |at: usize, to: &mut dyn io::Write| {
-            let (number, (process, thread)) = batch[at];
-            thread::write(export, &listing, to, number, process, thread)
-        };
-        write_in_order(export, &mut file, batch.len(), write).map_err(Error::writing(&path))?;
-    }
+    let write =
+        |file: File| page_cache::release_behind(&file, 0, || write(export, &listing, &file));
+    File::create(&path).and_then(write).map_err(Error::writing(&path))?;
+    Ok(Outcome { entry: FILE.into(), notes: Vec::new() })
+}
+
+fn write(export: &Export, listing: &Listing, mut file: &File) -> io::Result<()> {
+    describe_machine(export, &mut file)?;
+    let (threads, window) = (Vec::from_iter(export.threads()), export.selection.window());
+    let streams = export.processes().flat_map(|process| process.threads());
+    turns::write_all(file, streams.map(|stream| stream.bytes_for(&window)), |at, to| {
+        let (process, thread) = threads[at];
+        thread::write(export, listing, to, at as u32 + 1, process, thread)
+    })?;
     let sampled = Sampled::new(export);
     let streams = export.processes().flat_map(|process| {
         process.sample_streams().into_iter().map(move |stream| (process, stream))
     });
-    for (number, (process, stream)) in (export.threads().count() as u32 + 1..).zip(streams) {
-        write_samples(&sampled, &mut file, number, process, stream)
-            .map_err(Error::writing(&path))?;
+    for (number, (process, stream)) in (threads.len() as u32 + 1..).zip(streams) {
+        write_samples(&sampled, &mut file, number, process, stream)?;
     }
-    Ok(Outcome { entry: FILE.into(), notes: Vec::new() })
+    Ok(())
 }
 
-/// Makes the parts in parallel, and appends them in order, so that an export is repeatable.
-fn write_in_order(
-    export: &Export,
-    file: &mut File,
-    parts: usize,
-    write: impl Fn(usize, &mut dyn io::Write) -> io::Result<()> + Sync,
-) -> io::Result<()> {
-    let spool = |at| {
-        let mut part = tempfile::spooled_tempfile_in(MAX_WAITING_BYTES, export.folder);
-        write(at, &mut part).map(|()| part)
-    };
-    let (first, others) = rayon::join(
-        || write(0, file),
-        || (1..parts).into_par_iter().with_max_len(1).map(spool).collect::<io::Result<Vec<_>>>(),
-    );
-    first?;
-    others?.into_iter().try_for_each(|part| match part.into_inner() {
-        SpooledData::InMemory(bytes) => io::Write::write_all(file, bytes.get_ref()),
-        SpooledData::OnDisk(mut part) => {
-            part.rewind()?;
-            io::copy(&mut part, file).map(drop)
-        }
-    })
-}
-
-fn describe_machine(export: &Export, file: &mut File) -> io::Result<()> {
+fn describe_machine(export: &Export, file: &mut dyn io::Write) -> io::Result<()> {
     let (hosts, host_of) = hosts(export);
     let node = |number: usize| {
         let (name, order) = (hosts[number], number as u32);
@@ -113,7 +86,7 @@ fn describe_machine(export: &Export, file: &mut File) -> io::Result<()> {
 /// Writes a thread's samples as instants on a track below its own.
 fn write_samples(
     sampled: &Sampled,
-    file: &mut File,
+    file: &mut dyn io::Write,
     number: u32,
     process: &Process,
     (thread, stream): (Option<usize>, &Stream),
@@ -134,7 +107,7 @@ fn write_samples(
         fields.number(event::NAME_ID, sequence.intern(interned::NAMES, sample.function()));
         fields.number(event::CATEGORY_ID, sequence.intern(interned::CATEGORIES, "sample"));
         let time = |value: &mut Fields| _ = value.number(annotation::UNSIGNED, sample.cpu_ns);
-        sequence.annotate(&mut fields, event::ANNOTATION, "cpu_ns", time);
+        sequence.annotate(&mut fields, event::ANNOTATION, ("cpu_ns", 1), time);
         fields.nested(event::CALLSTACK, |stack| {
             for frame in sample.stack {
                 stack.nested(callstack::FRAME, |to| {

@@ -7,7 +7,10 @@ use weft_read::Frame;
 
 use super::proto::{Fields, PACKET, annotation, event, interned, packet, track};
 
-const BUFFER_BYTES: usize = 1 << 18;
+const BUFFER_BYTES: usize = 1 << 15;
+
+/// The name of an argument, and which of that name it is in its event, counting from 1.
+pub type Key = (&'static str, u32);
 
 pub struct Track<'a> {
     pub uuid: u64,
@@ -26,6 +29,8 @@ pub struct Sequence<'a> {
     /// Names that the next packet must define.
     interned: Fields,
     ids: [FxHashMap<String, u64>; 3],
+    /// By the address and length of a key's name, and its number, which spares comparing texts.
+    key_ids: FxHashMap<(usize, usize, u32), u64>,
     sources: u64,
     /// The fields of the next event.
     pub event: Fields,
@@ -34,8 +39,8 @@ pub struct Sequence<'a> {
 impl<'a> Sequence<'a> {
     /// Its events go on `track` unless they name another.
     pub fn new(file: &'a mut dyn Write, id: u32, track: &Track) -> Self {
-        let (packets, interned, event, ids) = Default::default();
-        let mut sequence = Self { file, id, packets, interned, ids, sources: 0, event };
+        let (packets, interned, event, ids, key_ids) = Default::default();
+        let mut sequence = Self { file, id, packets, interned, ids, key_ids, sources: 0, event };
         sequence.describe(track);
         sequence.packets.nested(PACKET, |p| {
             p.number(packet::SEQUENCE, id.into()).number(packet::FLAGS, packet::STATE_CLEARED);
@@ -93,15 +98,27 @@ impl<'a> Sequence<'a> {
     }
 
     /// Adds a named value to `to`.
+    #[inline]
     pub fn annotate(
         &mut self,
         to: &mut Fields,
         field: u32,
-        name: &str,
+        key: Key,
         value: impl FnOnce(&mut Fields),
     ) {
-        let name = self.intern(interned::ANNOTATION_NAMES, name);
+        let name = self.key_id(key);
         to.nested(field, |entry| value(entry.number(annotation::NAME_ID, name)));
+    }
+
+    /// The second `send` is `send_2`.
+    fn key_id(&mut self, (name, number): Key) -> u64 {
+        let place = (name.as_ptr().addr(), name.len(), number);
+        self.key_ids.get(&place).copied().unwrap_or_else(|| {
+            let text = if number == 1 { name.into() } else { format!("{name}_{number}") };
+            let id = self.intern(interned::ANNOTATION_NAMES, &text);
+            self.key_ids.insert(place, id);
+            id
+        })
     }
 
     /// Writes `self.event`, and empties it.

@@ -5,17 +5,18 @@
 
 use std::io;
 use std::iter::Peekable;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_analysis::comm_name;
 use weft_analysis::listing::{Dependence, Listing, Thread};
 use weft_format::field::Value;
-use weft_format::{CounterId, Event, RegionId, RegionKind, Role};
+use weft_format::{CommId, CounterId, Event, RegionId, RegionKind, Role};
 use weft_read::{Channel, Frame, Peer, Process};
 
 use super::Kind;
 use super::proto::{Fields, annotation, event};
-use super::sequence::{Sequence, Track};
+use super::sequence::{Key, Sequence, Track};
 use crate::Export;
 use crate::exporting::{Number, counter_name, thread_name};
 use crate::slices::{Form, Item, Slice};
@@ -41,7 +42,11 @@ struct Writer<'a> {
     /// What the open call did to a file, which goes with its end.
     used: Option<Event>,
     /// How many facts of each name it has.
-    facts: Vec<(&'static str, u32)>,
+    facts: Vec<Key>,
+    /// Room for the fields of a fact.
+    entries: Fields,
+    /// The communicator that was named last.
+    comm: Option<(CommId, Arc<str>)>,
     sends: Flows<'a>,
     arrivals: Flows<'a>,
     releases: Flows<'a>,
@@ -89,6 +94,8 @@ pub fn write<'a>(
         pending: None,
         used: None,
         facts: Vec::new(),
+        entries: Fields::default(),
+        comm: None,
         sends: flows(sent.map(|message| (message.send.enter, message.id))),
         arrivals: flows(received.filter_map(|m| Some((export.arrival(&m)?.leave, m.id)))),
         releases: releases(false),
@@ -151,7 +158,7 @@ impl Writer<'_> {
             _ => {}
         }
         if calls != 1 || form != Form::Timed {
-            self.note("calls", |value| _ = value.number(annotation::UNSIGNED, calls));
+            self.note(("calls", 1), |value| _ = value.number(annotation::UNSIGNED, calls));
         }
         Ok(())
     }
@@ -203,9 +210,9 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn note(&mut self, name: &str, value: impl FnOnce(&mut Fields)) {
+    fn note(&mut self, key: Key, value: impl FnOnce(&mut Fields)) {
         let mut event = std::mem::take(&mut self.sequence.event);
-        self.sequence.annotate(&mut event, event::ANNOTATION, name, value);
+        self.sequence.annotate(&mut event, event::ANNOTATION, key, value);
         self.sequence.event = event;
     }
 
@@ -217,12 +224,8 @@ impl Writer<'_> {
             self.facts.len() - 1
         });
         self.facts[at].1 += 1;
-        let name: std::borrow::Cow<_> = match self.facts[at].1 {
-            1 => event.name().into(),
-            count @ ..=MAX_FACTS => format!("{}_{count}", event.name()).into(),
-            _ => return,
-        };
-        let mut entries = Fields::default();
+        let key @ (_, ..=MAX_FACTS) = self.facts[at] else { return };
+        let mut entries = std::mem::take(&mut self.entries);
         for (field, value) in event.fields() {
             if let Value::Channel(_) = value {
                 let peer = if let Peer::Rank(rank) = channel.peer { rank.into() } else { -1 };
@@ -236,13 +239,14 @@ impl Writer<'_> {
         if entries.0.is_empty() {
             entries.number(annotation::FLAG, 1);
         }
-        self.note(&name, |value| value.take(&mut entries));
+        self.note(key, |value| value.take(&mut entries));
+        self.entries = entries;
     }
 
-    fn entry(&mut self, entries: &mut Fields, name: &str, value: Value) {
+    fn entry(&mut self, entries: &mut Fields, name: &'static str, value: Value) {
         use annotation::{FLAG, REAL, SIGNED, TEXT, UNSIGNED};
         let trace = self.export.trace;
-        self.sequence.annotate(entries, annotation::ENTRY, name, |entry| {
+        self.sequence.annotate(entries, annotation::ENTRY, (name, 1), |entry| {
             match value {
                 Value::Unsigned(number) | Value::Duration(number) => entry.number(UNSIGNED, number),
                 Value::Channel(id) => entry.number(UNSIGNED, id.0.into()),
@@ -253,7 +257,10 @@ impl Writer<'_> {
                 Value::Word(word) => entry.text(TEXT, word),
                 Value::Region(id) => entry.text(TEXT, &trace.region(id).name),
                 Value::Counter(id) => entry.text(TEXT, &trace.counter(id).name),
-                Value::Comm(id) => entry.text(TEXT, &comm_name(trace, id)),
+                Value::Comm(id) => {
+                    self.comm.take_if(|last| last.0 != id);
+                    entry.text(TEXT, &self.comm.get_or_insert_with(|| (id, comm_name(trace, id))).1)
+                }
                 Value::Label(id) => entry.text(TEXT, trace.label(id)),
                 Value::Mcv(mcv) => entry.text(TEXT, &mcv.to_string()),
             };
