@@ -66,7 +66,7 @@ fn memory_does_not_grow_with_events_or_ended_threads() {
         output.stdout.split_whitespace().map(|kib| kib.parse().unwrap()).collect();
     assert!(grown[0] <= 1024 && grown[1] <= 1024, "{grown:?} KiB");
     let report = trace.report();
-    assert_eq!((calls(&report, "step"), &report["complete"]), (3_002_000, &true.into()));
+    assert_eq!((calls(&report, "step"), &report["complete"]), (6_002_000, &true.into()));
     let node = fs::read_dir(trace.path.join("nodes")).unwrap().next().unwrap().unwrap();
     assert_eq!(fs::read_dir(node.path()).unwrap().count(), 2);
 }

@@ -73,6 +73,8 @@ static void in_thread(long times) {
 /* Prints the growth from one long-lived thread, and from 2,000 short ones. */
 static void memory(void) {
     visit("first", 1);
+    /* The first such thread brings in code and buffers, by an amount that varies with addresses. */
+    in_thread(3000000);
     resident_kib();
     long before = resident_kib();
     in_thread(3000000);
