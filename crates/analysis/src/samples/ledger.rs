@@ -125,6 +125,8 @@ impl Ledger {
                 leaf = Some(BLOCKED);
                 (Pot::Blocked, TimeClass::Blocked, hit.amount)
             }
+            // A polling loop is one call, but what runs between its polls makes none.
+            (_, Some(Pot::Call(call))) if !hit.path.ends_in_call && context.is_poll(call) => return,
             (_, Some(Pot::Call(call))) => {
                 (Pot::Call(call), class_of_call(context, call), hit.amount)
             }

@@ -28,6 +28,8 @@ pub(crate) struct Path {
     pub lines: Vec<u32>,
     /// Whether it is in MPI's code though in no call that events show.
     pub is_in_mpi: bool,
+    /// Whether its last function stands for a call of a library.
+    pub ends_in_call: bool,
 }
 
 impl Path {
@@ -95,6 +97,7 @@ impl<'a> Paths<'a> {
                 self.cut_off_driver(stack, spot).or_else(|| self.cut_off_library(spot))
             }
         };
+        self.path.ends_in_call = call.is_some();
         self.path.is_in_mpi =
             call.is_none() && self.frames.iter().any(|frame| frame.owner == Owner::Mpi);
         let prefix = self.running_task(at).and_then(|region| self.spawns.get(&region));

@@ -53,6 +53,23 @@ fn a_polling_loop_is_folded_and_still_counted() {
 }
 
 #[test]
+fn a_function_that_runs_between_polls_is_not_in_mpi() {
+    on_each_mpi("beside", |_, trace| {
+        let report = trace.report();
+        let mpi_s = |function: &str| -> f64 {
+            let rows = report["call_tree"].as_array().unwrap().iter();
+            let rows = rows.filter(|row| row["function"] == function);
+            rows.map(|row| row["times"]["mpi_s"].as_f64().unwrap()).sum()
+        };
+        assert!(
+            mpi_s("between_polls") == 0.0 && mpi_s("MPI_Iprobe") > 0.0,
+            "{}",
+            report["call_tree"]
+        );
+    });
+}
+
+#[test]
 fn a_truncated_message_is_still_matched() {
     on_each_mpi("truncate", |output, trace| {
         assert!(output.stdout.contains("errors 1 1 0"), "{output:?}");

@@ -30,6 +30,16 @@ static void poll(void) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static __attribute__((noinline)) void between_polls(void) {
+    for (volatile int turn = 0; turn < 40; turn++) {}
+}
+
+static void poll_beside_work(void) {
+    int flag;
+    for (double end = MPI_Wtime() + 0.5; MPI_Wtime() < end; between_polls())
+        MPI_Iprobe(rank, 1, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+}
+
 static void truncate_messages(void) {
     MPI_Request request;
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -87,6 +97,7 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (!strcmp(argv[1], "pause")) pause_recording();
     if (!strcmp(argv[1], "poll")) poll();
+    if (!strcmp(argv[1], "beside")) poll_beside_work();
     if (!strcmp(argv[1], "truncate")) truncate_messages();
     if (!strcmp(argv[1], "tool")) own_tool(argv[2]);
     if (!strcmp(argv[1], "tool") || !strcmp(argv[1], "backlog")) backlog(), make_objects();
