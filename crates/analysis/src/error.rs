@@ -35,8 +35,8 @@ pub enum Error {
     NoSuchRanks(String),
 
     #[error(
-        "no loop was found that the ranks share, so the run has no steps. If a region or call marks each step, \
-         name it with --step"
+        "no loop was found that the ranks share. If a region or call marks each step, name it with \
+         --step"
     )]
     NoLoop,
 

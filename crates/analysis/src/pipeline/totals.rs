@@ -5,7 +5,7 @@ use weft_read::Trace;
 
 use super::{Found, Goal, run_within};
 use crate::report::doubts_on_matching;
-use crate::{Error, Options, Report, findings};
+use crate::{Error, Limits, Options, Report, findings};
 
 impl Report {
     /// Reports on a trace as `Session::open` gives it. `None` on all workers but the first.
@@ -13,14 +13,17 @@ impl Report {
         let has_two_parts = !trace.is_profile() && trace.totals_from().is_some();
         let Found { analysis, report } = run_within(trace, options, Goal::Report)?;
         let start = report.map(|(report, _)| report);
-        if !has_two_parts || options.limits.limits_time() || !trace.has_whole_totals() {
+        let is_of_part = options.limits.limits_time() || options.limits.steps.is_some();
+        if !has_two_parts || is_of_part || !trace.has_whole_totals() {
             return Ok(start);
         }
         let doubts = start.as_ref().map(|_| doubts_on_matching(&analysis.survey));
         drop(analysis);
         trace.show_totals();
-        let whole =
-            run_within(trace, options, Goal::Report).map(|found| found.report.map(|own| own.0));
+        // The steps come from the part that has events.
+        let limits = Limits { step: None, ..options.limits.clone() };
+        let whole = run_within(trace, &Options { limits, ..options.clone() }, Goal::Report)
+            .map(|found| found.report.map(|own| own.0));
         trace.hide_totals();
         Ok(whole?.zip(start).map(|(whole, start)| whole.with(start, doubts.unwrap_or_default())))
     }

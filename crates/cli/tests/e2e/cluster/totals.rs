@@ -43,6 +43,8 @@ fn counts_cover_the_whole_run_and_waits_the_part_that_has_events() {
     for table in ["waits", "causes", "critical_path"] {
         assert!(report[table] == early[table] && report[table] != json!([]), "{table}");
     }
+    assert_eq!(calls(&json_of(&trace, "report --json --step step --steps 3-7"), "step"), 2 * 5);
+    assert_same_counts(&json_of(&trace, "report --json --step step"), &full);
     let mut findings = report["findings"].as_array().unwrap().iter();
     let blame = findings.find(|f| f["region"] == "uneven" && f["ranks"] == json!([0])).unwrap();
     assert!(blame["text"].as_str().unwrap().contains("That is of the first"), "{blame}");
