@@ -17,6 +17,9 @@ const RECURRENT: usize = 8;
 /// A few slow steps must cost so much of the loop, and steps must grow by this factor.
 const OUTLIERS: f64 = 0.1;
 const GROWTH: f64 = 1.5;
+/// Steps so short, beside a few that compute for nearly all of the loop, are only bursts of calls.
+const BURST_S: f64 = 50e-6;
+const NEARLY_ALL: f64 = 0.9;
 
 pub(super) fn trials(report: &Report) -> Vec<Trial> {
     let main = report.loops.first();
@@ -86,7 +89,8 @@ fn slow_steps(main: &LoopRow, report: &Report) -> Option<Trial> {
             "Do that less often, make it faster, or overlap it with the steps that follow.";
         (FindingKind::Periodic, "The extra time goes to", advice)
     } else {
-        (share >= OUTLIERS && ratio >= 2.0).then_some(())?;
+        let is_bursts = slow.usual_s < BURST_S && share >= NEARLY_ALL && !slow.is_off_cpu;
+        (share >= OUTLIERS && ratio >= 2.0 && !is_bursts).then_some(())?;
         let noise = "That is noise from outside the program: bind each rank to a core, and look for other \
                      processes, swapping or a busy file system on the nodes.";
         match slow.is_off_cpu {

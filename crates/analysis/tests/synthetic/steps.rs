@@ -299,6 +299,19 @@ fn noise_is_no_chain() {
     assert!(report.findings.iter().all(|own| own.kind != Serialisation), "{:?}", report.findings);
 }
 
+/// As a sparse solver packs many small pieces between its few large fronts.
+#[test]
+fn bursts_of_calls_between_long_computations_are_no_usual_steps() {
+    let has_outliers = |usual_ms| {
+        let mut all = program();
+        all.repeat(600, |own, step| {
+            own.call(if [50, 280, 425].contains(&step) { 2000.0 } else { usual_ms }, "Pack");
+        });
+        all.job().report().findings.iter().any(|own| own.kind == Outliers)
+    };
+    assert_eq!([0.005, 0.5].map(has_outliers), [false, true]);
+}
+
 /// Each step forks a new thread for 1 ms of work, and every tenth for 21 ms.
 #[test]
 fn slow_steps_of_threads_that_follow_one_another_are_cut_to_a_usual_one() {
