@@ -1,5 +1,6 @@
 //! All that reading a trace has found, before any wait is known.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use weft_format::{RegionId, RegionKind};
@@ -60,6 +61,21 @@ impl<'t> Survey<'t> {
 
     pub fn window_ns(&self) -> u64 {
         self.window.end - self.window.start
+    }
+
+    /// Says of a process that its MPI job ran before or after the window, as in a script with several.
+    pub fn is_of_other_job(&self) -> impl Fn(usize) -> bool + use<'t> {
+        let (processes, window) = (&self.context.trace.processes, &self.window);
+        let lived = processes.iter().filter(|own| own.start < window.end && window.start < own.end);
+        let present = BTreeSet::from_iter(lived.filter_map(|own| own.world));
+        move |process| processes[process].world.is_some_and(|world| !present.contains(&world))
+    }
+
+    /// For each of the `chosen`, whether the window's figures count it. They need some rank.
+    pub fn counts_in_window(&self) -> Vec<bool> {
+        let is_other = self.is_of_other_job();
+        let has_none = self.chosen().all(&is_other);
+        self.chosen().map(|process| has_none || !is_other(process)).collect()
     }
 
     /// The thread with which a process's part of the window ends, and when.

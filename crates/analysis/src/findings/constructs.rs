@@ -62,8 +62,8 @@ pub(super) fn small_tasks(report: &Report) -> Option<Finding> {
         let advice = "Make each task larger: add a cut-off with final or if, or a grainsize.";
         // All of the teams' time but the tasks' own.
         let teams: f64 = report.parallel_regions.iter().map(|row| row.seconds).sum::<f64>() / ranks;
-        let in_tasks =
-            report.task_graphs.iter().map(|row| row.work_s).sum::<f64>() / report.threads as f64;
+        let in_tasks = report.task_graphs.iter().map(|row| row.work_s).sum::<f64>()
+            / report.threads_in_window as f64;
         let gain = (teams - in_tasks).min(number * SMALL_TASK_S / ranks).min(report.elapsed_s);
         let finding = Finding {
             site: site.clone(),

@@ -305,7 +305,7 @@ fn verdict(report: &Report, doubt: Option<String>) -> Finding {
 }
 
 pub(crate) fn share_of_cpu(report: &Report, seconds: f64) -> f64 {
-    seconds / (report.elapsed_s * report.threads as f64)
+    seconds / (report.elapsed_s * report.threads_in_window as f64)
 }
 
 /// "1.6x".

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::shaped::shaped;
-use super::{DeviceFactors, RankRow, Report};
+use super::{DeviceFactors, Report};
 use crate::Analysis;
 use crate::model::place::Class;
 use crate::words::seconds;
@@ -37,12 +37,14 @@ shaped! {
 
 pub(crate) fn measure(
     analysis: &Analysis,
-    Report { by_rank: ranks, devices, .. }: &Report,
+    Report { by_rank, devices, .. }: &Report,
     ideal_network_gain: f64,
 ) -> Efficiency {
     let (survey, context) = (&analysis.survey, &analysis.survey.context);
+    let counted = survey.chosen().zip(by_rank).zip(survey.counts_in_window());
+    let (processes, ranks): (Vec<_>, Vec<_>) = counted.filter(|own| own.1).map(|own| own.0).unzip();
     let (mut busiest_slots, mut length) = (Vec::new(), 0);
-    for process in survey.chosen() {
+    for process in processes {
         let mut slots = vec![0; context.process_threads[process].slots];
         for thread in context.process_threads[process]
             .threads
@@ -64,14 +66,14 @@ pub(crate) fn measure(
     let length = seconds(if whole { survey.window_ns() } else { length });
 
     let threads: usize = ranks.iter().map(|row| row.threads).sum();
-    let work: f64 = ranks.iter().map(RankRow::work_s).sum();
+    let work: f64 = ranks.iter().map(|row| row.work_s()).sum();
     let on_cpu = ratio(ranks.iter().map(|row| row.useful_s).sum(), work);
     let in_device_calls: f64 = ranks.iter().map(|row| row.device_s).sum();
     let useful = (work + in_device_calls) / threads as f64;
     // The threads' factors are what MPI's leave of the whole, so MPI's must hold all work: a rank
     // loses no time to a call during which another of its threads works.
     let outside = ranks.iter().zip(&busiest_slots).map(|(row, &work)| row.outside_mpi_s.max(work));
-    let all_outside: f64 = outside.clone().zip(ranks).map(|(s, row)| s * row.threads as f64).sum();
+    let all_outside: f64 = outside.clone().zip(&ranks).map(|(s, row)| s * row.threads as f64).sum();
     let most_outside = outside.fold(0.0, f64::max);
     let hybrid = Factors::of(useful, busiest_slots.iter().copied().fold(0.0, f64::max), length);
     let mpi = Factors::of(all_outside / threads as f64, most_outside, length);

@@ -95,6 +95,8 @@ report_with_sections! {
         pub has_ranks: bool,
         pub ranks: usize,
         pub threads: usize,
+        /// Without those of MPI jobs that ran before or after it.
+        pub threads_in_window: usize,
         pub hosts: usize,
         pub events: u64,
         /// The length of the window, and where it starts.
@@ -244,6 +246,7 @@ pub(crate) fn build(evidence: &Evidence) -> Report {
     let (sections, abort) = (Report::of_sections(evidence), abort(survey, evidence.names));
     let hosts = BTreeSet::from_iter(sections.by_rank.iter().map(|row| &row.host)).len();
     let has_all_calls = warnings::built_in_runtimes(survey, &sections.functions).is_empty();
+    let counted = sections.by_rank.iter().zip(survey.counts_in_window());
     Report {
         schema: crate::SCHEMA,
         complete: trace.complete() && abort.is_none() && has_all_calls,
@@ -254,6 +257,7 @@ pub(crate) fn build(evidence: &Evidence) -> Report {
         has_ranks: !trace.worlds.is_empty(),
         ranks: sections.by_rank.len(),
         threads: sections.by_rank.iter().map(|row| row.threads).sum(),
+        threads_in_window: counted.filter(|own| own.1).map(|own| own.0.threads).sum(),
         hosts,
         events: survey.chosen_threads().map(|thread| survey.scans[thread].notes.events).sum(),
         elapsed_s: seconds(survey.window_ns()),
@@ -273,6 +277,7 @@ pub(crate) fn build(evidence: &Evidence) -> Report {
 pub(crate) fn add_warnings(report: &mut Report, evidence: &Evidence) {
     let survey = evidence.survey();
     report.warnings = warnings::warnings(survey, evidence.names);
+    report.warnings.extend(warnings::other_jobs(survey, &evidence.tallies.programs));
     report.warnings.extend(annotations::warnings(survey, evidence.own_messages.unmatched));
     report.warnings.extend(evidence.ovni.broken_rules.clone());
     report.warnings.extend(warnings::built_in_runtimes(survey, &report.functions));

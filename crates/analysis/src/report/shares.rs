@@ -54,7 +54,7 @@ impl Shares {
 
 /// A device counts as one thread more.
 pub(super) fn cpu_seconds(report: &Report) -> f64 {
-    report.events_s() * (report.threads + report.devices.len()) as f64
+    report.events_s() * (report.threads_in_window + report.devices.len()) as f64
 }
 
 /// Rows are a family, a region, its site, a rank and seconds. A family is one line.

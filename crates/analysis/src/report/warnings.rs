@@ -6,6 +6,7 @@ use weft_format::{Misuse, RegionKind};
 use weft_read::{Process, RunInfo};
 
 use super::functions::FunctionRow;
+use crate::model::programs::Programs;
 use crate::names::Names;
 use crate::sources::devices;
 use crate::sources::mpi::matching::Outcome;
@@ -72,10 +73,11 @@ pub(crate) fn doubts_on_matching(survey: &Survey) -> Vec<String> {
     doubt(sum(|pair| pair.ambiguous), "message", format!("may be paired wrongly: {why}."));
     let lead =
         words::time(seconds(pairs.values().map(|pair| pair.most_backwards_ns).max().unwrap_or(0)));
-    let text = format!(
-        "arrived before being sent, by up to {lead}. Waits between nodes are no more exact \
-         than that."
-    );
+    let consequence = match survey.context.trace.nodes {
+        1 => "They may be paired wrongly",
+        _ => "Waits between nodes are no more exact than that",
+    };
+    let text = format!("arrived before being sent, by up to {lead}. {consequence}.");
     doubt(sum(|pair| pair.backwards), "message", text);
     let unaligned = survey.context.trace.alignment.map_or(0, |found| found.unaligned_nodes);
     let text = "exchanged nothing with any other, and so went by the wall clock alone.";
@@ -126,6 +128,23 @@ pub(super) fn copies_without_mpi(survey: &Survey) -> Option<String> {
             run.program
         )
     })
+}
+
+/// The window is that of the first of a script's MPI jobs.
+pub(super) fn other_jobs(survey: &Survey, programs: &Programs) -> Option<String> {
+    (!survey.limits.limits_time()).then_some(())?;
+    let is_other = survey.is_of_other_job();
+    let others = Vec::from_iter(programs.all.iter().filter(|own| is_other(own.processes[0])));
+    let longest = others.iter().max_by_key(|own| own.ns)?;
+    Some(format!(
+        "Efficiency, waits and findings are about the first MPI job, and leave out {}. For {} on \
+         {}, add --from {:.3} --to {:.3}.",
+        plural(others.len() as u64, "other"),
+        longest.name,
+        words::ranks(longest.processes.iter().map(|&process| survey.rank(process))),
+        seconds(longest.life.start),
+        seconds(longest.life.end)
+    ))
 }
 
 pub(super) fn warnings(survey: &Survey, names: &Names) -> Vec<String> {

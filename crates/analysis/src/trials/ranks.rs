@@ -44,7 +44,15 @@ impl Loads {
             let slots = BTreeSet::from_iter(working.clone().map(|(at, _)| context.slot_of(at)));
             working.map(|(_, ns)| ns).sum::<f64>() / slots.len().max(1) as f64 / 1e9
         };
-        Self(context.members().iter().map(load).collect())
+        let mut loads = Vec::from_iter(context.members().iter().map(load));
+        // The ranks of another job get the mean, so that they are neither light nor heavy.
+        let (others, own): (Vec<_>, Vec<_>) = {
+            let is_other = evidence.survey().is_of_other_job();
+            (0..loads.len()).partition(|&process| is_other(process))
+        };
+        let mean = own.iter().map(|&process| loads[process]).sum::<f64>() / own.len().max(1) as f64;
+        others.into_iter().for_each(|process| loads[process] = mean);
+        Self(loads)
     }
 
     fn mean(&self) -> f64 {
@@ -209,7 +217,9 @@ fn everywhere(
     }
     let mut is_heavy = vec![false; totals.0.len()];
     heavy.iter().for_each(|&process| is_heavy[process] = true);
-    let group_sizes = [totals.0.len() - heavy.len(), heavy.len()];
+    let is_of_other_job = survey.is_of_other_job();
+    let light = (0..is_heavy.len()).filter(|&at| !is_heavy[at] && !is_of_other_job(at));
+    let group_sizes = [light.count(), heavy.len()];
     let mut places: BTreeMap<Place, [f64; 2]> = BTreeMap::new();
     for (thread, scan) in survey.scans.iter().enumerate().filter(|own| evidence.is_on_duty(own.0)) {
         let group = usize::from(is_heavy[survey.context.threads[thread].process]);
@@ -236,7 +246,7 @@ fn everywhere(
     let growing = growing_imbalance(report).unwrap_or_default();
     let rest =
         format!("most of all in {}.{counted}{growing} The others wait in {symptom}.", label.phrase);
-    let finding = if uniform && (one_node || (ranks.len() == 1 && is_heavy.len() > 2)) {
+    let finding = if uniform && (one_node || (ranks.len() == 1 && group_sizes[0] > 1)) {
         let node = host(heavy[0]);
         let place = if one_node { format!(" (all of node {node})") } else { String::new() };
         let text = format!(

@@ -78,5 +78,20 @@ fn jobs_of_one_script_keep_apart() {
         let report = trace.report();
         assert_eq!(account::matrix(&report), [((0, 1), (501, 2004)), ((2, 3), (501, 2004))].into());
         assert_eq!(report["unmatched_messages"], 0);
+
+        let warning = report["warnings"][0].as_str().unwrap();
+        let (said, limits) = warning.trim_end_matches('.').split_once(", add ").unwrap();
+        assert!(said.ends_with("leave out 1 other. For control on ranks 2-3"), "{warning}");
+        let words = Vec::from_iter(["report", "--json"].into_iter().chain(limits.split(' ')));
+        let later = serde_json::from_str(&trace.weft(&words).succeed().stdout).unwrap();
+        for (report, ranks) in [(report, [0, 1]), (later, [2, 3])] {
+            let figure = |value: &serde_json::Value| value.as_f64().unwrap();
+            let rows = ranks.map(|rank| &report["by_rank"][rank]);
+            let work = rows.map(|row| figure(&row["useful_s"]) + figure(&row["off_cpu_s"]));
+            let truth = work[0].midpoint(work[1]) / figure(&report["elapsed_s"]);
+            let found = figure(&report["efficiency"]["parallel"]);
+            assert!((found - truth).abs() < 1e-6 && truth > 0.0, "{found} {truth}");
+            assert_eq!(report["threads_in_window"], 2);
+        }
     }
 }
