@@ -82,10 +82,15 @@ impl ProcessFiles {
             share(&mut self.settings, &earlier.settings);
         }
         self.definitions.retain(|definition| !Tables::absorbs(definition));
-        // Shrinking in place would leave a hole in the heap that the next process's are too long for.
-        let mut rest = Vec::with_capacity(self.definitions.len());
-        rest.append(&mut self.definitions);
-        self.definitions = rest;
+        // Shrinking in place leaves a hole in the heap that the next process's are too long for. But
+        // those of a great many threads must not be there twice.
+        const MAX_COPIED: usize = 1024;
+        if self.definitions.len() <= MAX_COPIED {
+            let mut rest = Vec::with_capacity(self.definitions.len());
+            rest.append(&mut self.definitions);
+            self.definitions = rest;
+        }
+        self.definitions.shrink_to_fit();
     }
 
     /// Its program's file name.
