@@ -104,7 +104,6 @@ fn main() -> ExitCode {
     // `weft dump | head` ends quietly, as other filters do.
     // SAFETY: no other thread runs yet, and the default action needs no handler.
     unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
-    keep_freed_memory();
     let cli = Cli::try_parse().unwrap_or_else(|error| {
         if error.use_stderr() {
             once_per_node(&error.to_string(), |_| drop(error.print()));
@@ -116,6 +115,10 @@ fn main() -> ExitCode {
     if !matches!(cli.command, Command::Run(_) | Command::Forward(_)) {
         // SAFETY: as above.
         unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    }
+    // The viewer stays for hours, and its stages would each leave memory that the next does not take.
+    if !matches!(cli.command, Command::View(_)) {
+        keep_freed_memory();
     }
     cli.command.execute().unwrap_or_else(|error| {
         say(format_args!("{error:#}"));
