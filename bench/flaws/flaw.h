@@ -14,11 +14,12 @@ static int is_fixed;
 static double size = 1;
 static volatile double sink;
 
-/* About a millisecond for each unit. As a macro, it leaves the time to its caller. */
+/* About a millisecond for each unit. As a macro, it leaves the time to its caller. It uses integers,
+ * as a chain of floating-point products took either 5 or 8 ms on Zen 5, by how the thread had last waited. */
 #define work(units)                                                            \
     ({                                                                         \
-        double x = 0.3;                                                        \
-        for (long n = (units) * 700000; n > 0; n--) x = 3.7 * x * (1 - x);     \
+        unsigned long x = 3;                                                   \
+        for (long n = (units) * 1050000; n > 0; n--) x = x * x + 1;            \
         sink = x;                                                              \
     })
 
