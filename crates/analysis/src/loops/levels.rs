@@ -259,18 +259,25 @@ impl Levels {
         (is_burst && (2..=MAX_BURST as u64).contains(&every)).then_some(every)
     }
 
-    /// Whether its turns are single messages of an exchange: posts, or completions in a row, of which
+    /// Whether its turns are single messages of an exchange: posts or completions in a row, of which
     /// many have next to no work between them.
     fn is_burst(&self, level: &Level, calls: &Calls, markers: &[(Marker, Seen)]) -> bool {
         let site = level.beat.marker.site;
-        let again = Marker { site, condition: Condition::After(site) };
-        let is_in_a_row = calls.role(site) == Some(Role::Completion)
-            && markers.iter().any(|(own, seen)| *own == again && 4 * seen.count >= level.count);
+        let repeats = |marker: &Marker| match marker.condition {
+            Condition::After(before) if level.only_posts => {
+                calls.is_post(marker.site) && calls.is_post(before)
+            }
+            Condition::After(before) => {
+                [marker.site, before] == [site; 2] && calls.role(site) == Some(Role::Completion)
+            }
+            _ => false,
+        };
+        let is_in_a_row =
+            markers.iter().any(|(own, seen)| repeats(own) && 4 * seen.count >= level.count);
         let mut work = self.per_turn(level.source, level.beat.every, |turn| turn.worked);
         work.sort_unstable();
         let mean = work.iter().sum::<u64>() / work.len().max(1) as u64;
-        (level.only_posts || is_in_a_row)
-            && work.get(work.len() / 4).is_some_and(|&ns| ns < NOISE_NS.min(mean / 10))
+        is_in_a_row && work.get(work.len() / 4).is_some_and(|&ns| ns < NOISE_NS.min(mean / 10))
     }
 
     /// A library may make all its exchanges at the same sites, each with its own number of messages.
@@ -341,18 +348,28 @@ impl Levels {
             );
             other.is_solid && same <= 1 + turns / 10 && turns + 1 >= MIN_TURNS as usize
         };
-        // A solver that shares a routine with the rest of the step looks the same.
-        let is_step = || self.is_clock(rare) && steady(&self.trips(level, rare)).is_none();
+        // A solver that shares a routine with the rest of the step looks the same. But its varying
+        // iterations would not add up to a round number each time.
+        let is_step = || {
+            self.all.iter().any(|outer| self.ticks(rare, outer) && !self.ticks(level, outer))
+                && steady(&self.trips(level, rare)).is_none()
+        };
         rare.is_solid
             && RATIOS.contains(&(level.count / rare.count))
             && self.all.iter().any(is_left_out)
             && !is_step()
     }
 
-    /// Whether something is done at a round interval of its turns, as programs do with their steps.
+    /// Whether `outer` comes at a round interval of its turns.
+    fn ticks(&self, level: &Level, outer: &Level) -> bool {
+        outer.is_solid
+            && outer.count < level.count
+            && steady(&self.trips(level, outer)).is_some_and(is_round)
+    }
+
+    /// Whether something is done at such an interval, as programs do with their steps.
     fn is_clock(&self, level: &Level) -> bool {
-        let outer = self.all.iter().filter(|outer| outer.is_solid && outer.count < level.count);
-        outer.filter_map(|outer| steady(&self.trips(level, outer))).any(is_round)
+        self.all.iter().any(|outer| self.ticks(level, outer))
     }
 
     /// Whether any call but a post comes more often than `outer`.

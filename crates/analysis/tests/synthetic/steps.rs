@@ -165,6 +165,19 @@ fn a_branch_that_is_taken_at_uneven_intervals_is_no_outer_loop() {
     });
     assert_eq!(dynamics.steps(), [300]);
 
+    // By chance, there are five such branches between each two prints.
+    let mut even = program();
+    even.repeat(600, |own, step| {
+        let is_due = [3, 12, 23, 31, 42].contains(&(step % 50));
+        own.call(0.01, "Check")
+            .call(0.1, if is_due { "Exchange" } else { "Forward" })
+            .call(1.0, "Reverse");
+        if step % 50 == 0 {
+            own.call(0.01, "Print");
+        }
+    });
+    assert_eq!(even.steps(), [600]);
+
     let mut solver = program();
     solver.repeat(60, |own, _| {
         own.call(1.0, "Assemble").call(0.2, "Halo");
@@ -362,6 +375,31 @@ fn bursts_of_posts_are_no_steps() {
     let job = ranks([rank(0, exchanges), rank(1, exchanges.map(|[a, b]| [b, a]))]);
     let main = job.report().loops.remove(0);
     assert_eq!((main.steps, main.only_rank), (200, None));
+}
+
+/// As LAMMPS does: one message after another to each neighbour, forward and in reverse. A step that
+/// rebuilds the lists has other calls in place of the forward ones, and an empty message is left out.
+#[test]
+fn exchanges_of_one_message_at_a_time_keep_their_steps() {
+    let after = |own: Script, seconds: f64| {
+        let now = own.now;
+        own.at(now + seconds)
+    };
+    let swap = |own: Script, part: &str| {
+        let posted = after(own, 1e-7).begin_receive(&format!("MPI_Irecv{part}"), 0, 0).request(0);
+        let sent = after(posted, 1e-7).begin_send(&format!("MPI_Send{part}"), 0, 0, 8);
+        let waiting = after(sent, 1e-7).event(Event::Leave).wait(&format!("MPI_Wait{part}"), &[0]);
+        after(waiting.arrived(0, 0, 0), 1e-7).event(Event::Leave)
+    };
+    for (neighbours, rebuilds, empty_until) in [(4, 5, 0), (4, 10, 60), (2, 20, 360), (6, 5, 200)] {
+        let own = (1..=600).fold(script(), |own, step: u64| {
+            let part = if step % rebuilds == 0 { "Borders" } else { "Forward" };
+            let filled = neighbours - u32::from(step <= empty_until);
+            let begun = (0..filled).fold(after(own, 1e-5), |own, _| swap(own, part));
+            (0..neighbours).fold(after(begun, 1e-3), |own, _| swap(own, "Reverse"))
+        });
+        assert_eq!(ranks([own]).report().loops[0].steps, 600, "{neighbours}, {rebuilds}");
+    }
 }
 
 #[test]
