@@ -245,7 +245,8 @@ events! {
     /// The operations since the call began, or since its last `request`, go on as this request.
     /// There may be none. Operations that no request takes up end with their call.
     37 UNTIMED Request "request" { request: RequestId }
-    /// The call, or the polls just before, wait for this request.
+    /// The call, or the polls just before, wait for this request. Where any one is enough, 16 or
+    /// more stand for all that are open, and so do none in a call that blocks.
     38 UNTIMED Await "await" { request: RequestId }
     /// A request that holds no receive has completed.
     39 UNTIMED Complete "complete" { request: RequestId }

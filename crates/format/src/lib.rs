@@ -31,6 +31,9 @@ pub const VERSION: u32 = 1;
 /// The deepest nesting of regions on one thread.
 pub const MAX_DEPTH: usize = 4096;
 
+/// A call or a polling loop that names so many requests or probes may be waiting for more.
+pub const MAX_ALTERNATIVES: usize = 16;
+
 /// The longest name of a region, counter or communicator, in bytes.
 pub const MAX_NAME: usize = 4096;
 

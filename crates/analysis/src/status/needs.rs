@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_format::{ANY, CommId, Role};
+use weft_format::{ANY, CommId, MAX_ALTERNATIVES, Role};
 
 use super::graph::Graph;
 use crate::names::Names;
@@ -113,7 +113,12 @@ impl<'a> Needs<'a> {
     }
 
     /// One entry for each thing that the thread's call is about: `None` if that needs nobody.
-    pub fn of_thread(&mut self, thread: usize, role: Role) -> Vec<Option<Need>> {
+    pub fn of_thread(
+        &mut self,
+        thread: usize,
+        role: Role,
+        one_is_enough: bool,
+    ) -> Vec<Option<Need>> {
         let survey = self.survey;
         let (process, last) =
             (survey.context.threads[thread].process, &survey.scans[thread].notes.last);
@@ -123,25 +128,39 @@ impl<'a> Needs<'a> {
             return vec![(!aborts).then(|| self.finaliser(process)).flatten()];
         }
         let awaited: FxHashSet<_> = last.awaited.iter().collect();
+        // The trace does not name all of many alternatives, so any open request may be one.
+        let named = last.awaited.len() + last.probed.len();
+        let has_unnamed =
+            one_is_enough && (named >= MAX_ALTERNATIVES || named == 0 && !last.polling);
         let mut needs = Vec::new();
         for (at, (request, operation)) in
             survey.linked[process].mpi.unfinished.operations.iter().enumerate()
         {
-            if request.map_or(operation.post.thread as usize == thread, |id| awaited.contains(&id))
-            {
-                let served = self.served.contains(&(process, at));
-                needs.push(if served { None } else { self.of_operation(process, operation) });
+            let is_own = operation.post.thread as usize == thread;
+            if request.map_or(is_own, |id| awaited.contains(&id)) {
+                needs.push(self.of_operation(process, at, operation));
+            } else if has_unnamed && request.is_some() {
+                let need = self.of_operation(process, at, operation);
+                // A send that needs nobody would have ended the call, so it is left for a later one.
+                if need.is_some() || !matches!(operation.what, What::Send { .. }) {
+                    needs.push(need.map(|need| Need { certain: false, ..need }));
+                }
             }
         }
-        for &route in &last.probed {
+        let any_like = |route: &Route| Route {
+            peer: ANY_PEER,
+            envelope: Envelope { tag: ANY, ..route.envelope },
+        };
+        for route in last.probed.iter().map(|own| if has_unnamed { any_like(own) } else { *own }) {
             let found = self.message_for(process, route).is_some();
             needs.push((!found).then(|| self.message(process, route)));
         }
         needs
     }
 
-    fn of_operation(&mut self, process: usize, operation: &Operation) -> Option<Need> {
+    fn of_operation(&mut self, process: usize, at: usize, operation: &Operation) -> Option<Need> {
         match operation.what {
+            _ if self.served.contains(&(process, at)) => None,
             What::Receive(route) => Some(self.message(process, route)),
             What::Send { route: Route { peer, envelope }, bytes, buffered } => {
                 let left = self.on_the_way.get(&peer)?.get(&(self.survey.rank(process), envelope));

@@ -116,6 +116,30 @@ fn sends_deadlock_only_if_they_are_too_large_to_be_buffered() {
 }
 
 #[test]
+fn a_wait_for_any_of_too_many_to_name_needs_one_of_all_that_are_open() {
+    for named in [0, 16] {
+        let deadlock = |last_sender| {
+            let posted = (0..20).fold(script().isend(1, 0, 8, 99), |own, id| own.irecv(1, 0, id));
+            let all = posted.irecv(last_sender, 0, 20);
+            let waiting = all.wait("MPI_Waitany", &Vec::from_iter(0..named));
+            look(&killed([waiting, receiving(0), script()])).deadlock
+        };
+        assert_eq!([1, 2].map(deadlock), [vec![0, 1], vec![]], "{named} named");
+    }
+}
+
+#[test]
+fn a_loop_of_many_probes_may_look_for_more() {
+    let deadlock = |probes| {
+        let polled = script().at(7.0).poll_with("MPI_Iprobe", 1000, 2.5, 10.0);
+        let probing =
+            (0..probes).fold(polled, |own, tag| own.on(1, tag, |channel| Event::Probe { channel }));
+        look(&killed([probing, receiving(0), script()])).deadlock
+    };
+    assert_eq!([3, 32].map(deadlock), [vec![0, 1], vec![]]);
+}
+
+#[test]
 fn waitall_needs_all_and_waitany_one() {
     let with_call = |name| {
         look(&killed([

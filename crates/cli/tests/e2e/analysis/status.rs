@@ -67,3 +67,14 @@ fn a_slow_rank_is_missing_from_the_barrier_but_is_no_deadlock() {
         assert!(text.contains(words), "{text}");
     }
 }
+
+#[test]
+fn the_last_of_many_requests_may_end_a_wait() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::mpich());
+    let program = build(&sandbox, &mpi, "many_requests", &[]);
+    for (how, stuck) in [("busy", &[][..]), ("busy, polled", &[]), ("stuck", &[0, 1, 2])] {
+        let (live, _) = hang(&sandbox, &mpi, &program, how);
+        assert_eq!(live["stuck"], json!(stuck), "{how}: {live}");
+        assert_eq!(live["ranks"][0]["state"], "waiting", "{how}: {live}");
+    }
+}

@@ -16,7 +16,7 @@ use crate::core::clock;
 
 /// Polls further apart than this fraction of a second have work between them, and are not one loop.
 const MAX_PAUSE_DIVISOR: u64 = 50_000;
-const POLLS_PER_LOOP: usize = 32;
+const POLLS_PER_LOOP: usize = 2 * weft_format::MAX_ALTERNATIVES;
 const TALLIES: usize = 128;
 
 /// The polls of the current loop, which are the last events of the stream.

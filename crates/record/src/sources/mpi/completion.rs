@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
-use weft_format::Event;
+use weft_format::{Event, MAX_ALTERNATIVES};
 use weft_mpi::{Action, Handle, Library, Param, Status, index, out};
 
 use super::call::{Call, SUCCESS, inlined};
@@ -12,10 +12,6 @@ use super::requests::{self, Request, State};
 use super::{channels, messages};
 use crate::core::shielded;
 use crate::core::write::thread::{self, Thread};
-
-/// A call that may return with any of its requests names no more than this many as awaited:
-/// draining a long array one by one would otherwise write its square.
-const MAX_ALTERNATIVES: usize = 16;
 
 /// An active request as it was before the call, after which its handle may be someone else's.
 type Pending = Option<(&'static Request, State)>;
@@ -132,6 +128,17 @@ fn takes_any(call: &Call) -> bool {
     polls(call) || call.has(Param::Index) || call.has(Param::Done)
 }
 
+/// How many of its requests the call names as awaited. Draining a long array one by one would
+/// write its square, so a wait for any of those names none. A polling loop names some, once.
+#[inline(always)]
+fn named(call: &Call, requests: usize) -> usize {
+    match takes_any(call) && requests > MAX_ALTERNATIVES {
+        true if polls(call) => MAX_ALTERNATIVES,
+        true => 0,
+        false => requests,
+    }
+}
+
 #[inline(always)]
 pub fn complete(call: &mut Call) -> usize {
     let (mut few, mut statuses) =
@@ -190,8 +197,7 @@ fn complete_among(call: &mut Call, requests: Given, spare: usize) -> usize {
     let all =
         || (0..requests.len()).filter_map(inlined!(|index| requests.get(call.library, index)));
     let describe = inlined!(|thread: &mut Thread| {
-        for (request, _) in all().take(if takes_any(call) { MAX_ALTERNATIVES } else { usize::MAX })
-        {
+        for (request, _) in all().take(named(call, requests.len())) {
             thread.put(Event::Await { request: request.id });
             if call.has(Param::Length) {
                 thread.reserve();
