@@ -80,7 +80,7 @@ impl<'a> Direct<'a> {
                 histories.get_disjoint_mut([waiter, by]).expect("no thread waits for itself");
             let (theirs, first) = (theirs.during(wait.since, wait.begin), excesses.len());
             let (common, their_own) = (&self.to_common[by][..], &self.from_common[waiter][..]);
-            let their_ns = |at: u32| theirs.get(their_own[common[at as usize] as usize]);
+            let their_ns = |at: u32| theirs.get_or_zero(their_own[common[at as usize] as usize]);
             let causes = &mut causes[by];
             let charge = |place, ns| excesses.push((causes.row(place, wait.symptom), ns));
             turns.push((compare(wait, mine.during(wait.since, wait.end), their_ns, charge), first));

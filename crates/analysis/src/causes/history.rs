@@ -18,9 +18,14 @@ impl Spent {
         Self { ns: vec![0; places], places: Vec::new() }
     }
 
-    /// 0 for a place that the thread does not have.
     #[inline]
     pub fn get(&self, place: u32) -> u64 {
+        self.ns[place as usize]
+    }
+
+    /// As `get`, for a place that the thread may not have.
+    #[inline]
+    pub fn get_or_zero(&self, place: u32) -> u64 {
         self.ns.get(place as usize).copied().unwrap_or(0)
     }
 

@@ -334,10 +334,7 @@ impl Search<'_> {
             }
             let spot = &mut self.spots[slice.what as usize];
             self.checkpoints.add_slice(spot.place, now - begin);
-            // Most messages have arrived before the call that takes them begins.
-            let is_late =
-                |own: Release| own.time > begin || !self.met.is_empty() || now >= whole_until;
-            if release.is_some_and(is_late) || spot.standing.is_some() {
+            if release.is_some() || spot.standing.is_some() {
                 self.take_wait(begin, slice, release);
             } else if now < whole_until {
                 spot.ns += now - begin;

@@ -85,33 +85,20 @@ impl Queue {
     }
 
     /// Adds a request of any number.
-    #[inline(always)]
+    #[inline(never)]
     pub fn push_all(&mut self, all: &[Posted]) {
-        if let Some(only) = self.only.take() {
-            self.several.push_back((only.order, only));
-        }
-        all.iter().for_each(|&posted| self.several.push_back((all[0].order, posted)));
+        self.several.extend(self.only.take().map(|only| (only.order, only)));
+        self.several.extend(all.iter().map(|&posted| (all[0].order, posted)));
     }
 
     /// Takes the operations of the oldest request.
     #[inline(always)]
     pub fn close(&mut self, thread: ThreadId, mut each: impl FnMut(&Posted)) {
-        match self.only.as_ref().or_else(|| self.first_if_alone(thread)) {
-            Some(posted) => each(posted),
-            None => return self.close_among_several(thread, &mut { each }),
+        match &self.only {
+            Some(only) => each(only),
+            None => self.close_among_several(thread, &mut { each }),
         }
-        if self.only.take().is_none() {
-            self.several.pop_front();
-        }
-    }
-
-    /// The oldest operation, if it is the thread's and all of its request. Libraries give one handle
-    /// to all sends that end at once.
-    #[inline(always)]
-    fn first_if_alone(&self, thread: ThreadId) -> Option<&Posted> {
-        let (request, first) = self.several.front()?;
-        let is_alone = self.several.get(1).is_none_or(|next| next.0 != *request);
-        (is_alone && first.is_of(thread)).then_some(first)
+        self.only = None;
     }
 
     /// As `close`, but returns the order and step of its receive.
