@@ -68,7 +68,8 @@ pub(super) fn growth(report: &Report) -> Option<Finding> {
         let seconds = left.max(0.0) / node().map(|row| row.growth_bytes_per_s).sum::<f64>();
         text += &format!(" At that rate {} is full after another {}.", worst.host, time(seconds));
     }
-    let advice = "Look for what is allocated in each step and never freed.";
+    let advice =
+        "Unless its results grow so, look for what is allocated again and again and never freed.";
     Some(Finding::new(FindingKind::MemoryGrowth, text, advice).on(ranks))
 }
 

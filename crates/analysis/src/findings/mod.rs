@@ -155,7 +155,15 @@ fn conclude(report: &Report, measured: &Measurements) -> Vec<Finding> {
     if measured.unfinished_share < WORTH_TELLING {
         findings.extend(transfers::finding(measured, report));
     } else {
-        findings.retain(|finding| finding.kind != FindingKind::Serialisation);
+        // Nor is the step in which the job stood still a slow one.
+        let main = report.loops.first();
+        let has_stopped = main.is_some_and(|own| {
+            own.slow_steps.last() >= Some(&(own.first_step + own.steps - own.stride))
+        });
+        findings.retain(|own| {
+            own.kind != FindingKind::Serialisation
+                && !(has_stopped && own.kind == FindingKind::Outliers)
+        });
     }
     findings.extend(constructs::small_tasks(report));
     findings.extend(communication::unexpected_messages(report));

@@ -99,6 +99,18 @@ fn tiny_messages_and_slow_transfers() {
 }
 
 #[test]
+fn the_step_in_which_a_job_hangs_is_no_slow_step() {
+    let rank = |me: i32| {
+        let steps = (0..20).fold(script(), |own, step| {
+            let now = own.now;
+            own.barrier(step, now).work("solve", now + 0.1)
+        });
+        vec![steps.barrier(20, 2.001).begin_receive("MPI_Recv", 1 - me, 0).at(10.0)]
+    };
+    assert_only(&write(vec![rank(0), rank(1)], |_| true), Hang, None, &["Deadlock"]);
+}
+
+#[test]
 fn a_call_that_never_returned_is_no_slow_transfer() {
     let waiting = script().work("a", 1.0).begin_receive("MPI_Recv", 1, 0);
     let job = write(vec![vec![waiting], vec![script().work("a", 9.0)]], |_| true);
