@@ -1,6 +1,6 @@
 //! All that reading a trace has found, before any wait is known.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use weft_format::{RegionId, RegionKind};
@@ -26,6 +26,8 @@ pub(crate) struct Survey<'t> {
     pub matching: Matching,
     /// The time that efficiency, waits and predictions are about.
     pub window: Range<u64>,
+    /// The MPI jobs that ran in it. A script may start others before and after.
+    pub worlds: BTreeSet<usize>,
 }
 
 impl<'t> Survey<'t> {
@@ -34,48 +36,67 @@ impl<'t> Survey<'t> {
         Names::new(self.context.trace, self.scans.iter().map(|scan| &scan.nodes[..]))
     }
 
-    pub fn find_window(&self) -> Result<Range<u64>, Error> {
-        let trace = self.context.trace;
-        // Spawned jobs start and end inside the first one.
-        let first_world = trace.processes.iter().filter_map(|process| process.world).min();
-        let job = (0..trace.members().len()).filter(|&at| trace.processes[at].world == first_world);
-        let initialised = |process: usize| {
+    /// From the last return of `MPI_Init` to the last call of `MPI_Finalize`, in one job's ranks.
+    fn window_of(&self, job: &[usize]) -> Range<u64> {
+        let initialised = |&process: &usize| {
             let threads = &self.scans[self.context.process_threads[process].threads.clone()];
             threads.iter().filter_map(|scan| scan.notes.initialised).min()
         };
-        let start = job.clone().filter_map(initialised).max();
-        let start =
-            start.or(trace.members().iter().map(|process| process.start).min()).unwrap_or(0);
-        let end = job.filter_map(|process| self.ending(process)).map(|(_, time)| time).max();
-        let usual = Some(start..end.unwrap_or(0)).filter(|window| !window.is_empty());
-        let usual = usual.unwrap_or(0..trace.end);
-        if !self.limits.limits_time() {
-            return Ok(usual);
+        let started = job.iter().map(|&process| self.context.trace.processes[process].start);
+        let start = job.iter().filter_map(initialised).max().or(started.min());
+        let end = job.iter().filter_map(|&process| self.ending(process)).map(|own| own.1).max();
+        start.unwrap_or(0)..end.unwrap_or(0)
+    }
+
+    pub fn find_window(&self) -> Result<Range<u64>, Error> {
+        let (trace, mut jobs) = (self.context.trace, BTreeMap::<_, Vec<_>>::new());
+        for (at, process) in trace.members().iter().enumerate() {
+            if process.world.is_some() || trace.worlds.is_empty() {
+                jobs.entry(process.world).or_default().push(at);
+            }
         }
-        let extents = self.scopes.iter().filter_map(Scope::extent);
-        let asked = extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
-        let within = |bounds: Range<u64>| asked.start.max(bounds.start)..asked.end.min(bounds.end);
-        let window = [within(usual), within(0..trace.end)].into_iter().find(|w| !w.is_empty());
-        window.ok_or(Error::NothingInScope(trace.end as f64 / 1e9))
+        let asked = self.limits.limits_time().then(|| {
+            let extents = self.scopes.iter().filter_map(Scope::extent);
+            extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+        });
+        let within = |all: Range<u64>| match &asked {
+            Some(asked) => asked.start.max(all.start)..asked.end.min(all.end),
+            None => all,
+        };
+        let mut windows = Vec::from_iter(jobs.values().map(|job| within(self.window_of(job))));
+        windows.retain(|own| !own.is_empty());
+        // Noise must not choose between jobs that are alike. Spawned ones lie inside their parent's.
+        let longest = windows.iter().map(|own| own.end - own.start).max().unwrap_or(0);
+        let main = windows.into_iter().find(|own| 2 * (own.end - own.start) >= longest);
+        let window = Some(main.unwrap_or(within(0..trace.end)));
+        window
+            .filter(|own| !own.is_empty() || asked.is_none())
+            .ok_or(Error::NothingInScope(trace.end as f64 / 1e9))
     }
 
     pub fn window_ns(&self) -> u64 {
         self.window.end - self.window.start
     }
 
-    /// Says of a process that its MPI job ran before or after the window, as in a script with several.
-    pub fn is_of_other_job(&self) -> impl Fn(usize) -> bool + use<'t> {
-        let (processes, window) = (&self.context.trace.processes, &self.window);
-        let lived = processes.iter().filter(|own| own.start < window.end && window.start < own.end);
-        let present = BTreeSet::from_iter(lived.filter_map(|own| own.world));
-        move |process| processes[process].world.is_some_and(|world| !present.contains(&world))
+    pub fn set_window(&mut self, window: Range<u64>) {
+        let processes = self.context.trace.processes.iter();
+        let lived = processes.filter(|own| own.start < window.end && window.start < own.end);
+        (self.worlds, self.window) = (lived.filter_map(|own| own.world).collect(), window);
+    }
+
+    pub fn is_of_other_job(&self, process: usize) -> bool {
+        self.context.trace.processes[process].world.is_some_and(|own| !self.worlds.contains(&own))
+    }
+
+    /// The members that the window's figures compare.
+    pub fn in_window(&self) -> impl Iterator<Item = usize> + Clone {
+        (0..self.context.members().len()).filter(|&process| !self.is_of_other_job(process))
     }
 
     /// For each of the `chosen`, whether the window's figures count it. They need some rank.
-    pub fn counts_in_window(&self) -> Vec<bool> {
-        let is_other = self.is_of_other_job();
-        let has_none = self.chosen().all(&is_other);
-        self.chosen().map(|process| has_none || !is_other(process)).collect()
+    pub fn counts_in_window(&self) -> impl Iterator<Item = bool> {
+        let has_none = self.chosen().all(|process| self.is_of_other_job(process));
+        self.chosen().map(move |process| has_none || !self.is_of_other_job(process))
     }
 
     /// The thread with which a process's part of the window ends, and when.
@@ -112,6 +133,19 @@ impl<'t> Survey<'t> {
             .flat_map(|thread| self.scans[thread].notes.annotations.untimed_calls.keys());
         let mut regions = untimed.map(|&id| self.context.trace.region(RegionId(id)));
         regions.any(|region| region.kind == RegionKind::Function && region.name == name)
+    }
+
+    /// Whether a process takes messages in the order in which they come, as a master does.
+    pub fn serves_any_rank(&self, process: usize) -> bool {
+        let takes_any = |region: u32| {
+            let name = &self.context.trace.region(RegionId(region)).name;
+            name.starts_with("MPI_") && (name.ends_with("any") || name.ends_with("some"))
+        };
+        self.context.main_thread(process).map(|main| &self.scans[main]).is_some_and(|scan| {
+            self.linked[process].mpi.traffic.has_wildcards
+                || scan.notes.has_wildcard_probes
+                || scan.nodes[1..].iter().any(|node| takes_any(node.region))
+        })
     }
 
     pub fn rank(&self, process: usize) -> u32 {

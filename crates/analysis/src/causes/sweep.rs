@@ -96,8 +96,7 @@ impl Sweep {
     /// `None` if no process has a thread.
     pub fn new(survey: &Survey) -> Option<Self> {
         let path_time = survey.window.end;
-        let endings =
-            (0..survey.context.members().len()).filter_map(|process| survey.ending(process));
+        let endings = survey.in_window().filter_map(|process| survey.ending(process));
         let (on_path, _) = endings.min_by_key(|&(_, time)| path_time.saturating_sub(time))?;
         let threads = (0..survey.scans.len()).map(|thread| ThreadState {
             is_chosen: survey.limits.has_rank(survey.context.process_of(thread).rank),

@@ -179,10 +179,11 @@ impl Search {
 /// The first rank may be a master with a loop of its own, so the last is tried too.
 fn in_calls(analysis: &Analysis, rows: &(dyn Fn(u64) -> Rows + Sync)) -> Vec<Found> {
     let originals = Originals::new(analysis.survey.context.trace);
-    let of_first = led_by(analysis, &originals, 0, rows);
-    let last = analysis.survey.context.members().len().saturating_sub(1);
+    let first = analysis.survey.in_window().next().unwrap_or(0);
+    let last = analysis.survey.in_window().last().unwrap_or(0);
+    let of_first = led_by(analysis, &originals, first, rows);
     let is_shared = |loops: &Vec<Found>| loops.first().is_some_and(|main| main.0.is_shared);
-    if last == 0 || is_shared(&of_first) {
+    if last == first || is_shared(&of_first) {
         return of_first;
     }
     Some(led_by(analysis, &originals, last, rows)).filter(is_shared).unwrap_or(of_first)
@@ -240,7 +241,14 @@ fn led_by(
         let (times, work): (_, Vec<_>) =
             cuts.into_iter().map(|own| own.map(|own| (own.times, own.work)).unzip()).unzip();
         Some((
-            Loop::new(rule.marker.site.0, rule.steps, rows, times, leader)?,
+            Loop::new(
+                rule.marker.site.0,
+                rule.steps,
+                rows,
+                times,
+                leader,
+                survey.in_window().count(),
+            )?,
             work.into_iter().flatten().collect(),
         ))
     };
@@ -283,7 +291,7 @@ fn follow(
     })
 }
 
-/// By row, the work of each rank's mean thread, or of each thread if there is one process.
+/// By row, the work of the mean thread of each rank in the window, or of each thread if there is one process.
 fn work(analysis: &Analysis, found: &Loop, seen: &BTreeMap<usize, Vec<u64>>) -> Vec<Vec<f32>> {
     let (context, rows) = (&analysis.survey.context, found.rows.len());
     let of_threads = |threads: Vec<usize>, width: usize| {
@@ -311,8 +319,8 @@ fn work(analysis: &Analysis, found: &Loop, seen: &BTreeMap<usize, Vec<u64>>) -> 
             only.threads.clone().for_each(|at| slots[context.threads[at].slot].push(at));
             in_parallel(slots, |threads| of_threads(threads, 1))
         }
-        members => {
-            in_parallel(members, |group| of_threads(group.threads.clone().collect(), group.slots))
-        }
+        members => in_parallel(analysis.survey.in_window().map(|at| &members[at]), |group| {
+            of_threads(group.threads.clone().collect(), group.slots)
+        }),
     }
 }

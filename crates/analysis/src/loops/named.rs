@@ -44,7 +44,14 @@ pub(super) fn find(
     let named = leader.and_then(|leader| {
         let (steps, region) = (cuts[leader].as_ref()?.0, regions.iter().position(|&is_it| is_it)?);
         let cuts = cuts.into_iter().map(|own| Some(own.filter(|own| own.0 == steps)?.1));
-        Loop::new(region as u32, steps, rows(steps), cuts.collect(), leader)
+        Loop::new(
+            region as u32,
+            steps,
+            rows(steps),
+            cuts.collect(),
+            leader,
+            survey.in_window().count(),
+        )
     });
     match &survey.limits.step {
         Some(name) => {
@@ -68,7 +75,8 @@ fn is_spread(found: &Loop) -> bool {
 /// time. It must come less often than the steps that were `found` in the calls.
 fn outermost(analysis: &Analysis, found: Option<u64>) -> Option<Vec<bool>> {
     let (survey, context) = (&analysis.survey, &analysis.survey.context);
-    let nodes = &survey.scans[context.members().first()?.threads.clone().next()?].nodes;
+    let nodes =
+        &survey.scans[context.members()[survey.in_window().next()?].threads.clone().next()?].nodes;
     let events: u64 = survey.scans.iter().map(|scan| scan.notes.events).sum();
     let window = survey.window_ns() as f64;
     let is_own = |node: &Node| {

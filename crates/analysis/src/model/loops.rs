@@ -20,17 +20,18 @@ pub(crate) struct Loop {
 }
 
 impl Loop {
-    /// Members without `cuts` of their own get the leader's.
+    /// Members without `cuts` of their own get the leader's. `peers` is how many ran at the time.
     pub fn new(
         region: u32,
         steps: u64,
         rows: Rows,
         cuts: Vec<Option<Vec<u64>>>,
         leader: usize,
+        peers: usize,
     ) -> Option<Self> {
         let leading = cuts.get(leader)?.clone()?;
         let following = cuts.iter().flatten().count();
-        let is_shared = 2 * following >= cuts.len() && following >= cuts.len().min(2);
+        let is_shared = 2 * following >= peers && following >= peers.min(2);
         let cuts = cuts.into_iter().map(|own| own.unwrap_or_else(|| leading.clone())).collect();
         Some(Self { region, steps, rows, cuts, leader, is_shared })
     }

@@ -82,8 +82,9 @@ pub(crate) fn run<'t>(
         threads.take(1).for_each(|main| duties::mark_sleeps(&context, main, scans.get_mut(main)));
     }
     scan::share_spots(scans.rows_mut());
-    let mut survey = Survey { context, limits, scans, linked, scopes, matching, window: 0..0 };
-    survey.window = all.decide(|| survey.find_window())?;
+    let (window, worlds) = Default::default();
+    let mut survey = Survey { context, limits, scans, linked, scopes, matching, window, worlds };
+    survey.set_window(all.decide(|| survey.find_window())?);
 
     // Each thread on its own: where it waited, and for whom.
     let own_waits = match known_waits {

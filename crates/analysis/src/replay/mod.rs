@@ -96,7 +96,7 @@ fn replay(
     done: &AtomicU64,
 ) -> Vec<f64> {
     let (survey, cuts) = (&analysis.survey, |process| loops.cuts(process));
-    let members = 0..survey.context.members().len();
+    let members = survey.in_window();
     // Without its waits, a host would seem to finish before its devices.
     let queues =
         members.clone().flat_map(|process| survey.context.devices(process).into_values().flatten());

@@ -37,7 +37,7 @@ shaped! {
 
 pub(crate) fn measure(
     analysis: &Analysis,
-    Report { by_rank, devices, .. }: &Report,
+    Report { by_rank, devices, threads_in_window, .. }: &Report,
     ideal_network_gain: f64,
 ) -> Efficiency {
     let (survey, context) = (&analysis.survey, &analysis.survey.context);
@@ -65,7 +65,7 @@ pub(crate) fn measure(
     let whole = !paused && survey.limits.region.is_none();
     let length = seconds(if whole { survey.window_ns() } else { length });
 
-    let threads: usize = ranks.iter().map(|row| row.threads).sum();
+    let threads = *threads_in_window;
     let work: f64 = ranks.iter().map(|row| row.work_s()).sum();
     let on_cpu = ratio(ranks.iter().map(|row| row.useful_s).sum(), work);
     let in_device_calls: f64 = ranks.iter().map(|row| row.device_s).sum();

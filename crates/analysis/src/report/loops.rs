@@ -6,6 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Name, Report, Section};
+use crate::loops::cuts::rows_of_life;
 use crate::loops::trend::{Period, Trend, median};
 use crate::model::change::{SHUT_DOWN, START_UP};
 use crate::model::context::Duty;
@@ -91,8 +92,9 @@ fn rows(evidence: &Evidence) -> Vec<LoopRow> {
         let in_seconds = |all: &[f64]| Vec::from_iter(all.iter().map(|ns| ns.round() / 1e9));
         let (steps, whole) = (found.rows.steps.end - found.rows.steps.start, found.time());
         let [early, late] = trend.ends().map(|rows| median(&trend.step_ns[rows]));
+        let ranks = Vec::from_iter(survey.in_window().map(|process| survey.rank(process)));
         let number = |unit: u32| {
-            if survey.context.members().len() > 1 { survey.rank(unit as usize) } else { unit }
+            if survey.context.members().len() > 1 { ranks[unit as usize] } else { unit }
         };
         let spell = |(rows, unit): &(Range<usize>, u32)| {
             (found.rows.of(rows.start).start + 1, found.rows.of(rows.end - 1).end, number(*unit))
@@ -180,15 +182,16 @@ impl Comparison<'_> {
             for thread in group.threads.clone().filter(|&at| context.threads[at].duty == Duty::Full)
             {
                 let spots = &analysis.survey.scans[thread].timeline.spots;
-                let (mut sums, life) = (vec![[0.0; 2]; spots.len()], context.track(thread).life());
+                let (mut sums, cuts) = (vec![[0.0; 2]; spots.len()], &found.cuts[process]);
+                let life = rows_of_life(analysis, thread, cuts);
                 for (which, &row) in
                     (0..2).flat_map(|which| rows[which].iter().map(move |row| (which, row)))
                 {
-                    let time = found.cuts[process][row]..found.cuts[process][row + 1];
-                    // There may be a thread for every step.
-                    if time.end <= life.start || life.end <= time.start {
+                    // The first of those lies before the loop.
+                    if !life.contains(&(row + 1)) {
                         continue;
                     }
+                    let time = cuts[row]..cuts[row + 1];
                     analysis.thread_waits[thread].visit_own_time(&time, true, |time, spot| {
                         sums[spot][which] +=
                             (time.end - time.start) as f64 / steps[which] / group.slots as f64;
@@ -232,8 +235,8 @@ impl Comparison<'_> {
         let first = differences.first().copied();
         let is_work =
             first.is_some_and(|own| context.role(own.0).is_none_or(|role| role.is_useful()));
-        let slots = || context.members().iter().map(|group| group.slots as f64);
-        let work_ns: f64 = totals.iter().zip(slots()).map(|(ns, slots)| ns * slots).sum();
+        let slots = context.members().iter().map(|group| group.slots as f64);
+        let work_ns: f64 = totals.iter().zip(slots).map(|(ns, slots)| ns * slots).sum();
         // A function says more than the calls that the code lies between.
         let is_code = |place: Place| matches!(place, Place::Between(..));
         let function = sampling.function.zip(first.filter(|own| is_code(own.0))).map(
@@ -244,7 +247,9 @@ impl Comparison<'_> {
                     .map(|own| more(own.1))
                     .sum();
                 let share = sampling.all_ns.map_or(1.0, |all| (more(&ns) / more(&all)).min(1.0));
-                let usual = ns[0] / slots().sum::<f64>();
+                let present =
+                    analysis.survey.in_window().map(|at| context.members()[at].slots as f64);
+                let usual = ns[0] / present.sum::<f64>();
                 (label, process, [usual, usual + share * code_ns])
             },
         );
@@ -270,7 +275,11 @@ impl Comparison<'_> {
             usual_s: length(periods[0]),
             other_s: length(periods[1]),
             excess_s: excess_ns / 1e9,
-            ranks: if heavy.len() < totals.len() { heavy } else { Vec::new() },
+            ranks: if heavy.len() < analysis.survey.in_window().count() {
+                heavy
+            } else {
+                Vec::new()
+            },
             is_off_cpu: is_work
                 && excess_ns >= MIN_SAMPLED_NS
                 && sampling.all_ns.is_some_and(|ns| more(&ns) < 0.4 * work_ns),
@@ -310,6 +319,7 @@ impl Report {
         let main = self.programs.iter().filter(|row| row.is_main && is_whole);
         let life = main
             .map(|row| (row.start_s, row.start_s + row.seconds))
+            .filter(|life| life.0 < self.start_s + self.elapsed_s && self.start_s < life.1)
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
         let loops = self
             .loops

@@ -253,7 +253,7 @@ pub(crate) fn build(evidence: &Evidence) -> Report {
         profile_only: trace.is_profile(),
         totals_from_s: trace.totals_from().map(seconds),
         notes: trace.sentences(weft_format::Severity::Info),
-        command: trace.processes[0].command.to_vec(),
+        command: trace.processes[survey.in_window().next().unwrap_or(0)].command.to_vec(),
         has_ranks: !trace.worlds.is_empty(),
         ranks: sections.by_rank.len(),
         threads: sections.by_rank.iter().map(|row| row.threads).sum(),

@@ -130,15 +130,16 @@ pub(super) fn copies_without_mpi(survey: &Survey) -> Option<String> {
     })
 }
 
-/// The window is that of the first of a script's MPI jobs.
+/// The window is that of one of a script's MPI jobs.
 pub(super) fn other_jobs(survey: &Survey, programs: &Programs) -> Option<String> {
     (!survey.limits.limits_time()).then_some(())?;
-    let is_other = survey.is_of_other_job();
-    let others = Vec::from_iter(programs.all.iter().filter(|own| is_other(own.processes[0])));
+    let others =
+        Vec::from_iter(programs.all.iter().filter(|own| survey.is_of_other_job(own.processes[0])));
     let longest = others.iter().max_by_key(|own| own.ns)?;
     Some(format!(
-        "Efficiency, waits and findings are about the first MPI job, and leave out {}. For {} on \
+        "Efficiency, waits and findings are about the MPI job on {}, and leave out {}. For {} on \
          {}, add --from {:.3} --to {:.3}.",
+        words::ranks(survey.in_window().map(|process| survey.rank(process))),
         plural(others.len() as u64, "other"),
         longest.name,
         words::ranks(longest.processes.iter().map(|&process| survey.rank(process))),

@@ -18,8 +18,11 @@ pub(super) fn more_or_slower(
     let survey = &evidence.analysis.survey;
     let mut groups = [Counts::default(), Counts::default()];
     for (thread, scan) in survey.scans.iter().enumerate() {
-        let group =
-            usize::from(heavy.binary_search(&survey.context.threads[thread].process).is_ok());
+        let process = survey.context.threads[thread].process;
+        if survey.is_of_other_job(process) {
+            continue;
+        }
+        let group = usize::from(heavy.binary_search(&process).is_ok());
         let counts = counts_by_spot(evidence.analysis, thread);
         let spots = scan.timeline.spots.iter().zip(&counts);
         let own = spots.filter(|(spot, _)| spot.class == Class::Work && wanted(spot.place));
@@ -28,7 +31,7 @@ pub(super) fn more_or_slower(
             return String::new();
         }
     }
-    let sizes = (survey.context.members().len() - heavy.len()) as f64 / heavy.len() as f64;
+    let sizes = (survey.in_window().count() - heavy.len()) as f64 / heavy.len() as f64;
     compare(&groups, sizes).unwrap_or_default()
 }
 

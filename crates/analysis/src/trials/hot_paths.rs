@@ -20,7 +20,7 @@ pub(super) fn find(evidence: &Evidence, report: &Report) -> Vec<HotPath> {
     let (tallies, survey) = (evidence.tallies, evidence.survey());
     let has_window =
         |program: &Program| program.is_member && report.has_ranks && !report.profile_only;
-    let (mut paths, is_of_other_job) = (Vec::new(), survey.is_of_other_job());
+    let mut paths = Vec::new();
     for (phase, part) in [
         (Phase::Window, Part::Main),
         (Phase::Before, Part::StartUp),
@@ -49,7 +49,7 @@ pub(super) fn find(evidence: &Evidence, report: &Report) -> Vec<HotPath> {
                 _ => (Part::Step, seconds(program.apart_ns)),
             };
             let is_whole = report.job_s.is_some() || part == Part::Main;
-            if is_whole && !is_of_other_job(program.processes[0]) {
+            if is_whole && !survey.is_of_other_job(program.processes[0]) {
                 paths.extend(Descent { evidence, tree, program, part }.paths(length_s));
             }
         }

@@ -7,6 +7,7 @@ use crate::findings::{growing_imbalance, share_of_cpu, times, who_is_slowest};
 use crate::model::change::{Change, Proposal};
 use crate::model::context::ProcessThreads;
 use crate::model::place::{Class, Place};
+use crate::names::with_site;
 use crate::replay::balance::all_work;
 use crate::replay::selection::Selection;
 use crate::words::{self, capital, percent, time};
@@ -31,8 +32,8 @@ impl Suspect {
     }
 }
 
-/// The seconds that each process spends in some work, per thread that has any of it.
-struct Loads(Vec<f64>);
+/// By process of the window, the seconds that it spends in some work, per thread that has any of it.
+struct Loads(BTreeMap<usize, f64>);
 
 impl Loads {
     fn of(evidence: &Evidence, selection: &Selection) -> Self {
@@ -44,34 +45,34 @@ impl Loads {
             let slots = BTreeSet::from_iter(working.clone().map(|(at, _)| context.slot_of(at)));
             working.map(|(_, ns)| ns).sum::<f64>() / slots.len().max(1) as f64 / 1e9
         };
-        let mut loads = Vec::from_iter(context.members().iter().map(load));
-        // The ranks of another job get the mean, so that they are neither light nor heavy.
-        let (others, own): (Vec<_>, Vec<_>) = {
-            let is_other = evidence.survey().is_of_other_job();
-            (0..loads.len()).partition(|&process| is_other(process))
-        };
-        let mean = own.iter().map(|&process| loads[process]).sum::<f64>() / own.len().max(1) as f64;
-        others.into_iter().for_each(|process| loads[process] = mean);
-        Self(loads)
+        Self(evidence.survey().in_window().map(|at| (at, load(&context.members()[at]))).collect())
     }
 
     fn mean(&self) -> f64 {
-        self.0.iter().sum::<f64>() / self.0.len() as f64
+        self.0.values().sum::<f64>() / self.0.len() as f64
     }
 
     fn most(&self) -> f64 {
-        self.0.iter().copied().fold(0.0, f64::max)
+        self.0.values().copied().fold(0.0, f64::max)
+    }
+
+    fn count_above(&self, least: f64) -> usize {
+        self.0.values().filter(|&&load| load > least).count()
+    }
+
+    fn is_on_all(&self) -> bool {
+        self.count_above(0.0) == self.0.len()
     }
 
     /// Those that are well above the mean.
     fn heavy(&self) -> Vec<usize> {
         let limit = self.mean() + (self.most() - self.mean()) / 3.0;
-        (0..self.0.len()).filter(|&process| self.0[process] >= limit).collect()
+        self.0.iter().filter(|own| *own.1 >= limit).map(|own| *own.0).collect()
     }
 }
 
 pub(super) fn trials(evidence: &Evidence, report: &Report, suspects: &[Suspect]) -> Vec<Trial> {
-    if evidence.analysis.survey.context.members().len() < 2 {
+    if evidence.survey().in_window().count() < 2 {
         return Vec::new();
     }
     let totals = Loads::of(evidence, &all_work(evidence.analysis, false));
@@ -81,7 +82,30 @@ pub(super) fn trials(evidence: &Evidence, report: &Report, suspects: &[Suspect])
         .filter_map(|s| one_place(evidence, report, s, &totals))
         .collect();
     trials.extend(everywhere(evidence, report, suspects, &totals));
+    trials.iter_mut().for_each(|trial| _ = tell_of_master(evidence, &totals, &mut trial.finding));
     trials
+}
+
+/// Where all ranks but a master have too much work, the flaw is the master's idle core.
+fn tell_of_master(evidence: &Evidence, totals: &Loads, finding: &mut Finding) -> Option<()> {
+    const IDLE: f64 = 0.1;
+    let (survey, workers) = (evidence.survey(), totals.heavy());
+    let (&master, &load) = totals.0.iter().min_by(|a, b| a.1.total_cmp(b.1))?;
+    let is_idle_master = load < IDLE * totals.mean() && survey.serves_any_rank(master);
+    (is_idle_master && workers.len() + 1 == totals.0.len()).then_some(())?;
+    (finding.ranks == ranks_of(evidence, &workers)).then_some(())?;
+    let text = format!(
+        "Rank {} only serves the others, and so leaves its core idle: it works for {}, against up to {} \
+         on {}, most of all in {}.",
+        survey.rank(master),
+        time(load),
+        time(totals.most()),
+        words::ranks(finding.ranks.iter().copied()),
+        with_site(finding.region.as_deref()?, finding.site.as_deref())
+    );
+    let advice = "Let it take a share of the work, or run more ranks, so that one matters less.";
+    (finding.kind, finding.text, finding.advice) = (FindingKind::Imbalance, text, advice.into());
+    Some(())
 }
 
 fn ranks_of(evidence: &Evidence, processes: &[usize]) -> Vec<u32> {
@@ -100,15 +124,14 @@ fn one_place(
     let heavy = ranks_of(evidence, &loads.heavy());
     let uneven = (loads.most() - loads.mean()) / report.elapsed_s;
     (uneven.max(share_of_cpu(report, suspect.seconds) / 2.0) >= WORTH_TRYING).then_some(())?;
-    if evidence.has_own_finding(suspect, loads.0.iter().all(|&load| load > 0.0)) {
+    if evidence.has_own_finding(suspect, loads.is_on_all()) {
         return None;
     }
     // The label may name a function, which has only a part of the stretch's time.
     let own = loads
         .0
         .iter()
-        .enumerate()
-        .map(|(at, load)| load * evidence.sampled.share_of(suspect.family, &label, at));
+        .map(|(&at, load)| (at, load * evidence.sampled.share_of(suspect.family, &label, at)));
     let own = Loads(own.collect());
     let (most, mean) = (time(own.most()), time(own.mean()));
     let (phrase, ranks) = (&label.phrase, words::ranks(heavy.iter().copied()));
@@ -125,7 +148,7 @@ fn one_place(
     // A rank that merely passes through some code may do the same work before another call.
     let least =
         if matches!(suspect.family, Place::Between(..)) { 0.02 * loads.most() } else { 0.0 };
-    let holders = loads.0.iter().filter(|&&load| load > least).count();
+    let holders = loads.count_above(least);
     let agrees = suspect.share_of(&loads.heavy()) >= BLAMED;
     let growing = growing_imbalance(report);
     if holders == loads.0.len() {
@@ -156,12 +179,12 @@ fn one_place(
     let worst = loads
         .heavy()
         .into_iter()
-        .max_by(|&a, &b| loads.0[a].total_cmp(&loads.0[b]))
+        .max_by(|a, b| loads.0[a].total_cmp(&loads.0[b]))
         .filter(|_| agrees)?;
-    let (mean_total, load) = (totals.mean(), loads.0[worst]);
-    let factor = (load - (totals.0[worst] - mean_total).max(0.0)).max(loads.mean()) / load;
+    let (mean_total, load) = (totals.mean(), loads.0[&worst]);
+    let factor = (load - (totals.0[&worst] - mean_total).max(0.0)).max(loads.mean()) / load;
     let mut proposal = Proposal::from(Change::scale(&region, factor));
-    if heavy.len() < loads.0.iter().filter(|&&load| load > 0.0).count() {
+    if heavy.len() < loads.count_above(0.0) {
         proposal = proposal.on(&heavy);
     }
     let text = format!("{waiting} on {ranks}: it takes {up_to}{most} there");
@@ -209,20 +232,14 @@ fn everywhere(
     (moving_s.max(totals.most() - totals.mean()) >= WORTH_TRYING * report.elapsed_s)
         .then_some(())?;
     let first = suspects.iter().max_by(|a, b| blamed(a).total_cmp(&blamed(b)))?;
-    if evidence.has_own_finding(
-        first,
-        Loads::of(evidence, &evidence.select(first)).0.iter().all(|&load| load > 0.0),
-    ) {
+    if evidence.has_own_finding(first, Loads::of(evidence, &evidence.select(first)).is_on_all()) {
         return None;
     }
-    let mut is_heavy = vec![false; totals.0.len()];
-    heavy.iter().for_each(|&process| is_heavy[process] = true);
-    let is_of_other_job = survey.is_of_other_job();
-    let light = (0..is_heavy.len()).filter(|&at| !is_heavy[at] && !is_of_other_job(at));
-    let group_sizes = [light.count(), heavy.len()];
+    let is_heavy = |process| heavy.binary_search(&process).is_ok();
+    let group_sizes = [totals.0.len() - heavy.len(), heavy.len()];
     let mut places: BTreeMap<Place, [f64; 2]> = BTreeMap::new();
     for (thread, scan) in survey.scans.iter().enumerate().filter(|own| evidence.is_on_duty(own.0)) {
-        let group = usize::from(is_heavy[survey.context.threads[thread].process]);
+        let group = usize::from(is_heavy(survey.context.threads[thread].process));
         let spots = scan.timeline.spots.iter().zip(&evidence.analysis.thread_waits[thread].spot_ns);
         for (spot, &ns) in spots.filter(|(spot, _)| spot.class == Class::Work) {
             places.entry(spot.place.family()).or_default()[group] +=
@@ -236,7 +253,7 @@ fn everywhere(
     let uniform = main_parts.len() >= 2 && main_parts.iter().all(alike);
 
     let host = |process: usize| &survey.context.trace.processes[process].host;
-    let one_node = (0..is_heavy.len()).all(|p| is_heavy[p] == (host(p) == host(heavy[0])));
+    let one_node = survey.in_window().all(|p| is_heavy(p) == (host(p) == host(heavy[0])));
     let ranks = ranks_of(evidence, &heavy);
     let who = words::ranks(ranks.iter().copied());
     let label = &first.label;

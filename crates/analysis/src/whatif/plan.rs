@@ -142,8 +142,7 @@ impl Planner<'_> {
         let threads =
             |own: &Selection| (0..own.0.len()).filter(|&at| own.ns(analysis, at) > 0.0).count();
         let ranks = describe_ranks(running.iter().map(|&process| survey.rank(process)));
-        let members = (0..survey.context.members().len())
-            .filter(|&at| proposal.ranks.contains(survey.rank(at)));
+        let members = survey.in_window().filter(|&at| proposal.ranks.contains(survey.rank(at)));
         if running.len() == 1 && threads(&target.selection) > threads(chosen) {
             Some(format!(
                 "Of the ranks that run {name}, --ranks leaves only {ranks}, so work moves only between its threads."

@@ -182,12 +182,11 @@ impl Target {
 
 /// From the start of the first rank to the first loop, or from the last loop to the end of the last.
 fn part_of_job(analysis: &Analysis, loops: &Loops, name: &str) -> Option<f64> {
-    let (survey, members) = (&analysis.survey, analysis.survey.context.trace.members());
+    let survey = &analysis.survey;
+    let members = || survey.in_window().map(|at| &survey.context.trace.processes[at]);
     let life = match survey.limits.limits_time() {
         true => survey.window.clone(),
-        false => {
-            members.iter().map(|own| own.start).min()?..members.iter().map(|own| own.end).max()?
-        }
+        false => members().map(|own| own.start).min()?..members().map(|own| own.end).max()?,
     };
     let middle = loops.time().unwrap_or(survey.window.clone());
     match name {

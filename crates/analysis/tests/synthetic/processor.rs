@@ -9,23 +9,37 @@ use crate::script::*;
 
 const UNITS: [&str; 4] = ["instructions", "cycles", "branch misses", "branches"];
 
-/// Each rank solves for some seconds with these billions of each counter, and then meets the other.
+/// Solves for some seconds, with these billions of each counter.
+fn solve(script: Script, (seconds, billions): (f64, [f64; 4])) -> Script {
+    let (end, mut script) = (script.now + seconds, script.enter("solve", Role::Code));
+    for ((id, unit), billions) in (0..).map(CounterId).zip(UNITS).zip(billions) {
+        let (name, group, value_type) = (unit.into(), "perf".into(), CounterType::Int64);
+        let counted =
+            Event::Counted { counter: id, amount: (billions * 1e9) as i64, estimated: false };
+        script = script
+            .define(Counter { id, name, group, unit: unit.into(), value_type })
+            .event(counted);
+    }
+    script.leave(end)
+}
+
 fn counted(work: [(f64, [f64; 4]); 2]) -> Job {
-    ranks(work.map(|(seconds, billions)| {
-        let mut script = script().enter("solve", Role::Code);
-        for ((id, unit), billions) in (0..).map(CounterId).zip(UNITS).zip(billions) {
-            let (name, group, value_type) = (unit.into(), "perf".into(), CounterType::Int64);
-            let counted =
-                Event::Counted { counter: id, amount: (billions * 1e9) as i64, estimated: false };
-            script = script
-                .define(Counter { id, name, group, unit: unit.into(), value_type })
-                .event(counted);
-        }
-        script.leave(seconds).barrier(0, 4.0)
-    }))
+    ranks(work.map(|own| solve(script(), own).barrier(0, 4.0)))
 }
 
 const USUAL: (f64, [f64; 4]) = (2.0, [12.0, 6.0, 0.06, 2.0]);
+
+#[test]
+fn a_later_job_changes_no_finding_on_the_first() {
+    let work = [USUAL, (4.0, [24.0, 12.0, 0.12, 4.0])];
+    let first = work.map(|own| solve(script(), own).barrier(0, 4.0));
+    let later = solve(script().at(5.0).in_later_job(), USUAL);
+    let [alone, both] = [counted(work), ranks(first.into_iter().chain([later]))].map(|job| {
+        let finding = job.report().findings.remove(0);
+        (finding.text.split(" Balancing").next().unwrap().to_owned(), finding.gain_s)
+    });
+    assert_eq!(both, alone);
+}
 
 #[test]
 fn more_work_is_told_from_slower_work() {

@@ -107,6 +107,13 @@ fn assert_near(predicted: f64, rerun: &Job, tolerance: f64) {
 }
 
 #[test]
+fn an_idle_master_is_told_and_not_its_busy_workers() {
+    let first = farm(&vec![("job", 0.1); 90], [1.0; 3]).report().findings.remove(0);
+    assert!(first.text.starts_with("Rank 0 only serves the others"), "{first:?}");
+    assert!((first.gain_s.unwrap() - (9.0 / 3.0 - 9.0 / 4.0)).abs() < 0.02, "{first:?}");
+}
+
+#[test]
 fn chunks_tasks_and_jobs_are_handed_out_anew() {
     let kinds: [fn(&Pieces) -> Job; 3] =
         [|all| team(all, false), |all| team(all, true), |all| farm(all, [1.0; 3])];

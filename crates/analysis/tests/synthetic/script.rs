@@ -2,7 +2,7 @@
 
 use tempfile::TempDir;
 use weft_analysis::{Analysis, Change, Limits, Options, Pattern, Report};
-use weft_format::definition::{Comm, Rank, Track};
+use weft_format::definition::{Anchor, Comm, Rank, Track};
 use weft_format::event::NO_ROOT;
 use weft_format::field::{FixedCount, FixedDuration};
 use weft_format::writer::ProcessWriter;
@@ -32,6 +32,8 @@ pub struct Script {
     is_brief: bool,
     /// Whether its thread uses nothing but the C library.
     is_plain: bool,
+    /// For a rank of an MPI job that a script starts after the first: when that is.
+    later_job: Option<u64>,
 }
 
 fn ns(seconds: f64) -> u64 {
@@ -49,6 +51,11 @@ impl Script {
 
     pub fn plain(self) -> Self {
         Self { is_plain: true, ..self }
+    }
+
+    /// Makes it the only rank of another job, which begins now.
+    pub fn in_later_job(self) -> Self {
+        Self { later_job: Some(ns(self.now)), is_brief: true, ..self }
     }
 
     fn item(mut self, item: Item) -> Self {
@@ -241,13 +248,19 @@ pub fn write_in_chunks(
     killed: impl Fn(u32) -> bool,
     chunk_bytes: usize,
 ) -> Job {
-    let (directory, size) = (tempfile::tempdir().unwrap(), processes.len() as u32);
+    let later_job = |threads: &Vec<Script>| threads.first()?.later_job;
+    let size = processes.iter().filter(|own| later_job(own).is_none()).count() as u32;
+    let directory = tempfile::tempdir().unwrap();
     for (rank, threads) in (0..).zip(processes).filter(|(_, threads)| !threads.is_empty()) {
         // No process has such an id, so none is taken to be running.
         let pid = (1 << 23) + rank;
-        let mut writer = ProcessWriter::create(directory.path(), "node", pid).unwrap();
+        let (job, is_killed) = (later_job(&threads).unwrap_or(0), killed(rank));
+        let (rank, size) = if job > 0 { (0, 1) } else { (rank, size) };
+        let start = Anchor { ticks: job, monotonic_ns: job, realtime_ns: job };
+        let mut writer =
+            ProcessWriter::create_with(directory.path(), "node", pid, Vec::new(), start).unwrap();
         writer.set_chunk_bytes(chunk_bytes);
-        writer.define(Rank { job: 0, rank, size }).unwrap();
+        writer.define(Rank { job, rank, size }).unwrap();
         writer.define(Comm::world(WORLD, rank, size)).unwrap();
         let (kind, origin, parent) = (CommKind::Window, CommOrigin::Derived, Some(WORLD));
         writer.define(Comm { kind, origin, parent, ..Comm::world(WINDOW, rank, size) }).unwrap();
@@ -286,7 +299,7 @@ pub fn write_in_chunks(
             let end = if script.is_brief { ns(script.now) } else { end };
             writer.write(stream, end, Event::Flush { duration: Default::default() }).unwrap();
         }
-        if killed(rank) { writer.cut_short() } else { writer.finish(end) }.unwrap();
+        if is_killed { writer.cut_short() } else { writer.finish(end) }.unwrap();
     }
     Job(directory)
 }

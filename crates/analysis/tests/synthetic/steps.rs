@@ -27,7 +27,11 @@ impl Program {
     }
 
     fn job(&self) -> Job {
-        ranks([0, 1].map(|rank| {
+        ranks(self.scripts())
+    }
+
+    fn scripts(&self) -> [Script; 2] {
+        [0, 1].map(|rank| {
             (0..).zip(&self.0).fold(script(), |script, (ordinal, (ms, site))| {
                 let (start, op) = (script.now, CollectiveOp::Allreduce);
                 let call = Event::Collective {
@@ -43,7 +47,7 @@ impl Program {
                     .enter(&format!("MPI_{site}"), Role::Collective);
                 entered.event(call).leave(start + ms[0].max(ms[1]) / 1e3 + 1e-6)
             })
-        }))
+        })
     }
 
     fn steps(&self) -> Vec<u64> {
@@ -295,6 +299,44 @@ fn each_pattern_over_the_steps_has_its_finding() {
     let mut late = program();
     late.call(3000.0, "SetUp").repeat(100, |own, _| _ = own.call(10.0, "Sum"));
     assert_first(&late, StartUp, 3.0, "100 steps take 10.0 ms each");
+}
+
+#[test]
+fn the_later_jobs_of_a_script_change_nothing_that_is_said_of_the_first() {
+    let drift = |step: f64| (step - 100.0).max(0.0) / 11.0;
+    for program in [
+        steps(|_| [15.0, 5.0]),
+        steps(|step| [if step % 25.0 == 0.0 { 300.0 } else { 10.0 }; 2]),
+        steps(|step| [10.0 + step / 10.0; 2]),
+        steps(|step| [10.0 - drift(step), 10.0 + drift(step)]),
+        steps(|step| if step <= 100.0 { [15.0, 5.0] } else { [5.0, 15.0] }),
+    ] {
+        let later = [6.0, 6.2, 6.4].map(|at| script().at(at).in_later_job().work("plot", at + 0.1));
+        let all = ranks(program.scripts().into_iter().chain(later));
+        let [alone, together] = [program.job(), all].map(|job| {
+            let (report, balanced) = (job.report(), job.predict(&[Change::BalanceRanks]));
+            // The gain's share of the whole script follows.
+            let told =
+                report.findings.iter().map(|own| (own.text.split(" would").next(), own.gain_s));
+            let (told, around) = (Vec::from_iter(told), report.around_loops());
+            format!("{told:?} {balanced} {around:?} {:?} {:?}", path(&report), report.loops)
+        });
+        assert_eq!(together, alone);
+    }
+}
+
+#[test]
+fn a_short_job_that_comes_first_is_not_the_main_one() {
+    let report = |length_s: f64| {
+        let main = (1..=50).fold(script().at(2.0).in_later_job(), |own, step| {
+            let now = 2.0 + step as f64 * length_s / 50.0;
+            own.work("solve", now).barrier(step - 1, now)
+        });
+        ranks([script().work("mesh", 1.0), main]).report()
+    };
+    let (long, alike) = (report(3.0), report(1.5));
+    assert_eq!((long.start_s, long.elapsed_s, long.loops[0].steps), (2.0, 3.0, 50));
+    assert_eq!((alike.start_s, alike.elapsed_s), (0.0, 1.0));
 }
 
 #[test]

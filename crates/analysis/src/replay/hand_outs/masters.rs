@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use weft_format::{RegionId, Role};
+use weft_format::Role;
 
 use super::{Found, Member, Part, begin};
 use crate::Analysis;
@@ -15,20 +15,13 @@ const MAX_PHASES: usize = 1 << 12;
 pub(super) fn find(analysis: &Analysis, process: usize) -> Found {
     let (survey, mut found) = (&analysis.survey, Found::default());
     let context = &survey.context;
-    let Some(master) = context.main_thread(process).filter(|_| context.members().len() > 2) else {
+    let Some(master) = context
+        .main_thread(process)
+        .filter(|_| context.members().len() > 2 && survey.serves_any_rank(process))
+    else {
         return found;
     };
     let (scan, own) = (&survey.scans[master], &analysis.thread_waits[master]);
-    let takes_any = |region: u32| {
-        let name = &context.trace.region(RegionId(region)).name;
-        name.starts_with("MPI_") && (name.ends_with("any") || name.ends_with("some"))
-    };
-    let is_free = survey.linked[process].mpi.traffic.has_wildcards
-        || scan.notes.has_wildcard_probes
-        || scan.nodes[1..].iter().any(|node| takes_any(node.region));
-    if !is_free {
-        return found;
-    }
     // Its messages between two collectives are one round of jobs.
     let (mut phases, mut start) = (vec![Phase::default()], 0);
     let mut awaits = own.awaits[0].iter().peekable();
@@ -97,8 +90,7 @@ impl Phase {
             let last = signals.first_above(after as u64).checked_sub(1)?;
             let (first, end) =
                 (slices.first_above(self.time.start), signals.get(last).step as usize);
-            let mut next =
-                first.checked_sub(1).map_or(0, |before| awaits.first_above(before as u64));
+            let mut next = awaits.first_from(first as u64);
             let mut is_first = true;
             while let Some(link) = awaits.try_get(next).filter(|link| (link.step as usize) < end) {
                 next += 1;

@@ -81,12 +81,15 @@ fn jobs_of_one_script_keep_apart() {
 
         let warning = report["warnings"][0].as_str().unwrap();
         let (said, limits) = warning.trim_end_matches('.').split_once(", add ").unwrap();
-        assert!(said.ends_with("leave out 1 other. For control on ranks 2-3"), "{warning}");
+        // Either may have taken twice as long as the other.
+        let [main, other] = if said.ends_with("0-1") { [2, 0] } else { [0, 2] };
+        let words = format!("leave out 1 other. For control on ranks {other}-{}", other + 1);
+        assert!(said.ends_with(&words), "{warning}");
         let words = Vec::from_iter(["report", "--json"].into_iter().chain(limits.split(' ')));
-        let later = serde_json::from_str(&trace.weft(&words).succeed().stdout).unwrap();
-        for (report, ranks) in [(report, [0, 1]), (later, [2, 3])] {
+        let limited = serde_json::from_str(&trace.weft(&words).succeed().stdout).unwrap();
+        for (report, first) in [(report, main), (limited, other)] {
             let figure = |value: &serde_json::Value| value.as_f64().unwrap();
-            let rows = ranks.map(|rank| &report["by_rank"][rank]);
+            let rows = [first, first + 1].map(|rank| &report["by_rank"][rank]);
             let work = rows.map(|row| figure(&row["useful_s"]) + figure(&row["off_cpu_s"]));
             let truth = work[0].midpoint(work[1]) / figure(&report["elapsed_s"]);
             let found = figure(&report["efficiency"]["parallel"]);
