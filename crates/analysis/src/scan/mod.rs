@@ -107,6 +107,8 @@ pub(crate) struct LastSeen {
     /// The region of the last step.
     pub after: Option<u32>,
     pub polling: bool,
+    /// Whether that loop has several polls, any of which may end it.
+    pub has_mixed_polls: bool,
     /// What the step is waiting for, other than its own operations.
     pub awaited: Vec<u32>,
     pub probed: Vec<Route>,

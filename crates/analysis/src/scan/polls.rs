@@ -51,7 +51,7 @@ impl Scanner<'_, '_, '_> {
             let (last, class) = (&mut self.notes.last, self.context.facts(polls.region().0).class);
             last.open.push(polls.region().0);
             (last.class, last.since, last.polling) = (Some(class), polls.time.start, true);
-            last.after = None;
+            (last.after, last.has_mixed_polls) = (None, polls.is_mixed);
             last.awaited = polls.awaited.iter().map(|request| request.0).collect();
             last.probed = polls.probed.iter().map(|&channel| channel.into()).collect();
         }

@@ -138,9 +138,16 @@ pub(super) fn explain(
                 let doing = doing + &blocked.unwrap_or_default();
                 let (slow, waiters) =
                     (status.who(busy.iter().copied()), status.who(waiting().map(|row| row.rank)));
+                let may_wait =
+                    |&rank: &u32| row(rank).is_some_and(|row| sleeps_between_polls(&row.position));
+                let verdict = match standstill(status).is_some() && on_devices.is_empty()
+                    || busy.iter().any(may_wait)
+                {
+                    true => "No deadlock can be proved".into(),
+                    false => format!("There {is} no deadlock"),
+                };
                 format!(
-                    "There {is} no deadlock: the wait on {waiters} {is} for {slow}. \
-                         {} {is} {doing}.",
+                    "{verdict}: the wait on {waiters} {is} for {slow}. {} {is} {doing}.",
                     capital(&status.who([*rank]))
                 )
             }
@@ -160,6 +167,13 @@ fn standstill(status: &Status) -> Option<f64> {
     };
     let patience = super::patience_s(status.state == RunState::Running);
     threads.map(in_call).min_by(f64::total_cmp).filter(|&seconds| seconds >= patience)
+}
+
+fn sleeps_between_polls(position: &Position) -> bool {
+    let is_poll = |call: &str| {
+        call.starts_with("MPI_Test") || call.starts_with("MPI_I") && call.ends_with("probe")
+    };
+    position.blocked_in.is_some() && position.call.as_deref().is_some_and(is_poll)
 }
 
 fn is_in_c_library(status: &Status) -> bool {

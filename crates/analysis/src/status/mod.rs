@@ -229,12 +229,6 @@ impl Position {
         }
     }
 
-    /// Whether its MPI call goes on once any of the things that it waits for has come.
-    fn one_is_enough(&self) -> bool {
-        let name = self.call.as_deref().unwrap_or_default();
-        self.polling && !name.ends_with("all") || name.ends_with("any") || name.ends_with("some")
-    }
-
     /// "MPI_Recv (ring.c:21)".
     pub fn describe_call(&self) -> Option<String> {
         Some(crate::names::with_site(self.call.as_ref()?, self.site.as_deref()))
@@ -292,8 +286,12 @@ fn locate_thread(
         (Some(Class::Mpi), Some(role)) => {
             let patience = patience_s(process.state == ProcessState::Running);
             let has_gaps = survey.scans[thread].notes.gaps > 0 || context.is_profile;
-            let all = needs.of_thread(thread, role, position.one_is_enough());
-            node = block(&mut position, all, patience, has_gaps);
+            let name = position.call.as_deref().unwrap_or_default();
+            let one_is_enough = last.polling && (last.has_mixed_polls || !name.ends_with("all"))
+                || name.ends_with("any")
+                || name.ends_with("some");
+            let all = needs.of_thread(thread, role, one_is_enough);
+            node = block(&mut position, all, one_is_enough, patience, has_gaps);
         }
         (Some(Class::Offload), _) => {
             let awaited = survey.linked[info.process].devices.awaited.get(&(thread as u32));
@@ -367,8 +365,13 @@ fn awaited_thread(survey: &Survey, thread: usize, role: Role) -> Option<(usize, 
 }
 
 /// Fills in what an MPI call waits for, and returns its node.
-fn block(position: &mut Position, all: Vec<Option<Need>>, patience_s: f64, has_gaps: bool) -> Node {
-    let one_is_enough = position.one_is_enough();
+fn block(
+    position: &mut Position,
+    all: Vec<Option<Need>>,
+    one_is_enough: bool,
+    patience_s: f64,
+    has_gaps: bool,
+) -> Node {
     if one_is_enough && all.iter().any(Option::is_none) {
         return Node::default();
     }

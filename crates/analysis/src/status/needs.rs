@@ -151,7 +151,11 @@ impl<'a> Needs<'a> {
             peer: ANY_PEER,
             envelope: Envelope { tag: ANY, ..route.envelope },
         };
-        for route in last.probed.iter().map(|own| if has_unnamed { any_like(own) } else { *own }) {
+        let mut probed = Vec::from_iter(
+            last.probed.iter().map(|own| if has_unnamed { any_like(own) } else { *own }),
+        );
+        probed.dedup();
+        for route in probed {
             let found = self.message_for(process, route).is_some();
             needs.push((!found).then(|| self.message(process, route)));
         }

@@ -95,6 +95,32 @@ fn a_polling_loop_may_give_up() {
 }
 
 #[test]
+fn any_poll_of_a_loop_may_end_it() {
+    let awaiting = |own: Script, id| own.event(Event::Await { request: RequestId(id) });
+    let posted = || script().irecv(1, 0, 1).irecv(2, 0, 2).at(7.0);
+    let all =
+        |own: Script, from, until| own.at(from).poll_with("MPI_Testall", 1000, until - from, until);
+    let deadlock = |polling| look(&killed([polling, receiving(0), script()])).deadlock;
+    assert_eq!(deadlock(awaiting(awaiting(all(posted(), 7.0, 10.0), 1), 2)), [0, 1]);
+    // Each on its own, in turns; and one that was last made before a break.
+    assert!(
+        deadlock(awaiting(all(awaiting(all(posted(), 7.0, 10.0), 1), 7.0, 10.0), 2)).is_empty()
+    );
+    let rare = awaiting(posted().poll(1000, 1.0, 8.0), 2).at(8.0001);
+    assert!(deadlock(awaiting(rare.poll(1000, 1.9, 10.0), 1)).is_empty());
+}
+
+#[test]
+fn a_rank_that_may_be_waiting_unseen_gets_no_all_clear() {
+    let unknown = script().at(1.0).enter("MPI_Request_get_status", Role::Completion);
+    let polled = script().irecv(1, 0, 1).at(9.9).poll(1, 1e-6, 9.900001).at(9.91);
+    for first in [unknown, polled.enter("nanosleep", Role::Sleep)] {
+        let said = look(&killed([first, receiving(0)])).diagnosis.concat();
+        assert!(said.starts_with("No deadlock can be proved: the wait on rank 1"), "{said}");
+    }
+}
+
+#[test]
 fn a_wildcard_is_stuck_only_if_every_sender_is() {
     assert!(look(&killed([receiving(ANY), receiving(0), script()])).stuck.is_empty());
     assert_eq!(look(&killed([receiving(ANY), receiving(0), receiving(1)])).deadlock, [0, 1, 2]);

@@ -13,7 +13,7 @@
 use std::ops::Range;
 
 use weft_format::polling::spins;
-use weft_format::{RegionId, RequestId};
+use weft_format::{MAX_ALTERNATIVES, RegionId, RequestId};
 
 use crate::Channel;
 
@@ -48,9 +48,11 @@ pub struct PollLoop {
     stalled_ns: u64,
     /// The part of that on the processor.
     interrupted_ns: u64,
-    /// What its latest calls looked for.
+    /// What its calls looked for: all of that, or `MAX_ALTERNATIVES` of each.
     pub awaited: Vec<RequestId>,
     pub probed: Vec<Channel>,
+    /// Whether its calls differ, in their sites or in what they look for.
+    pub is_mixed: bool,
     /// Once it has ended: the time that it is charged, and the call that went on with its wait.
     pub charged: Range<u64>,
     pub leads_into: Option<RegionId>,
@@ -127,14 +129,14 @@ impl PollLoop {
 
     pub(super) fn begin(&mut self, now: u64) {
         self.calls.clear();
+        self.awaited.clear();
+        self.probed.clear();
+        self.is_mixed = false;
         (self.time, self.stalled_ns, self.interrupted_ns) = (now..now, 0, 0);
     }
 
     pub(super) fn add(&mut self, region: RegionId, calls: u64, inside_ns: u64, time: Range<u64>) {
-        if time.start >= self.time.end {
-            self.awaited.clear();
-            self.probed.clear();
-        }
+        self.is_mixed |= time.start < self.time.end || self.calls.iter().any(|own| own.0 != region);
         self.time.end = self.time.end.max(time.end);
         match self.calls.iter_mut().find(|call| call.0 == region) {
             Some(call) => *call = (region, call.1 + calls, call.2 + inside_ns),
@@ -151,6 +153,13 @@ impl PollLoop {
         let start =
             if self.spins_until(end, last) { self.time.start } else { end - self.inside_ns() };
         self.charged = start..end;
+    }
+}
+
+/// Adds to what a loop looks for. After each break, its calls name that again.
+pub(super) fn look_for<T: PartialEq>(all: &mut Vec<T>, wanted: T) {
+    if all.len() < MAX_ALTERNATIVES && !all.contains(&wanted) {
+        all.push(wanted);
     }
 }
 

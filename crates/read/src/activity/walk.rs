@@ -7,7 +7,7 @@ use weft_format::{
 
 use super::Track;
 use super::cpu_time::CpuTime;
-use super::polling::{Break, PollLoop};
+use super::polling::{Break, PollLoop, look_for};
 use crate::{Channels, Cursor};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -192,9 +192,9 @@ impl<'a> Walk<'a> {
             }
             self.polls.add(region, calls.0.into(), inside.0, time..time.saturating_add(span.0));
         } else if let (Event::Await { request }, true) = (event, self.is_polling) {
-            self.polls.awaited.push(request);
+            look_for(&mut self.polls.awaited, request);
         } else if let (Event::Probe { channel }, true) = (event, self.is_polling) {
-            self.polls.probed.push(self.cursor.channels().get(channel));
+            look_for(&mut self.polls.probed, self.cursor.channels().get(channel));
         } else {
             return false;
         }
