@@ -143,6 +143,23 @@ fn is_round(steps: u64) -> bool {
             || steps >= 16 && steps.is_power_of_two())
 }
 
+/// Whether the trips are those between outputs at a round interval. A program also writes after its
+/// last step, however few have passed by then.
+fn is_round_interval(trips: &[u64]) -> bool {
+    // A site may be left out of a rare step.
+    let rounded =
+        |trips: u64| Some((trips + 25) / 50 * 50).filter(|own| own.abs_diff(trips) <= own / 200);
+    let is_cut_short =
+        || match &Vec::from_iter(trips.iter().map(|&own| rounded(own).unwrap_or(own)))[..] {
+            [first, whole @ .., last] => {
+                let (usual, share) = mode(whole);
+                is_round(usual) && share == 1.0 && first.abs_diff(usual) <= 1 && *last <= usual
+            }
+            _ => false,
+        };
+    steady(trips).is_some_and(is_round) || is_cut_short()
+}
+
 impl Levels {
     fn follow(&mut self, calls: &Calls, time: &Range<u64>) {
         let mut by_site = vec![Vec::new(); calls.sites()];
@@ -350,8 +367,9 @@ impl Levels {
         };
         // A solver that shares a routine with the rest of the step looks the same. But its varying
         // iterations would not add up to a round number each time.
+        let adds_up = |outer| is_site(&level.beat.marker) && self.ticks(level, outer);
         let is_step = || {
-            self.all.iter().any(|outer| self.ticks(rare, outer) && !self.ticks(level, outer))
+            self.all.iter().any(|outer| self.ticks(rare, outer) && !adds_up(outer))
                 && steady(&self.trips(level, rare)).is_none()
         };
         rare.is_solid
@@ -362,9 +380,7 @@ impl Levels {
 
     /// Whether `outer` comes at a round interval of its turns.
     fn ticks(&self, level: &Level, outer: &Level) -> bool {
-        outer.is_solid
-            && outer.count < level.count
-            && steady(&self.trips(level, outer)).is_some_and(is_round)
+        outer.is_solid && outer.count < level.count && is_round_interval(&self.trips(level, outer))
     }
 
     /// Whether something is done at such an interval, as programs do with their steps.
@@ -390,7 +406,9 @@ impl Levels {
         let multiples = trips.iter().filter(|&&own| own > 0 && own % usual.max(1) == 0).count();
         if share >= 0.7 || is_round(usual) && 10 * multiples >= 9 * trips.len() {
             return match usual {
-                ..2 => false,
+                // All its other calls are in one burst, as for a table of timers at the end.
+                1 => outer.is_solid && share >= 0.9 && outer.votes > level.votes,
+                0 => false,
                 _ if self.cycle_of_work(level) == Some(usual) => true,
                 _ if level.only_posts
                     && outer.is_solid
@@ -408,6 +426,9 @@ impl Levels {
                 }
                 _ => !is_clock,
             };
+        }
+        if is_round_interval(&trips) {
+            return false;
         }
         // A solver takes some iterations each time, and events that come by chance are less even.
         trips.sort_unstable();
@@ -437,11 +458,34 @@ impl Levels {
             || is_clock && outer().any(|rare| self.is_branch(level, rare))
     }
 
+    /// Whether most of its turns hold next to none of the work.
+    fn is_scraps(&self, level: &Level) -> bool {
+        let mut work = self.per_turn(level.source, level.beat.every, |turn| turn.worked);
+        work.sort_unstable();
+        let mean = work.iter().sum::<u64>() / work.len().max(1) as u64;
+        work.get(work.len() / 2).is_some_and(|&ns| ns < (10 * NOISE_NS).min(mean / 20))
+    }
+
+    /// Whether it is `steps` and a few calls in the start-up and the shut-down.
+    fn has_extras(&self, level: &Level, steps: &Level) -> bool {
+        const FEW: u64 = 3;
+        steps.is_solid
+            && steps.votes >= level.votes
+            && (steps.count + 1..=steps.count + FEW).contains(&level.count)
+            && self.trips(level, steps).iter().all(|&own| own == 1)
+    }
+
     fn choose(&self) -> Option<&Level> {
         let mut possible = Vec::from_iter(self.all.iter().filter(|level| self.is_steps(level)));
         // A way to a site may be taken once more, on the way into the loop.
         let solid = Vec::from_iter(possible.iter().filter(|own| own.is_solid).map(|own| own.count));
         possible.retain(|own| own.is_solid || !solid.contains(&(own.count - 1)));
+        let others = possible.clone();
+        possible.retain(|own| {
+            let is_better = |other: &&Level| other.votes > 2 * own.votes && !self.is_scraps(other);
+            !(self.is_scraps(own) && others.iter().any(is_better)
+                || others.iter().any(|steps| self.has_extras(own, steps)))
+        });
         let fastest = possible.iter().map(|level| level.count).max()?;
         possible.retain(|level| NEAR * level.count as f64 > fastest as f64);
         let most = possible.iter().map(|level| level.votes).max()?;

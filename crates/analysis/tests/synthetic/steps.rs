@@ -191,6 +191,65 @@ fn a_branch_that_is_taken_at_uneven_intervals_is_no_outer_loop() {
 }
 
 #[test]
+fn the_last_output_may_come_after_any_number_of_steps() {
+    for (steps, interval) in [(137, 50), (237, 50), (1730, 500), (2730, 500), (45, 10)] {
+        let mut dynamics = program();
+        dynamics.call(1.0, "Energy").call(0.1, "Pressure").repeat(steps, |own, step| {
+            own.call(1.0, "Halo");
+            if step % interval == 0 || step == steps {
+                own.call(0.1, "Energy").call(0.1, "Pressure");
+            }
+        });
+        assert_eq!(dynamics.steps(), [steps], "every {interval}");
+    }
+}
+
+#[test]
+fn calls_at_the_end_and_bursts_within_a_step_are_no_steps() {
+    let step =
+        |own: &mut Program| _ = own.call(30.0, "Forces").call(0.1, "Energy").call(0.1, "Virial");
+    let mut timers = program();
+    timers.repeat(60, |own, _| step(own.call(0.1, "Max")));
+    timers.repeat(200, |own, _| _ = own.call(0.06, "Max"));
+    assert_eq!(timers.steps()[0], 60);
+
+    let (mut random, mut scraps) = (fastrand::Rng::with_seed(4), program());
+    scraps.repeat(12, |own, _| {
+        step(own.repeat([1, 1, 30, 300][random.usize(..4)], |own, _| _ = own.call(0.001, "Piece")));
+    });
+    assert_eq!(scraps.steps(), [12]);
+
+    let mut twice_more = program();
+    twice_more
+        .call(1.0, "Limit")
+        .repeat(73, |own, _| _ = own.call(1.0, "Limit").call(3.0, "Solve"));
+    assert_eq!(twice_more.call(1.0, "Limit").steps(), [73]);
+}
+
+#[test]
+fn a_comparison_says_if_the_steps_are_at_other_calls() {
+    let report =
+        |steps, site| program().repeat(steps, |own, _| _ = own.call(1.0, site)).job().report();
+    let doubts =
+        |other| weft_analysis::diff::diff(&report(50, "Sum"), &other, false).warnings.len();
+    assert_eq!([report(80, "Sum"), report(50, "Max"), report(80, "Max")].map(doubts), [0, 0, 1]);
+}
+
+#[test]
+fn slow_calls_in_some_steps_hide_no_imbalance() {
+    let rank = |work_s: f64| {
+        (0..200).fold(script(), |own, step| {
+            let (now, stall_s) = (own.now, if step * step % 7 == 4 { 0.1 } else { 0.0 });
+            own.work("solve", now + work_s).barrier(step, now + 0.0101 + stall_s)
+        })
+    };
+    let findings = ranks([rank(0.01), rank(0.001)]).report().findings;
+    let kinds = Vec::from_iter(findings.iter().map(|own| own.kind));
+    assert!(kinds.contains(&Periodic) && kinds.contains(&Imbalance), "{findings:?}");
+    assert!(findings[0].advice.starts_with("The usual step makes that call too"), "{findings:?}");
+}
+
+#[test]
 fn a_run_has_several_loops_or_none() {
     let mut two = program();
     two.repeat(40, |own, _| _ = own.call(1.0, "Halo").call(0.1, "Energy"));
@@ -435,7 +494,7 @@ fn exchanges_of_one_message_at_a_time_keep_their_steps() {
     };
     for (neighbours, rebuilds, empty_until) in [(4, 5, 0), (4, 10, 60), (2, 20, 360), (6, 5, 200)] {
         let own = (1..=600).fold(script(), |own, step: u64| {
-            let part = if step % rebuilds == 0 { "Borders" } else { "Forward" };
+            let part = if step.is_multiple_of(rebuilds) { "Borders" } else { "Forward" };
             let filled = neighbours - u32::from(step <= empty_until);
             let begun = (0..filled).fold(after(own, 1e-5), |own, _| swap(own, part));
             (0..neighbours).fold(after(begun, 1e-3), |own, _| swap(own, "Reverse"))
