@@ -25,7 +25,7 @@ pub(crate) use self::measurements::{
 pub(crate) use self::steps::{growing_imbalance, who_is_slowest};
 pub(crate) use self::trial::Trial;
 use crate::names::{Label, brief};
-use crate::report::{Finding, FindingKind, Report};
+use crate::report::{Finding, FindingKind, RankRow, Report};
 use crate::table::greatest_first;
 use crate::words::{percent, time};
 
@@ -189,7 +189,11 @@ fn conclude(report: &Report, measured: &Measurements) -> Vec<Finding> {
     {
         findings.retain(|finding| finding.kind != FindingKind::StalledCalls);
         let shared = cores::with_openmp_advice(shared, &mut findings, report);
-        let queued_s: f64 = report.by_rank.iter().map(|row| row.queued_s).sum();
+        let sum = |of: fn(&RankRow) -> f64| report.by_rank.iter().map(of).sum::<f64>();
+        // A rank loses its core in MPI too, unseen. That makes steps slow, but in no rhythm.
+        let has_rhythm = report.loops.first().is_some_and(|main| main.slow_every.is_some());
+        let unseen = if has_rhythm { 0.0 } else { sum(|row| row.mpi_s) / sum(RankRow::work_s) };
+        let queued_s = sum(|row| row.queued_s) * (1.0 + unseen);
         let noise = |finding: &Finding| {
             finding.kind == FindingKind::HotSpot
                 || matches!(finding.kind, FindingKind::Periodic | FindingKind::Growth)

@@ -85,8 +85,15 @@ fn slow_steps(main: &LoopRow, report: &Report) -> Option<Trial> {
     };
     let (kind, cause, advice) = if main.slow_every.is_some() || is_recurrent {
         (ratio >= STALL || share >= MUCH).then_some(())?;
-        let advice =
-            "Do that less often, make it faster, or overlap it with the steps that follow.";
+        let is_usual_call = label.region.starts_with("MPI_") && slow.differences[0].usual_s > 0.0;
+        let advice = match is_usual_call && main.slow_every.is_none() {
+            true => {
+                "The usual step makes that call too. Look for larger messages, or for other jobs on the nodes or the network."
+            }
+            false => {
+                "Do that less often, make it faster, or overlap it with the steps that follow."
+            }
+        };
         (FindingKind::Periodic, "The extra time goes to", advice)
     } else {
         let is_bursts = slow.usual_s < BURST_S && share >= NEARLY_ALL && !slow.is_off_cpu;
@@ -190,16 +197,17 @@ pub(super) fn merge(findings: &mut Vec<Finding>, report: &Report) {
     let slow = findings.remove(at);
     let name = slow.region.as_deref().map(brief).unwrap_or_default();
     let gain = |own: &Finding| own.gain_s.unwrap_or(0.0);
+    // An imbalance also names the call in which the others wait.
+    let has_cause = |own: &Finding| {
+        own.text.contains(&name) && !(own.kind == Imbalance && name.starts_with("MPI_"))
+    };
     // Slow steps on some ranks are an imbalance too, which balancing would mend only in part.
     findings.retain(|own| {
-        let is_its =
-            own.kind == MovingImbalance || own.kind == Imbalance && own.text.contains(&name);
+        let is_its = own.kind == MovingImbalance || own.kind == Imbalance && has_cause(own);
         !is_its || gain(own) > gain(&slow)
     });
     let is_same = |own: &Finding| {
-        own.text.contains(&name)
-            && 2.0 * gain(own) >= gain(&slow)
-            && !(own.kind == Blocked && own.is_bound)
+        has_cause(own) && 2.0 * gain(own) >= gain(&slow) && !(own.kind == Blocked && own.is_bound)
     };
     let same = findings.iter_mut().find(|own| is_same(own));
     match (same, report.loops.first()) {

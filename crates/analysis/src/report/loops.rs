@@ -12,7 +12,7 @@ use crate::model::change::{SHUT_DOWN, START_UP};
 use crate::model::context::Duty;
 use crate::model::loops::Loop;
 use crate::model::place::{Class, Place};
-use crate::names::with_site;
+use crate::names::{Names, with_site};
 use crate::parallel::in_parallel;
 use crate::table::{Table, greatest_first, place};
 use crate::words::{self, count, percent, seconds, time};
@@ -143,6 +143,27 @@ fn some_of(rows: impl Iterator<Item = usize>) -> Vec<usize> {
     rows
 }
 
+/// By place, its time in a step of each of two kinds.
+type Places = BTreeMap<Place, [f64; 2]>;
+
+/// A line of Python, or a macro, may stand for several calls of one function.
+fn merge_namesakes(by_process: Vec<Places>, names: &Names) -> Vec<Places> {
+    let mut firsts = BTreeMap::new();
+    let merge = |places: Places| {
+        let mut merged = Places::new();
+        for (place, ns) in places {
+            let first = match place {
+                Place::Region(region) => *firsts.entry(names.region(region)).or_insert(place),
+                _ => place,
+            };
+            let sums = merged.entry(first).or_default();
+            *sums = [sums[0] + ns[0], sums[1] + ns[1]];
+        }
+        merged
+    };
+    by_process.into_iter().map(merge).collect()
+}
+
 impl Comparison<'_> {
     fn rows_in(&self, periods: &'static [Period]) -> impl Iterator<Item = usize> {
         (0..self.trend.step_ns.len()).filter(|&row| periods.contains(&self.trend.period(row)))
@@ -177,8 +198,7 @@ impl Comparison<'_> {
             .each_ref()
             .map(|rows| rows.iter().map(|&row| self.steps(row)).sum::<f64>().max(1.0));
         let by_process = in_parallel(0..context.members().len(), |process| {
-            let (group, mut places) =
-                (&context.process_threads[process], BTreeMap::<Place, [f64; 2]>::new());
+            let (group, mut places) = (&context.process_threads[process], Places::new());
             for thread in group.threads.clone().filter(|&at| context.threads[at].duty == Duty::Full)
             {
                 let spots = &analysis.survey.scans[thread].timeline.spots;
@@ -210,6 +230,7 @@ impl Comparison<'_> {
             }
             places
         });
+        let by_process = merge_namesakes(by_process, names);
         let more = |ns: &[f64; 2]| ns[1] - ns[0];
         let mut greatest = BTreeMap::<Place, (usize, [f64; 2])>::new();
         for (process, (&place, ns)) in

@@ -23,6 +23,8 @@ const AGAIN: f64 = 2.5;
 const HEAVY: f64 = 0.1;
 const MIN_HEAVY_S: f64 = 0.05;
 
+const OUTPUT: &str = "(standard output)";
+
 type Sums<K> = BTreeMap<K, FileUse>;
 
 /// What each process did to each file, by which its calls are judged.
@@ -81,6 +83,7 @@ impl Judge<'_> {
                 (FindingKind::SmallRequests, batched(bytes, ns))
             }
             op if op != FileOp::Metadata
+                && self.evidence.path(own.key.file) != OUTPUT
                 && self.soloists[usize::from(op == FileOp::Read)] == Some(own.process) =>
             {
                 (FindingKind::SerialIo, 1.0 - 1.0 / ranks as f64)
@@ -109,7 +112,7 @@ pub(super) fn trials(evidence: &Evidence, report: &Report) -> Vec<Trial> {
     calls.retain(|own| match evidence.path(own.key.file) {
         "" => false,
         // In a pipeline, that is a wait for the next program.
-        "(standard output)" => processes[own.process].world.is_some() || processes.len() == 1,
+        OUTPUT => processes[own.process].world.is_some() || processes.len() == 1,
         _ => true,
     });
     let judge = Judge {
@@ -217,7 +220,10 @@ fn trial(judge: &Judge, report: &Report, kind: FindingKind, flawed: &Flawed) -> 
             };
             (
                 text,
-                "Move less data, overlap it with work, or use a faster file system.",
+                match &*path {
+                    OUTPUT => "Print less, or send the output to a file.",
+                    _ => "Move less data, overlap it with work, or use a faster file system.",
+                },
                 "Instant I/O would save up to",
             )
         }
