@@ -98,6 +98,18 @@ pub struct ChangedSetting {
 
 type Times = BTreeMap<(Name, Option<Name>), f64>;
 
+/// Steps are a guess, which may have gone another way in each run.
+fn doubt_on_steps(a: &Report, b: &Report) -> Option<String> {
+    let (a, b) = a.loops.first().zip(b.loops.first())?;
+    (a.steps != b.steps && a.marker() != b.marker()).then(|| {
+        format!(
+            "A's steps are at {} and B's at {}, so they may not be alike. --step names them for both.",
+            a.marker(),
+            b.marker()
+        )
+    })
+}
+
 /// For `is_per_step`, both must be limited to steps.
 pub fn diff(a: &Report, b: &Report, is_per_step: bool) -> Diff {
     let turns = |report: &Report| {
@@ -122,6 +134,7 @@ pub fn diff(a: &Report, b: &Report, is_per_step: bool) -> Diff {
     let warnings = [("A", a), ("B", b)].into_iter().flat_map(|(name, report)| {
         report.warnings.iter().map(move |warning| format!("{name}: {warning}"))
     });
+    let warnings = warnings.chain(doubt_on_steps(a, b));
     Diff {
         schema: crate::SCHEMA,
         change_s,
