@@ -103,7 +103,7 @@ export function sourceView(trace, report, visit) {
         "div",
         { className: "toolbar hottest" },
         choice,
-        links.length > 0 && "Most time:",
+        links.length > 0 && "Most time, less that of lines called from it:",
         ...links,
       ),
       faint(

@@ -94,7 +94,7 @@ fn lines(rows: &[TreeRow]) -> Vec<Line<'_>> {
 fn tables(report: &Report, most: usize) -> Vec<Table> {
     const DEEPEST_INDENT: usize = 10;
     let lines = lines(&report.call_tree);
-    let mut order = greatest_first((0..lines.len()).collect(), |&at| lines[at].first.share);
+    let mut order = greatest_first((0..lines.len()).collect(), |&at| lines[at].last.share);
     order[..most.min(lines.len())].sort_unstable();
     let rows = order.into_iter().map(|at| {
         let Line { depth, first, last } = lines[at];
@@ -104,7 +104,7 @@ fn tables(report: &Report, most: usize) -> Vec<Table> {
             _ => format!("{} > ... > {}", brief(&first.function), brief(&last.function)),
         };
         let name = "  ".repeat(depth.min(DEEPEST_INDENT)) + &name;
-        vec![name, percent(first.share), time(first.seconds), first.times.describe(0.1, 2)]
+        vec![name, percent(last.share), time(last.seconds), last.times.describe(0.1, 2)]
     });
     let heading = if report.ranks > 1 { "time/rank" } else { "time" };
     vec![Table::new(["Where the time goes", "share", heading, "<mostly"], rows, most)]
