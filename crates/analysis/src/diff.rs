@@ -143,10 +143,10 @@ pub fn diff(a: &Report, b: &Report, is_per_step: bool) -> Diff {
         is_per_step,
         a: before,
         b: after,
-        is_scaled: a.threads != b.threads && with_helpers(a) != with_helpers(b),
+        is_scaled: a.threads_in_window != b.threads_in_window && with_helpers(a) != with_helpers(b),
         scaling: Scaling {
             speedup,
-            efficiency: speedup * a.threads as f64 / b.threads as f64,
+            efficiency: speedup * a.threads_in_window as f64 / b.threads_in_window as f64,
             computation: work(a) / work(b),
             instructions: growth(|counts| counts.in_unit("instructions"))
                 .map(|more| turns(b) / turns(a) / more),
@@ -155,9 +155,10 @@ pub fn diff(a: &Report, b: &Report, is_per_step: bool) -> Diff {
         },
         places: compare(&|r| {
             let regions = BTreeSet::from_iter(r.profile.iter().map(|row| &row.name));
+            let ranks = r.ranks_in_window() as f64;
             let known =
                 r.places.iter().filter(|p| has_waits || p.useful && regions.contains(&p.region));
-            per_thread(r, known.map(|p| (&p.region, &p.site, p.time.mean_s * r.ranks as f64)))
+            per_thread(r, known.map(|p| (&p.region, &p.site, p.time.mean_s * ranks)))
         }),
         waits: compare(&|r| {
             let waits = r.waits.iter().filter(|_| has_waits);
@@ -182,20 +183,21 @@ pub fn diff(a: &Report, b: &Report, is_per_step: bool) -> Diff {
 }
 
 fn with_helpers(report: &Report) -> usize {
-    report.threads + report.thread_times.iter().filter(|row| row.is_helper || row.is_host).count()
+    report.threads_in_window
+        + report.thread_times.iter().filter(|row| row.is_helper || row.is_host).count()
 }
 
 impl Run {
     fn of(report: &Report, has_waits: bool, turns: f64) -> Self {
         let waiting = |row: &RankRow| if has_waits { row.waiting_s } else { f64::NAN };
         let mean = |time: &dyn Fn(&RankRow) -> f64| {
-            report.by_rank.iter().map(time).sum::<f64>() / report.threads as f64 / turns
+            report.by_rank.iter().map(time).sum::<f64>() / report.threads_in_window as f64 / turns
         };
         let each = |all: u64| all.saturating_add(turns as u64 / 2) / turns as u64;
         Self {
             complete: report.complete,
-            ranks: report.ranks,
-            threads: report.threads,
+            ranks: report.ranks_in_window(),
+            threads: report.threads_in_window,
             elapsed_s: report.inside_s.unwrap_or(report.elapsed_s) / turns,
             steps: report.loops.first().map(|main| main.steps),
             step_s: report.loops.first().map(|main| main.mean_step_s),
@@ -262,7 +264,7 @@ fn per_thread<'a>(
     let mut times = Times::new();
     for (region, site, seconds) in rows {
         *times.entry((region.clone(), site.clone())).or_default() +=
-            seconds / report.threads as f64;
+            seconds / report.threads_in_window as f64;
     }
     times
 }

@@ -75,13 +75,13 @@ pub(crate) fn extremes<T>(rows: Vec<T>, size: impl Fn(&T) -> f64, most: usize) -
 }
 
 /// The rows of all ranks by key, those with the greatest summed `size` first.
-pub fn gather<'a, T, K: Ord>(
-    rows: &'a [T],
+pub fn gather<'a, T: 'a, K: Ord>(
+    rows: impl IntoIterator<Item = &'a T>,
     key: impl Fn(&'a T) -> K,
     size: impl Fn(&T) -> f64,
 ) -> Vec<Vec<&'a T>> {
     let mut groups: BTreeMap<K, Vec<&T>> = BTreeMap::new();
-    rows.iter().for_each(|row| groups.entry(key(row)).or_default().push(row));
+    rows.into_iter().for_each(|row| groups.entry(key(row)).or_default().push(row));
     greatest_first(groups.into_values().collect(), |group| sum(group, &size))
 }
 

@@ -4,8 +4,8 @@ use weft_format::RegionKind;
 
 use super::{Finding, FindingKind, times, verdict};
 use crate::Report;
-use crate::names::unqualified;
-use crate::report::Spread;
+use crate::names::{Name, unqualified};
+use crate::table::{gather, sum};
 use crate::words::{percent, time};
 
 /// A load balance below this is worth a finding.
@@ -78,21 +78,27 @@ pub(crate) fn combine(whole: &Report, start: &Report) -> Vec<Finding> {
 }
 
 fn imbalance(report: &Report) -> Option<Finding> {
-    let outside = || report.by_rank.iter().map(|row| (row.outside_mpi_s, row.rank));
+    let outside = || report.rows_in_window().map(|row| (row.outside_mpi_s, row.rank));
     let (most, rank) = outside().max_by(|a, b| a.0.total_cmp(&b.0))?;
-    let mean = outside().map(|(seconds, _)| seconds).sum::<f64>() / report.ranks as f64;
+    let ranks = report.ranks_in_window() as f64;
+    let mean = outside().map(|(seconds, _)| seconds).sum::<f64>() / ranks;
     (report.efficiency.mpi.load_balance < BALANCED).then_some(())?;
 
-    let regions = report
-        .profile
-        .iter()
-        .filter(|row| matches!(row.kind, RegionKind::User | RegionKind::Function));
-    let functions = report.functions.iter().filter(|row| !row.function.starts_with('('));
-    let parts = (regions.map(|row| (&row.name, row.exclusive)))
-        .chain(functions.map(|row| (&row.function, row.exclusive)));
-    let excess = |spread: &Spread| spread.max_s - spread.mean_s;
-    let mut parts = parts.filter(|(_, own)| own.max_rank == rank);
-    let worst = parts.find(|(_, own)| excess(own) > (most - mean) / 2.0).map(|(name, _)| name);
+    let regions = report.of_window(&report.regions, |row| row.rank).into_iter();
+    let regions = regions
+        .filter(|row| matches!(row.kind, RegionKind::User | RegionKind::Function))
+        .map(|row| (&row.name, row.rank, row.exclusive_s));
+    let functions = report.of_window(&report.samples, |row| row.rank).into_iter();
+    let functions = functions
+        .filter(|row| !row.function.starts_with('('))
+        .map(|row| (&row.function, row.rank, row.seconds));
+    // What a row adds to the lead of that rank over the mean.
+    let excess = |part: &(&Name, u32, f64)| part.2 * (f64::from(part.1 == rank) - 1.0 / ranks);
+    let worst =
+        [Vec::from_iter(regions), Vec::from_iter(functions)].into_iter().find_map(|parts| {
+            let rows = gather(&parts, |part| part.0, excess).into_iter().next()?;
+            (sum(&rows, excess) > (most - mean) / 2.0).then_some(rows[0].0)
+        });
     let within = worst.map(|name| format!(", mostly in {}", unqualified(name))).unwrap_or_default();
     let text = format!(
         "Rank {rank} works {} as long as the mean{within}. Evening out the ranks would save up to \

@@ -15,9 +15,10 @@ fn place(site: &Option<Name>) -> String {
 }
 
 pub(super) fn forks(report: &Report) -> Option<Trial> {
-    let ranks = report.ranks as f64;
+    let ranks = report.ranks_in_window() as f64;
     let cost = |row: &ParallelRow| row.fork_s + row.join_s;
-    let regions = gather(&report.parallel_regions, |row| &row.site, cost);
+    let regions =
+        gather(report.of_window(&report.parallel_regions, |row| row.rank), |row| &row.site, cost);
     let all: f64 = regions.iter().map(|rows| sum(rows, cost)).sum();
     let calls = |rows: &[&ParallelRow]| sum(rows, |row| row.calls as f64);
     let is_costly = all / ranks >= WORTH_TELLING_IF_VAGUE * report.elapsed_s;
@@ -46,8 +47,12 @@ pub(super) fn forks(report: &Report) -> Option<Trial> {
 
 /// Creating a task is hidden in its creator's work, so no replay can take that out.
 pub(super) fn small_tasks(report: &Report) -> Option<Finding> {
-    let ranks = report.ranks as f64;
-    let tasks = gather(&report.tasks, |row| &row.site, |row| row.count as f64);
+    let ranks = report.ranks_in_window() as f64;
+    let tasks = gather(
+        report.of_window(&report.tasks, |row| row.rank),
+        |row| &row.site,
+        |row| row.count as f64,
+    );
     let small = tasks.iter().find_map(|rows| {
         let (number, work) = (sum(rows, |row| row.count as f64), sum(rows, |row| row.work_s));
         (number >= 1000.0 && work / number < SMALL_TASK_S).then_some((&rows[0].site, number, work))
@@ -61,9 +66,10 @@ pub(super) fn small_tasks(report: &Report) -> Option<Finding> {
         );
         let advice = "Make each task larger: add a cut-off with final or if, or a grainsize.";
         // All of the teams' time but the tasks' own.
-        let teams: f64 = report.parallel_regions.iter().map(|row| row.seconds).sum::<f64>() / ranks;
-        let in_tasks = report.task_graphs.iter().map(|row| row.work_s).sum::<f64>()
-            / report.threads_in_window as f64;
+        let regions = report.of_window(&report.parallel_regions, |row| row.rank);
+        let graphs = report.of_window(&report.task_graphs, |row| row.rank);
+        let teams = sum(&regions, |row| row.seconds) / ranks;
+        let in_tasks = sum(&graphs, |row| row.work_s) / report.threads_in_window as f64;
         let gain = (teams - in_tasks).min(number * SMALL_TASK_S / ranks).min(report.elapsed_s);
         let finding = Finding {
             site: site.clone(),

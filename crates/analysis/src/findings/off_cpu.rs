@@ -19,7 +19,7 @@ pub(super) fn finding(measured: &Measurements, report: &Report) -> Option<Findin
     let most = by_rank.iter().copied().fold(0.0, f64::max);
     let rows = report.by_rank.iter().zip(by_rank).filter(|&(_, &own)| own >= most / 3.0);
     let mut ranks: Vec<_> = rows.map(|(row, _)| row.rank).collect();
-    ranks.drain(..if ranks.len() == report.ranks { ranks.len() } else { 0 });
+    ranks.drain(..if ranks.len() == report.ranks_in_window() { ranks.len() } else { 0 });
     let who = if ranks.is_empty() {
         String::new()
     } else {

@@ -7,6 +7,7 @@ use weft_format::RegionKind;
 use super::{Finding, FindingKind, Trial, share_of_cpu, times};
 use crate::Report;
 use crate::model::change::Change;
+use crate::table::sum;
 use crate::words::{count, percent, plural, time};
 
 /// A pool of forked workers, of which some have more to do.
@@ -45,8 +46,9 @@ pub(super) fn uneven_processes(report: &Report) -> Option<Trial> {
 pub(super) fn short_threads(report: &Report) -> Option<Finding> {
     const MANY: u64 = 1000;
     const SHORT_S: f64 = 0.001;
-    let starts = report.profile.iter().find(|row| &*row.name == "pthread_create")?.calls
-        / report.ranks as u64;
+    let regions = report.of_window(&report.regions, |row| row.rank).into_iter();
+    let starts = regions.filter(|row| &*row.name == "pthread_create").map(|row| row.calls);
+    let starts = starts.sum::<u64>() / report.ranks_in_window() as u64;
     let each_s = report.elapsed_s / starts as f64;
     (starts >= MANY && each_s < SHORT_S).then_some(())?;
     let text = format!(
@@ -68,8 +70,12 @@ pub(super) fn contention(report: &Report) -> Option<Finding> {
         .profile
         .iter()
         .find(|row| row.kind == RegionKind::Thread && row.name.ends_with("lock"))?;
-    let share = Some(share_of_cpu(report, lock.exclusive.mean_s * report.ranks as f64))
-        .filter(|&share| share >= NOTICEABLE)?;
+    let mut rows = report.of_window(&report.regions, |row| row.rank);
+    rows.retain(|row| row.name == lock.name);
+    // Those rows have the waits of helpers too, and the profile those of other jobs.
+    let seconds =
+        sum(&rows, |row| row.exclusive_s).min(lock.exclusive.mean_s * report.ranks as f64);
+    let share = Some(share_of_cpu(report, seconds)).filter(|&share| share >= NOTICEABLE)?;
     let text = format!(
         "{} of all CPU time is spent waiting in {}, in {} calls.",
         percent(share),

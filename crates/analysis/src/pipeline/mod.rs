@@ -127,7 +127,7 @@ pub(crate) fn run<'t>(
 
     // On the first worker: the tables, the findings with their predictions, and the doubts.
     let names = survey.names();
-    let sampled = Sampled::new(&names, &tallies);
+    let sampled = Sampled::new(&names, &tallies, survey.in_window().count());
     let evidence = Evidence {
         analysis: &analysis,
         names: &names,

@@ -41,8 +41,8 @@ pub(crate) fn measure(
     ideal_network_gain: f64,
 ) -> Efficiency {
     let (survey, context) = (&analysis.survey, &analysis.survey.context);
-    let counted = survey.chosen().zip(by_rank).zip(survey.counts_in_window());
-    let (processes, ranks): (Vec<_>, Vec<_>) = counted.filter(|own| own.1).map(|own| own.0).unzip();
+    let (processes, ranks): (Vec<_>, Vec<_>) =
+        survey.chosen().zip(by_rank).filter(|own| own.1.is_in_window).unzip();
     let (mut busiest_slots, mut length) = (Vec::new(), 0);
     for process in processes {
         let mut slots = vec![0; context.process_threads[process].slots];

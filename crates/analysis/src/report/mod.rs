@@ -246,7 +246,6 @@ pub(crate) fn build(evidence: &Evidence) -> Report {
     let (sections, abort) = (Report::of_sections(evidence), abort(survey, evidence.names));
     let hosts = BTreeSet::from_iter(sections.by_rank.iter().map(|row| &row.host)).len();
     let has_all_calls = warnings::built_in_runtimes(survey, &sections.functions).is_empty();
-    let counted = sections.by_rank.iter().zip(survey.counts_in_window());
     Report {
         schema: crate::SCHEMA,
         complete: trace.complete() && abort.is_none() && has_all_calls,
@@ -257,7 +256,7 @@ pub(crate) fn build(evidence: &Evidence) -> Report {
         has_ranks: !trace.worlds.is_empty(),
         ranks: sections.by_rank.len(),
         threads: sections.by_rank.iter().map(|row| row.threads).sum(),
-        threads_in_window: counted.filter(|own| own.1).map(|own| own.0.threads).sum(),
+        threads_in_window: sections.rows_in_window().map(|row| row.threads).sum(),
         hosts,
         events: survey.chosen_threads().map(|thread| survey.scans[thread].notes.events).sum(),
         elapsed_s: seconds(survey.window_ns()),

@@ -135,7 +135,7 @@ fn flat_tables(report: &Report, most: usize) -> Vec<Table> {
 
 fn places(evidence: &Evidence) -> Vec<PlaceRow> {
     let &Evidence { analysis, names, .. } = evidence;
-    let ranks = evidence.ranks();
+    let ranks = analysis.survey.counts_in_window().filter(|&counts| counts).count();
     let mut places: BTreeMap<_, Spreader> = BTreeMap::new();
     for thread in analysis.survey.chosen_threads() {
         let rank = analysis.survey.context.process_of(thread).rank;

@@ -1,6 +1,6 @@
 //! The time of each rank, and of each thread of a single one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +20,8 @@ pub(super) const BY_THREAD: Section<Vec<ThreadRow>> = Section::new(by_thread);
 pub struct RankRow {
     pub rank: u32,
     pub host: Name,
+    /// False for the ranks of an MPI job that ran before or after it.
+    pub is_in_window: bool,
     /// The most that lived at once, without those that need no core.
     pub threads: usize,
     /// In the program's own code: on a processor, and off it.
@@ -48,6 +50,22 @@ impl RankRow {
     /// All the time in the program's own code.
     pub fn work_s(&self) -> f64 {
         self.useful_s + self.off_cpu_s
+    }
+}
+
+impl Report {
+    pub(crate) fn rows_in_window(&self) -> impl Iterator<Item = &RankRow> + Clone {
+        self.by_rank.iter().filter(|row| row.is_in_window)
+    }
+
+    pub(crate) fn ranks_in_window(&self) -> usize {
+        self.rows_in_window().count()
+    }
+
+    /// Those of a whole run's `rows` that are of the window's ranks.
+    pub(crate) fn of_window<'a, T>(&self, rows: &'a [T], rank: fn(&T) -> u32) -> Vec<&'a T> {
+        let ranks = BTreeSet::from_iter(self.rows_in_window().map(|row| row.rank));
+        rows.iter().filter(|row| ranks.contains(&rank(row))).collect()
     }
 }
 
@@ -91,7 +109,7 @@ fn by_thread(evidence: &Evidence) -> Vec<ThreadRow> {
 fn by_rank(evidence: &Evidence) -> Vec<RankRow> {
     let &Evidence { analysis, tallies, .. } = evidence;
     let context = &analysis.survey.context;
-    let row = |process: usize| {
+    let row = |(process, is_in_window): (usize, bool)| {
         let (own, group) = (&context.trace.processes[process], &context.process_threads[process]);
         let on_duty = || group.threads.clone().filter(|&at| context.threads[at].duty.needs_core());
         let sum = |ns: &dyn Fn(usize) -> u64| seconds(on_duty().map(ns).sum());
@@ -111,6 +129,7 @@ fn by_rank(evidence: &Evidence) -> Vec<RankRow> {
             peak_memory_bytes: peak_bytes(own),
             rank: own.rank,
             host: own.host.as_str().into(),
+            is_in_window,
             threads: group.slots,
             useful_s: (work_s - off_cpu_s).max(0.0),
             off_cpu_s,
@@ -125,7 +144,7 @@ fn by_rank(evidence: &Evidence) -> Vec<RankRow> {
             },
         }
     };
-    analysis.survey.chosen().map(row).collect()
+    analysis.survey.chosen().zip(analysis.survey.counts_in_window()).map(row).collect()
 }
 
 /// All ranks in order if they fit, and otherwise the busiest and the least busy.

@@ -19,6 +19,7 @@ const MIN_SHARE: f64 = 0.5;
 pub(crate) struct Sampled<'a> {
     names: &'a Names<'a>,
     tallies: &'a Tallies,
+    /// Those in the window.
     ranks: usize,
     /// Each process's stretches in a place, and in a family of places, in order of process.
     stretches: BTreeMap<Place, Vec<(usize, &'a Stretch)>>,
@@ -66,7 +67,7 @@ impl Stretch {
 }
 
 impl<'a> Sampled<'a> {
-    pub fn new(names: &'a Names, tallies: &'a Tallies) -> Self {
+    pub fn new(names: &'a Names, tallies: &'a Tallies, ranks: usize) -> Self {
         let mut stretches: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (process, tally) in tallies.processes.iter().enumerate() {
             for (&place, stretch) in &tally.stretches {
@@ -76,13 +77,6 @@ impl<'a> Sampled<'a> {
                 }
             }
         }
-        let ranks = tallies
-            .programs
-            .all
-            .iter()
-            .filter(|own| own.is_member)
-            .map(|own| own.processes.len())
-            .sum();
         Self { names, tallies, ranks, stretches, labels: RefCell::default() }
     }
 

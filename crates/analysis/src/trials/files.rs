@@ -7,7 +7,7 @@ use weft_format::{FileOp, LabelId, Role, file_groups};
 use super::own_calls::{self, Calls, Flawed, sums_by};
 use super::{Evidence, Trial};
 use crate::findings::times;
-use crate::report::short_path;
+use crate::report::{RankRow, short_path};
 use crate::scan::own_calls::FileUse;
 use crate::words::{bytes, count, plural, seconds, time};
 use crate::{Finding, FindingKind, Report};
@@ -100,9 +100,12 @@ fn soloist(calls: &[Calls], report: &Report, is_read: bool) -> Option<usize> {
             .then_some(own.process)
     });
     let sums = || sums.iter().filter_map(|(process, used)| Some(((*process)?, used.ns)));
-    let (process, ns) = sums()
-        .max_by_key(|own| own.1)
-        .filter(|own| report.has_ranks && own.0 < report.ranks && report.ranks > 1)?;
+    let has_peers = |process| {
+        report.by_rank.get(process).is_some_and(|row: &RankRow| row.is_in_window)
+            && report.ranks_in_window() > 1
+    };
+    let (process, ns) =
+        sums().max_by_key(|own| own.1).filter(|own| report.has_ranks && has_peers(own.0))?;
     (ns as f64 >= NEARLY_ALL * sums().map(|own| own.1 as f64).sum::<f64>()).then_some(process)
 }
 
@@ -121,9 +124,9 @@ pub(super) fn trials(evidence: &Evidence, report: &Report) -> Vec<Trial> {
         by_site: sums_by(&calls, |own| (own.process, own.key.region)),
         soloists: [false, true].map(|is_read| soloist(&calls, report, is_read)),
     };
-    let mut flaws: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    let (mut flaws, ranks) = (BTreeMap::<_, Vec<_>>::new(), report.ranks_in_window());
     for own in calls {
-        let (kind, saved) = judge.flaw(&own, report.ranks);
+        let (kind, saved) = judge.flaw(&own, ranks);
         flaws.entry(kind).or_default().push(Calls { saved, ..own });
     }
     flaws

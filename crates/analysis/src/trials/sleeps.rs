@@ -48,8 +48,8 @@ pub(super) fn trials(evidence: &Evidence, report: &Report) -> Vec<Trial> {
             }
         };
         // Where all sleep, that may stand for work, and the difference between them is a finding too.
-        let is_on_some =
-            sums_by(&flawed.calls, |own| own.thread).len() < report.threads || report.threads == 1;
+        let is_on_some = sums_by(&flawed.calls, |own| own.thread).len() < report.threads_in_window
+            || report.threads_in_window == 1;
         let change = if is_on_some {
             "Without that wait the run would save about"
         } else {

@@ -372,13 +372,17 @@ fn the_later_jobs_of_a_script_change_nothing_that_is_said_of_the_first() {
     ] {
         let later = [6.0, 6.2, 6.4].map(|at| script().at(at).in_later_job().work("plot", at + 0.1));
         let all = ranks(program.scripts().into_iter().chain(later));
+        let diff = weft_analysis::diff::diff(&program.job().report(), &all.report(), false);
+        assert!(!diff.is_scaled && diff.a.useful_s == diff.b.useful_s, "{diff:?}");
+        assert!(diff.places.iter().chain(&diff.waits).all(|row| row.a_s == row.b_s), "{diff:?}");
         let [alone, together] = [program.job(), all].map(|job| {
             let (report, balanced) = (job.report(), job.predict(&[Change::BalanceRanks]));
             // The gain's share of the whole script follows.
             let told =
                 report.findings.iter().map(|own| (own.text.split(" would").next(), own.gain_s));
             let (told, around) = (Vec::from_iter(told), report.around_loops());
-            format!("{told:?} {balanced} {around:?} {:?} {:?}", path(&report), report.loops)
+            let tables = (path(&report), &report.loops, &report.places);
+            format!("{told:?} {balanced} {around:?} {tables:?}")
         });
         assert_eq!(together, alone);
     }

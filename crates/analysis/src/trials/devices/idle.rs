@@ -166,9 +166,12 @@ impl Devices<'_> {
         }
         let (name, (region, own_s)) = on_path.into_iter().max_by(|a, b| a.1.1.total_cmp(&b.1.1))?;
         (own_s >= WEIGHTY * self.report.elapsed_s).then_some(())?;
-        let nodes = survey.chosen_threads().flat_map(|thread| &survey.scans[thread].nodes);
+        let threads = survey
+            .chosen_threads()
+            .filter(|&at| !survey.is_of_other_job(survey.context.threads[at].process));
+        let nodes = threads.flat_map(|thread| &survey.scans[thread].nodes);
         let calls = nodes.filter(|node| node.region == region).map(|node| node.calls).sum::<u64>();
-        let calls = calls.div_ceil(self.report.ranks as u64);
+        let calls = calls.div_ceil(self.report.ranks_in_window() as u64);
         let share = percent(own_s / self.report.elapsed_s);
         let text = format!("{share} of the run is spent in {name}, in {}.", plural(calls, "call"));
         let advice = match calls <= ONCE_OR_TWICE

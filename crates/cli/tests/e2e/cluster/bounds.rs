@@ -136,6 +136,23 @@ fn totals_equal_those_of_a_full_trace_and_take_the_same_space_for_a_longer_run()
 }
 
 #[test]
+fn totals_compare_a_rank_with_those_of_its_own_job() {
+    let (sandbox, mpi) = (Sandbox::new(), Mpi::open_mpi());
+    build_steps(&sandbox, &mpi);
+    let script = format!("{0} -n 2 ./steps 150 && {0} -n 3 ./steps 2", mpi.launcher);
+    let (mut command, trace) = sandbox.recorder_with("--profile-only", &["sh", "-c", &script]);
+    command.env("OMPI_MCA_mpi_yield_when_idle", "1").succeed();
+    let report = trace.report();
+    let rows = report["by_rank"].as_array().unwrap();
+    let counted = Vec::from_iter(rows.iter().map(|row| &row["is_in_window"]));
+    assert_eq!(counted, [true, true, false, false, false]);
+    assert_rank_0_is_blamed(&report);
+    let [slow, quick] = [0, 1].map(|rank| rows[rank]["outside_mpi_s"].as_f64().unwrap());
+    let words = format!("works {:.1}x as long as the mean", slow / slow.midpoint(quick));
+    assert!(report["findings"].to_string().contains(&words), "{words}: {}", report["findings"]);
+}
+
+#[test]
 fn totals_survive_a_kill_and_show_where_it_struck() {
     let sandbox = Sandbox::new();
     let (_, trace) = steps(&sandbox, "--profile-only", 2, "60 kill");
