@@ -26,7 +26,7 @@ fn each_way(source: &str, mut check: impl FnMut(&Sandbox, &mut Command)) {
         if is_ours {
             command.arg(compile(&sandbox, "gcc", source, &["-pthread"]));
         } else {
-            command.arg(sandbox.compile("gcc", source, &["-pthread", "-lpapi"]));
+            command.arg(sandbox.compile("gcc", source, &["-pthread", "-DREAL_PAPI", "-lpapi"]));
             command.env("LD_LIBRARY_PATH", flags(&sandbox, &["--prefix"]) + "/lib");
         }
         check(&sandbox, &mut command);

@@ -21,7 +21,7 @@ int main(void) {
   long long value = 0, reference, cycles;
   float real, cpu, rate;
   PAPI_event_name_to_code("page-faults", &faults);
-#ifdef WEFT_PAPI_H
+#ifndef REAL_PAPI /* Its header has dropped these. */
   EXPECT(PAPI_stop_counters(&value, 1), PAPI_ENOTRUN);
   EXPECT(PAPI_start_counters(&faults, 1), PAPI_OK);
   fault();

@@ -96,9 +96,11 @@ int main(void) {
     ovni_thread_free();
     ovni_proc_fini();
 #endif
-#ifdef WEFT_PAPI_H
-    if (PAPI_hl_region_begin("counted") != PAPI_OK) return 1;
-    if (PAPI_hl_region_end("counted") != PAPI_OK) return 1;
+#ifdef PAPI_VERSION /* The system may have the header, but only some builds link the library. */
+#pragma weak PAPI_hl_region_begin
+#pragma weak PAPI_hl_region_end
+    if (PAPI_hl_region_begin && PAPI_hl_region_begin("counted") != PAPI_OK) return 1;
+    if (PAPI_hl_region_end && PAPI_hl_region_end("counted") != PAPI_OK) return 1;
 #endif
     ENTER("output");
     puts("done");
