@@ -404,8 +404,10 @@ impl Search<'_> {
             }
             if binds {
                 self.awaits[usize::from(is_join(on.gate))].push(on);
-                self.rounds +=
-                    if self.window.contains(&start) { on.rounds.theirs.into() } else { 0 };
+                // An excerpt may lack what was sent before the window, and must count the same.
+                if self.window.contains(&start) && on.opened >= self.window.start {
+                    self.rounds += u64::from(on.rounds.theirs);
+                }
             }
             if on.opened > end {
                 self.context.cells.note_span(start, on.opened);
