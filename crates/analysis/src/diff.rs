@@ -120,8 +120,7 @@ pub fn diff(a: &Report, b: &Report, is_per_step: bool) -> Diff {
             times(run).into_iter().map(|(key, seconds)| (key, seconds / turns(run))).collect()
         }))
     };
-    let work =
-        |report: &Report| report.by_rank.iter().map(RankRow::work_s).sum::<f64>() / turns(report);
+    let work = |report: &Report| report.sum_of_ranks(RankRow::work_s) / turns(report);
     let counts = [a, b].map(|report| {
         Counts::sum(report.place_counts.iter().filter(|row| row.useful).map(|row| &row.counts))
     });
@@ -191,7 +190,7 @@ impl Run {
     fn of(report: &Report, has_waits: bool, turns: f64) -> Self {
         let waiting = |row: &RankRow| if has_waits { row.waiting_s } else { f64::NAN };
         let mean = |time: &dyn Fn(&RankRow) -> f64| {
-            report.by_rank.iter().map(time).sum::<f64>() / report.threads_in_window as f64 / turns
+            report.sum_of_ranks(time) / report.threads_in_window as f64 / turns
         };
         let each = |all: u64| all.saturating_add(turns as u64 / 2) / turns as u64;
         Self {

@@ -189,11 +189,14 @@ fn conclude(report: &Report, measured: &Measurements) -> Vec<Finding> {
     {
         findings.retain(|finding| finding.kind != FindingKind::StalledCalls);
         let shared = cores::with_openmp_advice(shared, &mut findings, report);
-        let sum = |of: fn(&RankRow) -> f64| report.by_rank.iter().map(of).sum::<f64>();
         // A rank loses its core in MPI too, unseen. That makes steps slow, but in no rhythm.
         let has_rhythm = report.loops.first().is_some_and(|main| main.slow_every.is_some());
-        let unseen = if has_rhythm { 0.0 } else { sum(|row| row.mpi_s) / sum(RankRow::work_s) };
-        let queued_s = sum(|row| row.queued_s) * (1.0 + unseen);
+        let unseen = if has_rhythm {
+            0.0
+        } else {
+            report.sum_of_ranks(|row| row.mpi_s) / report.sum_of_ranks(RankRow::work_s)
+        };
+        let queued_s = report.sum_of_ranks(|row| row.queued_s) * (1.0 + unseen);
         let noise = |finding: &Finding| {
             finding.kind == FindingKind::HotSpot
                 || matches!(finding.kind, FindingKind::Periodic | FindingKind::Growth)
@@ -253,8 +256,7 @@ fn verdict(report: &Report, doubt: Option<String>) -> Finding {
     }
     let efficiency = report.efficiency.hybrid.parallel;
     let cpu_s = report.sampled_s();
-    let ranks = || report.by_rank.iter();
-    let elsewhere: f64 = ranks().map(|row| row.kernel_s + row.io_s + row.blocked_s).sum();
+    let elsewhere = report.sum_of_ranks(|row| row.kernel_s + row.io_s + row.blocked_s);
     let own_share = 1.0 - share_of_cpu(report, elsewhere);
     let hottest = report.functions.first().filter(|row| !row.function.starts_with('('));
     let hottest = hottest.map_or(String::new(), |row| {

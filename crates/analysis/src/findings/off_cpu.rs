@@ -10,9 +10,8 @@ const MIN_S: f64 = 0.02;
 
 pub(super) fn finding(measured: &Measurements, report: &Report) -> Option<Finding> {
     let OffCpu { label, by_rank } = measured.off_cpu.as_ref()?;
-    let sum = |of: fn(&RankRow) -> f64| report.by_rank.iter().map(of).sum::<f64>();
-    let (off, queued) = (by_rank.iter().sum::<f64>(), sum(|row| row.queued_s));
-    let share = off / sum(RankRow::work_s);
+    let (off, queued) = (by_rank.iter().sum::<f64>(), report.sum_of_ranks(|row| row.queued_s));
+    let share = off / report.sum_of_ranks(RankRow::work_s);
     (share >= NOTICEABLE && share_of_cpu(report, off) >= NOTICEABLE / 2.0 && off >= MIN_S)
         .then_some(())?;
 

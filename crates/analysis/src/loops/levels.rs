@@ -6,6 +6,7 @@
 //! **Method.** Markers that come equally often form a *level*. The steps are the fastest level that
 //! is no inner loop, and `is_inner` has the signs of one.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -480,10 +481,12 @@ impl Levels {
         // A way to a site may be taken once more, on the way into the loop.
         let solid = Vec::from_iter(possible.iter().filter(|own| own.is_solid).map(|own| own.count));
         possible.retain(|own| own.is_solid || !solid.contains(&(own.count - 1)));
-        let others = possible.clone();
+        // `is_scraps` sorts all of a level's turns, so it is asked only where the answer matters.
+        let mut others = possible.clone();
+        others.sort_by_key(|own| Reverse(own.votes));
+        let best = others.iter().find(|own| !self.is_scraps(own)).map_or(0, |own| own.votes);
         possible.retain(|own| {
-            let is_better = |other: &&Level| other.votes > 2 * own.votes && !self.is_scraps(other);
-            !(self.is_scraps(own) && others.iter().any(is_better)
+            !(best > 2 * own.votes && self.is_scraps(own)
                 || others.iter().any(|steps| self.has_extras(own, steps)))
         });
         let fastest = possible.iter().map(|level| level.count).max()?;

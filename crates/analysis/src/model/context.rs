@@ -19,6 +19,10 @@ use crate::spool::Store;
 /// An index into `Context::threads`.
 pub(crate) type ThreadId = u32;
 
+pub(crate) fn is_mpi_poll(name: &str) -> bool {
+    ["MPI_Test", "MPI_Iprobe", "MPI_Improbe"].iter().any(|start| name.starts_with(start))
+}
+
 pub(crate) struct Context<'t> {
     pub trace: &'t Trace,
     /// By region id.
@@ -246,8 +250,7 @@ impl<'t> Context<'t> {
     pub fn is_poll(&self, region: u32) -> bool {
         let name = &self.trace.regions[region as usize].name;
         let RegionFacts { class, role, .. } = *self.facts(region);
-        ["MPI_Test", "MPI_Iprobe", "MPI_Improbe"].iter().any(|start| name.starts_with(start))
-            || (class, role) == (Class::Offload, Role::Completion)
+        is_mpi_poll(name) || (class, role) == (Class::Offload, Role::Completion)
     }
 
     pub fn is_sleep(&self, spot: &Spot) -> bool {

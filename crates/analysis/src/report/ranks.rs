@@ -54,7 +54,11 @@ impl RankRow {
 }
 
 impl Report {
-    pub(crate) fn rows_in_window(&self) -> impl Iterator<Item = &RankRow> + Clone {
+    pub(crate) fn sum_of_ranks(&self, seconds: impl Fn(&RankRow) -> f64) -> f64 {
+        self.by_rank.iter().map(seconds).sum()
+    }
+
+    pub(crate) fn rows_in_window(&self) -> impl Iterator<Item = &RankRow> {
         self.by_rank.iter().filter(|row| row.is_in_window)
     }
 

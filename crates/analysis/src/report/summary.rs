@@ -22,7 +22,7 @@ impl Report {
         });
         let waits = match self.until_totals() {
             Some(_) => self.waits.iter().map(|row| row.seconds).sum::<f64>(),
-            None => self.by_rank.iter().map(|row| row.waiting_s).sum(),
+            None => self.sum_of_ranks(|row| row.waiting_s),
         };
         let names = [
             (

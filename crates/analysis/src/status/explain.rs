@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Activity, Position, RankStatus, RunState, Status};
+use crate::model::context::is_mpi_poll;
 use crate::words::{self, capital};
 
 pub(super) fn explain(
@@ -170,10 +171,7 @@ fn standstill(status: &Status) -> Option<f64> {
 }
 
 fn sleeps_between_polls(position: &Position) -> bool {
-    let is_poll = |call: &str| {
-        call.starts_with("MPI_Test") || call.starts_with("MPI_I") && call.ends_with("probe")
-    };
-    position.blocked_in.is_some() && position.call.as_deref().is_some_and(is_poll)
+    position.blocked_in.is_some() && position.call.as_deref().is_some_and(is_mpi_poll)
 }
 
 fn is_in_c_library(status: &Status) -> bool {
