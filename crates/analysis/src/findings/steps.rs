@@ -83,6 +83,11 @@ fn slow_steps(main: &LoopRow, report: &Report) -> Option<Trial> {
         true => format!(", on a {noun} that differs each time"),
         false => whose(slow, report),
     };
+    let noise = &*format!(
+        "That is noise from outside the program: bind each {} to a core, and look for other \
+             processes, swapping or a busy file system on the nodes.",
+        if report.has_ranks { "rank" } else { noun }
+    );
     let (kind, cause, advice) = if main.slow_every.is_some() || is_recurrent {
         (ratio >= STALL || share >= MUCH).then_some(())?;
         let is_usual_call = label.region.starts_with("MPI_") && slow.differences[0].usual_s > 0.0;
@@ -98,8 +103,6 @@ fn slow_steps(main: &LoopRow, report: &Report) -> Option<Trial> {
     } else {
         let is_bursts = slow.usual_s < BURST_S && share >= NEARLY_ALL && !slow.is_off_cpu;
         (share >= OUTLIERS && ratio >= 2.0 && !is_bursts).then_some(())?;
-        let noise = "That is noise from outside the program: bind each rank to a core, and look for other \
-                     processes, swapping or a busy file system on the nodes.";
         match slow.is_off_cpu {
             true => (FindingKind::Outliers, "For the extra time it was off the CPU, in", noise),
             false => (
